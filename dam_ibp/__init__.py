@@ -1,0 +1,1 @@
+"""Proofs that deleting words cannot make a text classifier more confident."""

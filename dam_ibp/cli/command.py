@@ -1,0 +1,106 @@
+"""What every command shares: flag parsing, help, error messages and exit codes."""
+
+import difflib
+import logging
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from absl import flags
+
+from dam_ibp.files.errors import InputError, error_at
+
+BAD_INPUT = 1
+BAD_FLAG = 2
+GATE_MISSED = 3
+INTERRUPTED = 130
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def run(
+    usage: str,
+    values: flags.FlagValues,
+    action: Callable[[list[str]], int | None],
+    argv: Sequence[str] | None = None,
+) -> int:
+    """Parses `argv` into `values`, calls `action` with the other words, and returns the exit code.
+
+    `--help` prints `usage`, and `--helpfull` adds every flag. An action reports flags that do not
+    go together by raising `flags.Error`. What the library logs goes to standard error.
+    """
+    words = list(sys.argv[1:] if argv is None else argv)
+    if {"-h", "--help", "--helpfull"}.intersection(words):
+        print(usage.strip())
+        print(_describe(values) if "--helpfull" in words else "\n--helpfull lists every flag.")
+        return 0
+    logger = logging.getLogger("dam_ibp")
+    logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
+    logger.setLevel(logging.INFO)
+    try:
+        return action(parse(values, words)) or 0
+    except flags.UnrecognizedFlagError as error:
+        close = difflib.get_close_matches(error.flagname, list(values), n=1)
+        hint = f"Did you mean --{close[0]}?" if close else "See --helpfull."
+        return _fail(f"unknown flag --{error.flagname}. {hint}", BAD_FLAG)
+    except flags.Error as error:
+        return _fail(str(error), BAD_FLAG)
+    except InputError as error:
+        return _fail(str(error), BAD_INPUT)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{place}{error.strerror or error}.", BAD_INPUT)
+    except KeyboardInterrupt:
+        return _fail("interrupted. Run the same command again to finish.", INTERRUPTED)
+
+
+def parse(values: flags.FlagValues, words: Sequence[str]) -> list[str]:
+    """Sets `values` from command-line words and flagfiles, and returns the words left over."""
+    return values(["", *_expand(words, Path(), ())])[1:]
+
+
+def _expand(words: Sequence[str], folder: Path, parents: tuple[Path, ...]) -> list[str]:
+    # absl looks for a flagfile in the working directory alone. Ours include one another, and
+    # must be found from an installed package too.
+    expanded = []
+    remaining = iter(words)
+    for word in remaining:
+        name, equals, value = word.partition("=")
+        if name not in ("--flagfile", "-flagfile"):
+            expanded.append(word)
+            continue
+        path = _find_flagfile(value if equals else next(remaining, ""), folder)
+        if path in parents:
+            raise error_at(path, None, "includes itself.")
+        try:
+            lines = [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
+        except UnicodeDecodeError as error:
+            raise error_at(path, None, "is not UTF-8 text.") from error
+        lines = [line for line in lines if line and not line.startswith(("#", "//"))]
+        expanded += _expand(lines, path.parent, (*parents, path))
+    return expanded
+
+
+def _find_flagfile(name: str, folder: Path) -> Path:
+    for root in (folder, Path(), _PACKAGE, _PACKAGE.parent):
+        if (root / name).is_file():
+            return (root / name).resolve()
+    raise error_at(name, None, "no such flagfile.")
+
+
+def _describe(values: flags.FlagValues) -> str:
+    lines = [""]
+    for name in values:
+        flag = values[name]
+        default = "" if flag.default in (None, [], "") else f" (default: {flag.default})"
+        lines.append(f"  --{name}{default}")
+        lines += textwrap.wrap(flag.help, 96, initial_indent=" " * 6, subsequent_indent=" " * 6)
+    return "\n".join(lines)
+
+
+def _fail(message: str, code: int) -> int:
+    # A message may quote a user's file, and a terminal would obey the escape codes in it.
+    shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
+    print(f"error: {shown}", file=sys.stderr)
+    return code

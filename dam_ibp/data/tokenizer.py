@@ -1,0 +1,54 @@
+"""Text to tokens, such that joining any of them with spaces gives those tokens again."""
+
+import unicodedata
+from collections.abc import Collection, Sequence
+
+import regex
+
+MAX_TOKENS = 1024
+
+_TOKEN = regex.compile(r"\w+|[^\w\s\p{Cc}]\p{M}*")
+_INVISIBLE = regex.compile(r"[\p{Cf}\p{Cs}]")
+_SPLIT_NEGATION = regex.compile(r"(?<=\w)\s+(?=n't\b)", regex.IGNORECASE)
+
+
+def tokenize(text: str, cased: bool = False) -> list[str]:
+    """Splits text into runs of word characters and single punctuation marks.
+
+    >>> tokenize("They do n't swim.") == tokenize("they don't swim .")
+    True
+    """
+    if not cased:
+        text = text.lower()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+        text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    if "'" in text:
+        text = _SPLIT_NEGATION.sub("", text)
+    return _TOKEN.findall(text)
+
+
+def length_problem(tokens: Sequence[str]) -> str | None:
+    """Says why a sentence cannot be used, to follow "the premise" or "the hypothesis"."""
+    if not tokens:
+        return "is empty"
+    if len(tokens) > MAX_TOKENS:
+        return f"has {len(tokens):,} tokens, and the limit is {MAX_TOKENS:,}"
+    return None
+
+
+def protected(tokens: Sequence[str], words: Collection[str]) -> list[bool]:
+    """Marks the tokens that spell one of `words`, in any letter case.
+
+    "not" also stands for "cannot" and for all three tokens of a contraction such as "don't".
+    """
+    lowered = [token.lower() for token in tokens]
+    phrases = [tokenize(word) for word in words]
+    if ["not"] in phrases:
+        phrases += [["cannot"], *([token, "'", "t"] for token in lowered if token.endswith("n"))]
+    marks = [False] * len(tokens)
+    for phrase in phrases:
+        for start in range(len(tokens)):
+            if lowered[start : start + len(phrase)] == phrase:
+                marks[start : start + len(phrase)] = [True] * len(phrase)
+    return marks

@@ -1,0 +1,1 @@
+"""The table reader, atomic writes and input errors. Imports no TensorFlow."""

@@ -1,0 +1,74 @@
+"""Writes that happen whole or not at all."""
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from dam_ibp.files.errors import error_at
+
+
+@contextlib.contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` if the block ends without an error.
+
+    The scratch file keeps the suffix, as Keras and NumPy choose a format by it.
+    """
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{target.stem}.{os.getpid()}.partial{target.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        if error.filename not in (None, str(scratch)):
+            raise
+        raise error_at(path, None, f"cannot be written: {error.strerror or error}.") from error
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: str | Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: str | Path, record: Any) -> None:
+    write_text(path, json.dumps(record, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def check_writable(path: str | Path) -> None:
+    """Fails now if a file could not be written at `path` after the work is done."""
+    target = Path(path)
+    if target.exists() and not target.is_file():
+        raise error_at(path, None, "cannot be written: it is not a regular file.")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise error_at(path, None, f"cannot be written: {error.strerror}.") from error
+
+
+@contextlib.contextmanager
+def locked(directory: str | Path) -> Iterator[None]:
+    """Keeps other runs out of a directory. The system frees the lock if this process dies."""
+    path = Path(directory) / ".lock"
+    check_writable(path)
+    lock = filelock.FileLock(path, blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise error_at(directory, None, "another run is using this directory.") from None
+    try:
+        for stale in Path(directory).glob(".*.partial*"):
+            stale.unlink()
+        yield
+    finally:
+        lock.release()
