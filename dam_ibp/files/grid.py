@@ -1,0 +1,101 @@
+"""What every table format is reduced to, and how the header is found in it."""
+
+import collections
+import datetime
+import json
+import math
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from dam_ibp.files.errors import InputError, error_at
+
+MAX_COLUMNS = 10_000
+HEAD_ROWS = 100
+
+Record = tuple[int, list[str] | InputError]
+"""A line number, and either the stripped cells that start there or why they cannot be read."""
+
+
+class Grid(NamedTuple):
+    """An opened file: its header, and a function that reads the records below it afresh.
+
+    `decimal` is the decimal mark that the format implies, if it implies one.
+    """
+
+    header: list[str]
+    records: Callable[[], Iterator[Record]]
+    decimal: str | None
+
+
+def fold(name: str) -> str:
+    """Returns a key that ignores letter case, spaces and underscores.
+
+    >>> fold(" Gold Label") == fold("gold_label")
+    True
+    """
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(
+        c for c in plain if c != "_" and not c.isspace() and unicodedata.category(c) != "Cf"
+    )
+
+
+def as_cell(value: object) -> str:
+    """Spells a typed value from JSON, Parquet or a workbook as a CSV file would."""
+    match value:
+        case str():
+            return value.strip()
+        case None:
+            return ""
+        case bool():
+            return str(value).lower()
+        case float() if math.isnan(value):
+            return ""
+        case float() if value.is_integer() and abs(value) < 2**53:
+            return str(int(value))
+        case bytes():
+            return value.decode("utf-8", "surrogateescape").strip()
+        case datetime.datetime() if value.time() == datetime.time():
+            return value.date().isoformat()
+        case list() | dict():
+            return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)
+
+
+def width(cells: Sequence[str]) -> int:
+    """Counts the cells up to the last that is not blank."""
+    count = len(cells)
+    while count and not cells[count - 1]:
+        count -= 1
+    return count
+
+
+def check_width(path: Path, line: int | None, count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise error_at(path, line, f"has {count:,} columns, and the limit is {MAX_COLUMNS:,}.")
+
+
+def count_expected(cells: Sequence[str], expected: Collection[str]) -> int:
+    """Counts the folded names in `expected` that `cells` holds."""
+    longest = 4 * max(map(len, expected), default=0)
+    return len({fold(cell) for cell in cells if 0 < len(cell) <= longest}.intersection(expected))
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int:
+    """Returns the index of the header among a file's first rows, none of them blank.
+
+    It is the row with the most `expected` names, or else the first that is as wide as the table:
+    a title or a note fills a cell or two.
+    """
+    widths = collections.Counter(width(row) for row in rows)
+    usual = max(widths, key=lambda count: (count > 1, widths[count], count))
+
+    def rank(index: int) -> tuple[int, bool, int]:
+        row = rows[index]
+        filled = sum(map(bool, row))
+        is_title = filled == 1 and usual > 1
+        is_wide = width(row) >= usual and not is_title
+        return 0 if is_title else count_expected(row, expected), is_wide, -index
+
+    return max(range(len(rows)), key=rank)
