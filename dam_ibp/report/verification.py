@@ -1,0 +1,149 @@
+"""The page behind `--report`, gathered from a stream of verified pairs."""
+
+import bisect
+import collections
+import dataclasses
+import heapq
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from markupsafe import Markup
+
+from dam_ibp.report import page
+from dam_ibp.report.statistics import wilson
+from dam_ibp.report.terminal import REASONS, witness_runs
+
+Record = Mapping[str, Any]
+
+_VERDICTS = ("proved", "violated", "undecided")
+_LENGTH_STARTS = (1, 6, 11, 16, 21, 31, 51)
+_CALIBRATION_BINS = 10
+_WITNESSES = 12
+
+
+@dataclasses.dataclass
+class _Tally:
+    """Counts for one group of pairs. The last three are among its labelled pairs."""
+
+    pairs: int = 0
+    verdicts: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
+    labelled: int = 0
+    correct: int = 0
+    certified: int = 0
+    unrefuted: int = 0
+
+    def add(self, verdict: str | None, is_correct: bool | None) -> None:
+        self.pairs += 1
+        if verdict:
+            self.verdicts[verdict] += 1
+        self.labelled += is_correct is not None
+        if is_correct:
+            self.correct += 1
+            self.certified += verdict == "proved"
+            self.unrefuted += verdict != "violated"
+
+
+@dataclasses.dataclass
+class _Bin:
+    pairs: int = 0
+    correct: int = 0
+    probability: float = 0.0
+
+
+class Report:
+    """Takes `--output` records one at a time, and keeps only counts and the worst witnesses."""
+
+    def __init__(self) -> None:
+        self._all = _Tally()
+        self._groups: dict[str, dict[Any, _Tally]] = collections.defaultdict(
+            lambda: collections.defaultdict(_Tally)
+        )
+        self._reasons: collections.Counter[tuple[str, str]] = collections.Counter()
+        self._bins = [_Bin() for _ in range(_CALIBRATION_BINS)]
+        self._worst: list[tuple[float, int, Record]] = []
+
+    def add(self, record: Record) -> None:
+        label, verdict = record.get("label"), record.get("verdict")
+        is_correct = None if label is None else label == record["prediction"]
+        # Only the summary says which sentence was reduced, so count by the lengths of both.
+        keys = {
+            "label": label,
+            "prediction": record["prediction"],
+            "verdict": verdict,
+            "premise": bisect.bisect(_LENGTH_STARTS, len(record["premise_tokens"])),
+            "hypothesis": bisect.bisect(_LENGTH_STARTS, len(record["hypothesis_tokens"])),
+        }
+        self._all.add(verdict, is_correct)
+        for grouping, key in keys.items():
+            self._groups[grouping][key].add(verdict, is_correct)
+        if verdict and record.get("reason"):
+            self._reasons[verdict, record["reason"]] += 1
+
+        probability = record["probability"]
+        if is_correct is not None and probability is not None and math.isfinite(probability):
+            chosen = self._bins[min(int(probability * _CALIBRATION_BINS), _CALIBRATION_BINS - 1)]
+            chosen.pairs += 1
+            chosen.correct += is_correct
+            chosen.probability += probability
+
+        if witness := record.get("witness"):
+            rise = witness["confidence"] - record["confidence"]
+            keep = heapq.heappush if len(self._worst) < _WITNESSES else heapq.heappushpop
+            keep(self._worst, (rise, -self._all.pairs, dict(record)))
+
+    def html(self, summary: Record) -> str:
+        """Returns the page for the records added so far, and for their `--summary`."""
+        side = summary.get("side") or "premise"
+        classes = self._groups["label" if self._all.labelled else "prediction"]
+        lengths = self._groups[side]
+        bins = [each for each in self._bins if each.pairs]
+        miscalibrated = sum(abs(each.correct - each.probability) for each in bins)
+        return page.render(
+            "verification.html",
+            summary=collections.defaultdict(lambda: None, summary),
+            side=side,
+            total=self._all,
+            by_verdict={name: self._groups["verdict"][name] for name in _VERDICTS},
+            by_class=[
+                ("(no label)" if name is None else name, classes[name])
+                for name in sorted(classes, key=lambda name: (name is None, name))
+            ],
+            by_length=[(_length_range(index), lengths[index]) for index in sorted(lengths)],
+            reasons=self._reasons.most_common(),
+            explanations=REASONS,
+            calibration=_calibration_plot(bins) if bins else None,
+            calibration_error=miscalibrated / max(sum(each.pairs for each in bins), 1),
+            witnesses=[
+                (record, witness_runs(record, side))
+                for *_, record in sorted(self._worst, reverse=True)
+            ],
+            wilson=wilson,
+        )
+
+
+def _length_range(index: int) -> str:
+    start = _LENGTH_STARTS[index - 1]
+    if index == len(_LENGTH_STARTS):
+        return f"{start} or more"
+    return f"{start} to {_LENGTH_STARTS[index] - 1}"
+
+
+def _calibration_plot(bins: list[_Bin]) -> Markup:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import PercentFormatter
+
+    claimed = [each.probability / each.pairs for each in bins]
+    right = [each.correct / each.pairs for each in bins]
+    lows, highs = zip(*(wilson(each.correct, each.pairs) for each in bins), strict=True)
+    with page.plot_style():
+        figure = Figure(figsize=(4.8, 3.4))
+        axes = figure.subplots()
+        axes.axline((0, 0), (1, 1), color=page.COLORS["grey"], linestyle="--", linewidth=1)
+        axes.vlines(claimed, lows, highs, color=page.COLORS["blue"], alpha=0.45, linewidth=2)
+        axes.plot(claimed, right, marker="o", markersize=5, clip_on=False)
+        axes.set(xlim=(max(claimed[0] - 0.1, 0), 1), ylim=(0, 1))
+        axes.set(xlabel="Probability given to the prediction", ylabel="Share that is right")
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        return page.svg(figure)
