@@ -1,0 +1,1 @@
+"""The decomposable attention model, and the directory that holds a trained one."""
