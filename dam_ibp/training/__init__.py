@@ -1,0 +1,1 @@
+"""Training: the objectives, the step that minimises them, and resumable runs and sweeps."""

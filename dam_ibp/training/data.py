@@ -1,0 +1,111 @@
+"""The training and validation pairs of a run."""
+
+import dataclasses
+import hashlib
+import logging
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from dam_ibp.data import hub
+from dam_ibp.data.batching import EncodedPairs
+from dam_ibp.data.corpora import Corpus
+from dam_ibp.data.labels import NLI_LABELS, infer_labels
+from dam_ibp.data.pairs import Pair, PairFile, PairSource
+from dam_ibp.data.tokenizer import tokenize
+from dam_ibp.data.vector_files import read_vectors
+from dam_ibp.data.vectors import RandomVectors, WordVectors
+from dam_ibp.files.errors import InputError, error_at
+from dam_ibp.training.config import DataConfig
+
+_logger = logging.getLogger(__name__)
+
+_RANDOM_SIZE = 300
+_HELD_OUT_SHARE = 0.1
+_MOST_HELD_OUT = 10_000
+
+
+class TrainingData(NamedTuple):
+    train: EncodedPairs
+    validation: EncodedPairs
+
+
+class Sources(NamedTuple):
+    """Without a `validation` source, some of the training pairs are held out."""
+
+    train: PairSource
+    validation: PairSource | None
+    labels: tuple[str, ...]
+
+    def encode(self, vectors: WordVectors, max_tokens: int) -> TrainingData:
+        def encoded(pairs: Iterable[Pair], limit: int | None) -> EncodedPairs:
+            def tokens(text: str) -> list[str]:
+                return tokenize(text, vectors.cased)[:limit]
+
+            classes = {label: index for index, label in enumerate(self.labels)}
+            rows = ((tokens(p.premise), tokens(p.hypothesis), classes[str(p.label)]) for p in pairs)
+            return EncodedPairs(rows, vectors)
+
+        train: Iterable[Pair] = _labelled(self.train)
+        if self.validation:
+            validation: Iterable[Pair] = _labelled(self.validation)
+        else:
+            train, validation = _hold_out(list(train), self.train.name)
+        data = TrainingData(encoded(train, max_tokens), encoded(validation, None))
+        _logger.info(f"{len(data.train):,} pairs to train on, {len(data.validation):,} to validate")
+        return data
+
+
+def open_sources(config: DataConfig) -> Sources:
+    """Finds the data and its labels. A file wins over a dataset."""
+    train: PairSource
+    validation: PairSource | None = None
+    if config.train_file:
+        labels = infer_labels(config.train_file, config.format)
+        train = PairFile(config.train_file, dataclasses.replace(config.format, labels=labels))
+    elif config.dataset:
+        labels, train = NLI_LABELS, Corpus(config.dataset, "train", config.data_dir)
+        if not config.validation_file:
+            validation = Corpus(config.dataset, "validation", config.data_dir)
+    else:
+        raise InputError("there is nothing to train on. Give --train_file or --dataset.")
+    if config.validation_file:
+        format = dataclasses.replace(config.format, labels=labels)
+        validation = PairFile(config.validation_file, format)
+    return Sources(train, validation, labels)
+
+
+def open_vectors(name: str) -> WordVectors:
+    """Takes "random", the path of a text file, or the name of a Hugging Face model."""
+    if name == "random":
+        return RandomVectors.of_size(_RANDOM_SIZE)
+    path = Path(name)
+    if path.exists() or len(path.parts) > 2 or path.suffix in (".txt", ".vec", ".gz"):
+        return read_vectors(path)
+    return hub.hub_vectors(name)
+
+
+def _labelled(source: PairSource) -> Iterator[Pair]:
+    found = False
+    for pair in source:
+        if pair.label is not None:
+            found = True
+            yield pair
+    if not found:
+        raise error_at(source.name, None, "has no labelled pairs. See --label_column.")
+    if source.unlabelled:
+        _logger.info(f"{source.name}: left out {source.unlabelled:,} pairs without a label")
+    if source.skipped:
+        examples = "".join(f"\n  {example}" for example in source.skipped_examples)
+        _logger.warning(f"{source.name}: skipped {source.skipped:,} bad rows:{examples}")
+
+
+def _hold_out(pairs: list[Pair], name: str) -> tuple[list[Pair], list[Pair]]:
+    """Splits by a hash of the premise: corpora use one premise for several pairs."""
+    if len(pairs) < 2:
+        raise error_at(name, None, "has one labelled pair. Training needs two or more.")
+    size = min(max(round(_HELD_OUT_SHARE * len(pairs)), 1), _MOST_HELD_OUT)
+    ordered = sorted(
+        pairs, key=lambda p: hashlib.sha256(ascii(tokenize(p.premise)).encode()).digest()
+    )
+    return ordered[size:], ordered[:size]

@@ -1,0 +1,174 @@
+"""The terms that training adds to the log-likelihood, one small class each."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import keras
+import tensorflow as tf
+
+from dam_ibp.layers.deletions import Deletions, allowed_deletions
+from dam_ibp.layers.interval import Tensor
+from dam_ibp.model.confidence import confidence
+from dam_ibp.model.network import Alignment, DecomposableAttention
+from dam_ibp.training import phase_in
+from dam_ibp.training.config import TrainingConfig
+from dam_ibp.verify import bounds, search
+
+
+class Terms(NamedTuple):
+    logits: Tensor  # of the full pairs, [batch, classes]
+    penalty: Tensor  # a scalar, before the loss weight
+    width: Tensor = 0.0  # the mean width of the box before the last layer, to watch
+
+
+class Objective:
+    """Standard training: nothing is added."""
+
+    compiles = True  # whether XLA can compile it
+
+    def __init__(
+        self,
+        network: DecomposableAttention,
+        config: TrainingConfig,
+        seed: keras.random.SeedGenerator,
+    ) -> None:
+        self.network, self.config, self.seed = network, config, seed
+
+    def __call__(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
+        """`progress` goes from 0 to 1 during the phase-in."""
+        return Terms(self.score(alignment, alignment.mask[:, None])[:, 0], tf.constant(0.0))
+
+    def score(self, alignment: Alignment, keep: Tensor) -> Tensor:
+        return self.network.score(alignment, self.config.side, keep, training=True)
+
+    def deletions(self, alignment: Alignment) -> Deletions:
+        return allowed_deletions(alignment.mask, max_deletions=self.config.max_deletions)
+
+    def hinge(self, reduced: Tensor, nominal: Tensor) -> Tensor:
+        """The cost of a reduction's confidence, or of a bound on it."""
+        if self.config.hinge == "probability":
+            return tf.nn.relu(tf.sigmoid(reduced) - tf.sigmoid(nominal))
+        # Concave, so that hopeless pairs do not drown the ones that are nearly there.
+        return tf.math.log1p(5 * tf.nn.relu(reduced - nominal + self.config.margin))
+
+    def mean(self, penalties: Tensor, alignment: Alignment) -> Tensor:
+        """Averages `[batch]`, where a pair with no reduction adds nothing."""
+        return tf.reduce_mean(tf.where(self.deletions(alignment).most > 0, penalties, 0.0))
+
+
+class IntervalBound(Objective):
+    """A hinge on the upper bound of the gold label's confidence."""
+
+    def __call__(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
+        network, config = self.network, self.config
+        box = phase_in.BOXES[config.phase_in](network, alignment, config, progress)
+        features = network.features(box, training=True)
+        logits = network.classify(features.nominal)[:, 0]
+        upper = bounds.upper_confidence(network, features, label, config.fold)[:, 0]
+        penalty = self.mean(self.hinge(upper, confidence(logits, label)), alignment)
+        return Terms(logits, penalty, tf.reduce_mean(features.upper - features.lower))
+
+
+class Attack(Objective):
+    """A penalty on reductions that are chosen anew at every step, on `attack_pairs` of a batch."""
+
+    def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
+        """Returns `keep`, `[batch, reductions, words]`."""
+        raise NotImplementedError
+
+    def penalty(self, full: Tensor, reduced: Tensor, label: Tensor) -> Tensor:
+        """Returns `[batch]`, from logits `[batch, classes]` and `[batch, reductions, classes]`."""
+        costs = self.hinge(confidence(reduced, label), confidence(full, label)[:, None])
+        return tf.reduce_mean(costs, 1)
+
+    def __call__(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
+        attacked, pairs = alignment, self.config.attack_pairs
+        if pairs:
+            # A batch is sorted by length, so the first pairs would be the shortest.
+            stride = tf.maximum(tf.shape(label)[0] // pairs, 1)
+            chosen = tf.range(0, tf.shape(label)[0], stride)[:pairs]
+            attacked, label = tf.nest.map_structure(
+                lambda t: tf.gather(t, chosen), (alignment, label)
+            )
+        keep = self.choose(search.scorer(self.network, attacked, self.config.side), attacked, label)
+        logits = self.score(attacked, tf.concat([attacked.mask[:, None], keep], 1))
+        penalty = progress * self.mean(self.penalty(logits[:, 0], logits[:, 1:], label), attacked)
+        full = super().__call__(alignment, label, progress).logits if pairs else logits[:, 0]
+        return Terms(full, penalty)
+
+    def sample(self, alignment: Alignment, samples: int) -> Tensor:
+        seed = tf.cast(self.seed.next(), tf.int32)
+        return search.random_reductions(alignment.mask, self.deletions(alignment), samples, seed)
+
+
+class Augmentation(Attack):
+    """The violation of one random reduction."""
+
+    def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
+        return self.sample(alignment, 1)
+
+
+class AdversarialRandom(Attack):
+    """The worst violation among 512 random reductions."""
+
+    def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
+        keep = self.sample(alignment, search.RANDOM_SAMPLES)
+        return _best(keep, confidence(score(keep), label))
+
+
+class AdversarialBeam(Attack):
+    """The worst violation that a beam of width 10 meets."""
+
+    compiles = False
+
+    def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
+        trail = search.beam_search(score, alignment.mask, self.deletions(alignment), label)
+        return _best(trail.keep, trail.confidence)
+
+
+class Entropy(Attack):
+    """Minus the entropy on the shortest reduction that keeps the prediction (Feng et al. 2018)."""
+
+    compiles = False
+
+    def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
+        predicted = tf.argmax(score(alignment.mask[:, None])[:, 0], -1, tf.int32)
+        trail = search.beam_search(score, alignment.mask, self.deletions(alignment), predicted, 3)
+        depth = tf.range(tf.shape(trail.keep)[1]) + 1
+        return _best(trail.keep, tf.where(trail.same_label, depth, 0))
+
+    def penalty(self, full: Tensor, reduced: Tensor, label: Tensor) -> Tensor:
+        return tf.reduce_sum(tf.nn.softmax(reduced) * tf.nn.log_softmax(reduced), [1, 2])
+
+
+class WorstDeletions(Attack):
+    """The exact violation of the worst single deletions: training for the complete verifier.
+
+    Only correct predictions pay, as only they can be certified.
+    """
+
+    def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
+        keep, valid = search.single_deletions(alignment.mask, self.deletions(alignment))
+        values = tf.where(valid, confidence(score(keep), label), -float("inf"))
+        # A short sentence repeats its worst deletion, and never takes one that is not allowed.
+        values, best = tf.math.top_k(values, tf.minimum(2, tf.shape(values)[1]))
+        return tf.gather(keep, tf.where(values > -float("inf"), best, best[:, :1]), batch_dims=1)
+
+    def penalty(self, full: Tensor, reduced: Tensor, label: Tensor) -> Tensor:
+        correct = tf.equal(tf.argmax(full, -1, label.dtype), label)
+        return tf.where(correct, super().penalty(full, reduced, label), 0.0)
+
+
+def _best(keep: Tensor, values: Tensor) -> Tensor:
+    return tf.gather(keep, tf.argmax(values, 1)[:, None], batch_dims=1)
+
+
+OBJECTIVES: Mapping[str, type[Objective]] = {
+    "standard": Objective,
+    "augmentation": Augmentation,
+    "adversarial_random": AdversarialRandom,
+    "adversarial_beam": AdversarialBeam,
+    "entropy": Entropy,
+    "ibp": IntervalBound,
+    "worst_deletions": WorstDeletions,
+}

@@ -1,0 +1,1 @@
+"""Proofs and counterexamples: bounds, search, and branch and bound."""
