@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,13 +20,15 @@ def replacing(path: str | Path) -> Iterator[Path]:
 
     The scratch file keeps the suffix, as Keras and NumPy choose a format by it.
     """
+    check_writable(path)
     target = Path(path).resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{target.stem}.{os.getpid()}.partial{target.suffix}")
     try:
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, scratch)
         scratch.replace(target)
     except OSError as error:
         if error.filename not in (None, str(scratch)):
@@ -37,7 +40,8 @@ def replacing(path: str | Path) -> Iterator[Path]:
 
 def write_text(path: str | Path, text: str) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        # A file name that is not UTF-8 reaches us with surrogates in it, and summaries quote it.
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def write_json(path: str | Path, record: Any) -> None:
@@ -46,10 +50,10 @@ def write_json(path: str | Path, record: Any) -> None:
 
 def check_writable(path: str | Path) -> None:
     """Fails now if a file could not be written at `path` after the work is done."""
-    target = Path(path)
-    if target.exists() and not target.is_file():
-        raise error_at(path, None, "cannot be written: it is not a regular file.")
+    target = Path(path).resolve()
     try:
+        if target.exists() and not target.is_file():
+            raise error_at(path, None, "cannot be written: it is not a regular file.")
         target.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=target.parent).close()
     except OSError as error:

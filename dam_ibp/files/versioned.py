@@ -20,12 +20,12 @@ class Format(NamedTuple):
     def parse(self, text: str | bytes, source: str | Path) -> dict[str, Any]:
         try:
             record = json.loads(text)
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise error_at(source, None, f"is damaged: it is not JSON ({error}).") from error
         if not isinstance(record, dict) or record.get("format") != self.name:
             raise error_at(source, None, f"is not a {self.name} file.")
         version = record.get("format_version")
-        if not isinstance(version, int) or version < 1:
+        if type(version) is not int or version < 1:
             raise error_at(source, None, f"is damaged: its format version is {version!r}.")
         if version > self.version:
             raise error_at(
