@@ -26,6 +26,7 @@ Lines = Iterator[tuple[int, str]]
 class _Layout(NamedTuple):
     separator: str
     line: int
+    title: list[list[str]]
     header: list[str]
 
 
@@ -69,10 +70,11 @@ def _find_layout(path: Path, expected: Collection[str]) -> _Layout:
         usual = separator in _USUAL_SEPARATORS
         # Colons and spaces are mostly text, so they need the header and the rows to agree.
         plausible = columns > 1 and (usual or (fit > 0.9 and (named > 0 or separator != " ")))
-        score = (True, named, usual, fit, -index, columns) if plausible else (False,)
-        candidates.append((score, _Layout(separator, split[index][0], header)))
+        score = (named, fit > 0.5, usual, fit, -index, columns) if plausible else ()
+        candidates.append((score, _Layout(separator, split[index][0], rows[:index], header)))
     layout = max(candidates, key=lambda candidate: candidate[0])[1]
     grid.check_width(path, layout.line, grid.width(layout.header))
+    grid.check_title(path, layout.line, layout.title, layout.header)
     return layout
 
 
@@ -140,7 +142,8 @@ def _quoted_record(
         cells = None
     if len(taken) > 1:
         # Two stray quotes can pair up, and would hide every row between them in one cell.
-        whole_rows = all(line.count(separator) == len(layout.header) - 1 > 0 for line in taken)
+        tabs = len(layout.header) - 1
+        whole_rows = separator == "\t" and all(line.count("\t") == tabs > 0 for line in taken)
         if cells is None or whole_rows or grid.width(cells) > len(layout.header):
             # Not a row to skip: nobody can tell how many rows it holds.
             cause = 'a cell opens a quote (") that does not close where the cell ends.'

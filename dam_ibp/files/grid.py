@@ -3,6 +3,7 @@
 import collections
 import datetime
 import json
+import logging
 import math
 import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -13,6 +14,8 @@ from dam_ibp.files.errors import InputError, error_at
 
 MAX_COLUMNS = 10_000
 HEAD_ROWS = 100
+
+_logger = logging.getLogger(__name__)
 
 Record = tuple[int, list[str] | InputError]
 """A line number, and either the stripped cells that start there or why they cannot be read."""
@@ -35,10 +38,10 @@ def fold(name: str) -> str:
     >>> fold(" Gold Label") == fold("gold_label")
     True
     """
-    plain = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(
-        c for c in plain if c != "_" and not c.isspace() and unicodedata.category(c) != "Cf"
-    )
+    if not name.isascii():
+        visible = "".join(c for c in name if unicodedata.category(c) != "Cf")
+        name = unicodedata.normalize("NFKC", visible)
+    return "".join(name.casefold().replace("_", " ").split())
 
 
 def as_cell(value: object) -> str:
@@ -99,3 +102,13 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int
         return 0 if is_title else count_expected(row, expected), is_wide, -index
 
     return max(range(len(rows)), key=rank)
+
+
+def check_title(path: Path, line: int, title: Sequence[Sequence[str]], header: list[str]) -> None:
+    """Makes sure that the rows above the header are not data, and says that they are left out."""
+    full = [row for row in title if sum(map(bool, row)) >= width(header) > 2]
+    if sum(not row[0].startswith("#") for row in full) > 1:
+        cause = "this looks like the header, but has rows of data above it. Move it to the top."
+        raise error_at(path, line, cause)
+    if title:
+        _logger.info("%s: the header is on line %d; the text above it is left out.", path, line)

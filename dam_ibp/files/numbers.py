@@ -14,7 +14,7 @@ _CURRENCIES = "$\u20ac\u00a3\u00a5\u20b9"
 def _spelling(decimal: str, group: str) -> re.Pattern[str]:
     mark = f"[{group}{_GROUP_SPACES}]"
     # Groups of two before the last are the Indian way: 12,34,567.
-    whole = rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+|[1-9]\d?(?:,\d\d)+{mark}\d{{3}}|\d+"
+    whole = rf"[1-9]\d{{0,2}}(?:{mark}\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+{mark}\d{{3}}|\d+"
     digits = rf"(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+"
     return re.compile(rf"[+-]?(?:{digits})(?:[eE][+-]?\d+)?", re.ASCII)
 
@@ -25,6 +25,9 @@ _TO_PYTHON = {
     ",": str.maketrans(",", ".", "." + _GROUP_SPACES),
 }
 _AMOUNT = re.compile(rf"([+-]?)[{_CURRENCIES}]\s?(.+)|()(.+?)\s?[{_CURRENCIES}]")
+_TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
+# Ledgers write -5 as (5) or 5-.
+_DEBIT = re.compile(r"\((.+)\)|(.+)-")
 _NAMES = {".": "a decimal point", ",": "a decimal comma"}
 
 
@@ -91,7 +94,9 @@ def parse_numbers(
 
 def _readings(text: str) -> dict[str, float]:
     """The value of `text` under each decimal mark that it fits."""
-    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    text = text.strip().translate(_TO_ASCII)
+    if debit := _DEBIT.fullmatch(text):
+        text = f"-{debit[1] or debit[2]}"
     if amount := _AMOUNT.fullmatch(text):
         text = "".join(part for part in amount.groups() if part)
     values = {

@@ -1,10 +1,4 @@
-"""One reader for tables as people save them: delimited text, JSON Lines, Parquet and .xlsx.
-
-table = open_table("loans.csv", expected=["risk"])
-risk = table.find("risk")
-for line, cells in table:
-    print(line, cells[risk])
-"""
+"""One reader for tables as people save them: delimited text, JSON Lines, Parquet and .xlsx."""
 
 import itertools
 import re
@@ -15,11 +9,11 @@ from typing import NamedTuple
 from dam_ibp.files import grid, typed
 from dam_ibp.files.delimited import open_delimited
 from dam_ibp.files.errors import InputError, error_at
-from dam_ibp.files.text import is_garbled, read_lines
+from dam_ibp.files.text import is_garbled
 
 BadRowHandler = Callable[[InputError], object]
 
-_GARBLED = "is not text in UTF-8, UTF-16 or Windows-1252. Save the file as UTF-8."
+_GARBLED = "has a NUL, or bytes that are not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an .xls or password-protected workbook. Save it as plain .xlsx or CSV",
     b"%PDF-": "a PDF document, not a table",
@@ -153,7 +147,7 @@ def _open_grid(path: Path, expected: Collection[str]) -> grid.Grid:
     for magic, kind in _UNSUPPORTED.items():
         if start.startswith(magic):
             raise error_at(path, None, f"is {kind}.")
-    first = next((line.strip() for _, line in read_lines(path) if line.strip()), "")
+    first = next((line for _, line in typed.json_lines(path)), "")
     if _JSON_ARRAY.match(first):
         raise error_at(path, None, "is one JSON array. Save it as JSON Lines, an object a line.")
     if _JSON_OBJECT.match(first):

@@ -12,6 +12,15 @@ from dam_ibp.files import grid
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.text import read_lines
 
+_NOT_DATA = ("#", "//", "```")
+
+
+def json_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines of a text file, stripped, that are not blank, a comment or a Markdown fence."""
+    for number, line in read_lines(path):
+        if (text := line.strip()) and not text.startswith(_NOT_DATA):
+            yield number, text
+
 
 def open_json_lines(path: Path) -> grid.Grid:
     # Writers leave out keys whose value is null, so any line may bring a new column.
@@ -47,11 +56,9 @@ def open_json_lines(path: Path) -> grid.Grid:
 
 def _objects(path: Path) -> Iterator[tuple[int, dict[str, Any] | InputError]]:
     decoder = json.JSONDecoder(strict=False)
-    for number, line in read_lines(path):
-        if not line.strip():
-            continue
+    for number, line in json_lines(path):
         try:
-            record = decoder.decode(line.strip().removesuffix(","))
+            record = decoder.decode(line.removesuffix(","))
         except json.JSONDecodeError as error:
             record = error_at(path, number, f"is not JSON: {error.msg} (character {error.colno}).")
         except (ValueError, RecursionError):
@@ -122,6 +129,8 @@ def open_workbook(path: Path, expected: Collection[str]) -> grid.Grid:
         sheets = ", ".join(f'"{title}"' for title in best)
         raise error_at(path, None, f"has a table on each of the sheets {sheets}. Keep only one.")
     header_line, header = headers[best[0]]
+    above = [cells for number, cells in heads[best[0]] if number < header_line]
+    grid.check_title(path, header_line, above, header)
 
     def records() -> Iterator[grid.Record]:
         with _workbook(path) as book:
@@ -146,10 +155,13 @@ def _workbook(path: Path) -> Iterator[Any]:
 
 
 def _sheet_rows(path: Path, sheet: Any) -> Iterator[tuple[int, list[str]]]:
+    from openpyxl.utils.escape import unescape
+
     # Some writers record a size of one cell, and the other rows would be lost.
     sheet.reset_dimensions()
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = [grid.as_cell(value) for value in values]
+        # Excel stores a carriage return as `_x000D_`.
+        cells = [unescape(grid.as_cell(value)).strip() for value in values]
         if count := grid.width(cells):
             grid.check_width(path, number, count)
             yield number, cells[:count]

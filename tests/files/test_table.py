@@ -1,0 +1,271 @@
+import codecs
+import csv
+import datetime
+import gzip
+import io
+import json
+import logging
+import os
+import tracemalloc
+
+import openpyxl
+import pyarrow
+import pytest
+from pyarrow import parquet
+
+from dam_ibp.files.errors import InputError
+from dam_ibp.files.grid import MAX_COLUMNS
+from dam_ibp.files.table import open_table
+from dam_ibp.files.text import MAX_LINE_BYTES
+
+HEADER = ("premise", "hypothesis", "label")
+ROWS = [
+    ("A man, tired, sleeps.", "NA", "neutral"),
+    ('"Stop," she said.', "null", "contradiction"),
+    ("Two dogs run; one barks.", "It\u2019s a café.", "entailment"),
+]
+
+
+def delimited(rows=(HEADER, *ROWS), **options):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **options}).writerows(rows)
+    return text.getvalue()
+
+
+def workbook(*sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
+
+
+def as_parquet(table):
+    file = io.BytesIO()
+    parquet.write_table(table, file)
+    return file.getvalue()
+
+
+CSV = delimited()
+OBJECTS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+JSONL = "".join(json.dumps(each) + "\n" for each in OBJECTS)
+SAVED_AS = {
+    "csv": CSV,
+    **{f"separator {mark!r}": delimited(delimiter=mark) for mark in "\t;|:^~"},
+    "all quoted": delimited(quoting=csv.QUOTE_ALL),
+    "all quoted tsv": delimited(delimiter="\t", quoting=csv.QUOTE_ALL),
+    "unquoted tsv": "\n".join("\t".join(row) for row in (HEADER, *ROWS)),
+    "separator hint": "sep=;\n" + delimited(delimiter=";"),
+    "space after separator": delimited(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "space around separator": delimited(quoting=csv.QUOTE_ALL).replace('","', '" , "'),
+    "crlf": delimited(lineterminator="\r\n"),
+    "cr": delimited(lineterminator="\r"),
+    "doubled cr": delimited(lineterminator="\r\r\n"),
+    "ctrl-z": CSV + "\x1a",
+    **{name: CSV.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32", "cp1252")},
+    **{name: CSV.encode(name) for name in ("utf-16-le", "utf-16-be")},
+    "utf-16-be with a mark": codecs.BOM_UTF16_BE + CSV.encode("utf-16-be"),
+    "gzip": gzip.compress(CSV.encode("utf-16"), mtime=0),
+    "blank rows": "\n \n" + CSV.replace("\n", "\n\n,,\n"),
+    "title": "Pairs, batch 2\nExported in May\n\n" + CSV,
+    "padded title": "label,,\n,,\n" + CSV,
+    "title with other separators": "Pairs, labels, and notes\n" + delimited(delimiter="\t"),
+    "trailing separators": delimited(lineterminator=",,\n"),
+    "margin": delimited([("", "", *row) for row in (HEADER, *ROWS)]),
+    "two files joined": "\ufeff".join(
+        ["", delimited([HEADER, ROWS[0]]), delimited([HEADER, *ROWS[1:]])]
+    ),
+    "jsonl": JSONL,
+    "jsonl with comments": f"// exported\n```json\n{JSONL}\n```\n",
+    "parquet": as_parquet(pyarrow.Table.from_pylist(OBJECTS)),
+    "xlsx": workbook([HEADER, *ROWS]),
+    "xlsx with notes": workbook(
+        [["Notes"]], [["Title"], [], *((None, *r) for r in (HEADER, *ROWS))]
+    ),
+}
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write_and_open(content, **options):
+        path = tmp_path / "table"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return open_table(path, **options)
+
+    return write_and_open
+
+
+def cells(table):
+    return [row.cells for row in table]
+
+
+@pytest.mark.parametrize("expected", [(), HEADER], ids=["alone", "with names"])
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_every_way_of_saving_gives_the_same_table(table, form, expected):
+    opened = table(SAVED_AS[form], expected=expected)
+    assert opened.columns == HEADER
+    assert cells(opened) == cells(opened) == ROWS
+
+
+def test_spaces_separate_only_when_the_header_says_so(table):
+    assert cells(table(delimited(delimiter=" "), expected=HEADER)) == ROWS
+    assert cells(table("full name\nAda Lovelace\n")) == [("Ada Lovelace",)]
+
+
+def test_decimal_commas_do_not_pass_for_separators(table):
+    assert cells(table("a;b\n1,5;2,5\n3,5;4\n")) == [("1,5", "2,5"), ("3,5", "4")]
+
+
+def test_rows_know_the_line_where_they_start(table):
+    opened = table('Title\n\na,b\n1,"x,\ny"\n\n2,z\n')
+    assert list(opened) == [(4, ("1", "x,\ny")), (7, ("2", "z"))]
+
+
+def test_a_title_is_mentioned_and_data_is_never_taken_for_one(table, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("dam_ibp"), "propagate", True)
+    with caplog.at_level(logging.INFO, "dam_ibp"):
+        table(SAVED_AS["title"])
+    assert "header is on line 4" in caplog.text
+    with pytest.raises(InputError, match=r"line 4: .* rows of data above it"):
+        table(delimited(ROWS) + CSV, expected=HEADER)
+
+
+def test_find_ignores_case_and_spaces_and_refuses_to_guess(table):
+    opened = table(" Gold Label ,x,x,Y,y,,z\n1,2,3,4,5,6,7\n")
+    assert opened.find("nothing", "gold_label") == 0
+    assert opened.find("y") == 4
+    assert opened.find("nothing") is None
+    assert opened.columns[5] == "column 6"
+    with pytest.raises(InputError, match='2 columns named "x"'):
+        opened.find("x")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [('"Opens', "b"), ('closes"', "d")],
+        [("a", '"Opens'), ("c", 'closes"')],
+        # Also valid as one quoted cell with tabs and a line break in it, which would lose a row.
+        [('"""', ""), ('|"', '"a,"')],
+        [('"A whole sentence."', "b"), ("c", "d")],
+        [('"Yes, I do."', 'He said "no" to it.')],
+    ],
+)
+def test_quotes_in_unquoted_tsv_are_text(table, rows):
+    assert cells(table("x\ty\n" + "".join(f"{a}\t{b}\n" for a, b in rows))) == rows
+
+
+@pytest.mark.parametrize("text", ["two\nlines", "a\ttab", 'a "quote"'])
+def test_quotes_in_a_spreadsheets_tsv_are_not(table, text):
+    rows = [(text, "b"), ("c", text)]
+    assert cells(table(delimited([("x", "y"), *rows], delimiter="\t"))) == rows
+
+
+@pytest.mark.parametrize(
+    "content", ['a,b\n"open,1\nx,2\n', 'a,b\n"open,1\nx,2\n"y",3\n', '"a"\t"b"\n"x\t1\ny"\t2\n']
+)
+def test_an_open_quote_stops_even_a_reader_that_skips(table, content):
+    with pytest.raises(InputError, match="line 2: a cell opens a quote"):
+        cells(table(content, on_bad_row=lambda error: None))
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b"1,2,3", "has 3 cells, and the header has 2"),
+        (b"1", "has 1 cell, and the header has 2"),
+        (b'"1"x,2,3', "out of place"),
+        (b"1,\x00", "has a NUL"),
+        ("1,Привет".encode("cp1251"), "Save it as UTF-8"),
+        ("é,".encode() + b"\xe9", "Save it as UTF-8"),
+    ],
+)
+def test_a_bad_row_raises_or_goes_to_the_handler(table, line, cause):
+    content = b"a,b\nx,y\n" + line + b"\nz,w\n"
+    with pytest.raises(InputError, match=f"line 3: .*{cause}"):
+        cells(table(content))
+    errors = []
+    assert cells(table(content, on_bad_row=errors.append)) == [("x", "y"), ("z", "w")]
+    assert len(errors) == 1
+
+
+def test_each_line_has_its_own_encoding(table):
+    content = "a,b\n" + "x,y\n" * 5000 + "é,日本 🙂\n"
+    assert cells(table(content.encode() + b"\xe9,\x80\n"))[-2:] == [("é", "日本 🙂"), ("é", "€")]
+
+
+def test_json_keys_may_be_missing_late_or_in_another_case(table):
+    opened = table('{"a": 1.0}\n' * 200 + '{"B": [true], "A": null}\n{"b": NaN, "a": false}\n')
+    assert opened.columns == ("a", "B")
+    assert cells(opened)[-3:] == [("1", ""), ("", "[true]"), ("false", "")]
+
+
+@pytest.mark.parametrize(
+    "line", ['{"a": ', "3", "[" * 100_000, r'{"a": "\ud83d"}', '{"a": 1, "A": 2}'], ids=range(5)
+)
+def test_a_bad_json_line_costs_one_row(table, line):
+    errors = []
+    assert cells(table(f'{{"a": 1}}\n{line}\n', on_bad_row=errors.append)) == [("1",)]
+    assert ["line 2" in str(error) for error in errors] == [True]
+
+
+def test_workbook_values_read_as_they_would_in_csv(table):
+    row = [2.0, 1.234, datetime.date(2024, 5, 1), "x_x000D_", None]
+    opened = table(workbook([list("abcde"), row]))
+    assert cells(opened) == [("2", "1.234", "2024-05-01", "x", "")]
+    assert opened.decimal == "."
+
+
+def test_parquet_from_hugging_face_names_its_own_labels(table):
+    features = {"label": {"names": ["no", "yes"], "_type": "ClassLabel"}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    content = as_parquet(pyarrow.table({"label": [1, 0, -1]}, metadata=metadata))
+    assert cells(table(content)) == [("yes",), ("no",), ("-1",)]
+
+
+REFUSED = {
+    "is empty": b"\n \n",
+    "incomplete gzip": SAVED_AS["gzip"][:-12],
+    "incomplete text": SAVED_AS["utf-16"][:-1],
+    "not a whole Parquet": SAVED_AS["parquet"][:-20],
+    "not a whole .xlsx": SAVED_AS["xlsx"][:-200],
+    "each of the sheets": workbook([HEADER, *ROWS], [HEADER, *ROWS]),
+    "one JSON array": json.dumps(OBJECTS, indent=2),
+    "not JSON Lines": json.dumps(OBJECTS[0], indent=2),
+    "an .xls": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+    "line 2: is longer than the limit": "a,b\n" + "é" * (MAX_LINE_BYTES // 2) + ",b\n",
+    "line 1: is longer than the limit": gzip.compress(b"x" * (8 * MAX_LINE_BYTES), 1),
+    "10,001 columns": ",".join(["a"] * (MAX_COLUMNS + 1)),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_file_that_cannot_be_read_says_why(table, cause):
+    with pytest.raises(InputError, match=cause):
+        cells(table(REFUSED[cause]))
+
+
+def test_a_path_that_is_not_a_file_says_what_it_is(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for name, cause in {"missing": "no such file", ".": "directory", "pipe": "a pipe"}.items():
+        with pytest.raises(InputError, match=cause):
+            open_table(tmp_path / name)
+
+
+def test_a_quoted_cell_may_be_almost_as_long_as_a_line(table):
+    text = "x," * (MAX_LINE_BYTES // 4)
+    assert cells(table(f'a,b\n"{text}",c\n')) == [(text, "c")]
+
+
+def test_memory_does_not_grow_with_the_file(table):
+    opened = table("a,b\n" + f"{'x' * 1000},y\n" * 5000)
+    tracemalloc.start()
+    try:
+        assert sum(1 for _ in opened) == 5000
+        assert tracemalloc.get_traced_memory()[1] < 500_000
+    finally:
+        tracemalloc.stop()
