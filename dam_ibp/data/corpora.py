@@ -1,18 +1,13 @@
 """SNLI and MultiNLI, from plain files or from tensorflow-datasets."""
 
 import collections
-import contextlib
 import hashlib
-import io
-import json
-import logging
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 from dam_ibp.data.labels import NLI_LABELS
-from dam_ibp.data.pairs import Pair, PairFile, PairFormat, PairSource, pair_problem
+from dam_ibp.data.pairs import Pair, PairFile, PairFormat, PairSource, hash_pairs
+from dam_ibp.data.tfds import TfdsSplit
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.files.errors import InputError
 
@@ -28,8 +23,6 @@ SPLITS = {
 }
 _FILE_PREFIXES = {"snli": "snli", "multi_nli": "mnli"}
 _MNLI_VALIDATION_PAIRS = 2000
-
-_logger = logging.getLogger(__name__)
 
 
 class Corpus:
@@ -71,39 +64,7 @@ class Corpus:
         self.unlabelled = unlabelled
 
     def fingerprint(self) -> str:
-        return self._source.fingerprint() if self._validation is None else _hash_pairs(self)
-
-
-class _TfdsSplit:
-    """A `PairSource` over a prepared TFDS builder."""
-
-    def __init__(self, builder: Any, split: str) -> None:
-        self.name = f"{builder.name}/{split}"
-        self.has_labels = True
-        self.skipped = self.unlabelled = 0
-        self.skipped_examples: list[str] = []
-        self._examples = builder.as_dataset(split=split, shuffle_files=False).batch(4096)
-
-    def __iter__(self) -> Iterator[Pair]:
-        rows = (
-            row
-            for batch in self._examples.as_numpy_iterator()
-            for row in zip(batch["premise"], batch["hypothesis"], batch["label"], strict=True)
-        )
-        problems, unlabelled = [], 0
-        for row, (premise, hypothesis, index) in enumerate(rows):
-            label = NLI_LABELS[index] if index >= 0 else None
-            pair = Pair(premise.decode().strip(), hypothesis.decode().strip(), label, row=row)
-            if problem := pair_problem(pair.premise, pair.hypothesis):
-                problems.append(f"{self.name}, row {row}: {problem}")
-                continue
-            unlabelled += label is None
-            yield pair
-        self.skipped, self.skipped_examples = len(problems), problems[:5]
-        self.unlabelled = unlabelled
-
-    def fingerprint(self) -> str:
-        return _hash_pairs(self)
+        return self._source.fingerprint() if self._validation is None else hash_pairs(self)
 
 
 def _open(name: str, split: str, data_dir: str | Path | None) -> PairSource:
@@ -116,22 +77,10 @@ def _open(name: str, split: str, data_dir: str | Path | None) -> PairSource:
     advice = f"Give a --data_dir that holds {file_name} or {file_name}.gz."
     if split == "test_hard":
         raise InputError(f"tensorflow-datasets does not have SNLI's hard test set. {advice}")
-    # Without these, TFDS asks Google Cloud for credentials and metadata, for minutes if offline.
-    os.environ.setdefault("NO_GCE_CHECK", "true")
-    import tensorflow_datasets as tfds
-
-    tfds.core.utils.gcs_utils._is_gcs_disabled = True
     try:
-        builder = tfds.builder(name, data_dir=folder)
-        if not builder.is_prepared():
-            _logger.info("Downloading %s into %s.", name, builder.data_dir)
-            config = tfds.download.DownloadConfig(try_download_gcs=False)
-            with contextlib.redirect_stdout(io.StringIO()):
-                builder.download_and_prepare(download_config=config)
-    except (OSError, tfds.download.DownloadError, tfds.download.extractor.ExtractError) as error:
-        cause = " ".join(str(error).split())[:200]
-        raise InputError(f"{name} could not be downloaded ({cause}). {advice}") from error
-    return _TfdsSplit(builder, split)
+        return TfdsSplit(name, split, folder)
+    except InputError as error:
+        raise InputError(f"{error} {advice}") from error
 
 
 def _digest(pair: Pair) -> bytes:
@@ -150,10 +99,3 @@ def _choose_validation(pairs: Iterable[Pair]) -> set[bytes]:
             chosen.add(digest)
             room -= copies[digest]
     return chosen
-
-
-def _hash_pairs(pairs: Iterable[Pair]) -> str:
-    digest = hashlib.sha256()
-    for pair in pairs:
-        digest.update(json.dumps(pair[:3]).encode())
-    return digest.hexdigest()

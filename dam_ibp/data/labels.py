@@ -1,6 +1,8 @@
 """Which classes a training file has."""
 
 import collections
+import difflib
+import logging
 from pathlib import Path
 
 from dam_ibp.data.pairs import PairFile, PairFormat, label_key
@@ -10,6 +12,8 @@ NLI_LABELS = ("entailment", "neutral", "contradiction")
 
 _TYPO_SHARE = 0.001
 _MAX_SPELLINGS = 1000
+
+_logger = logging.getLogger(__name__)
 
 
 def infer_labels(path: str | Path, format: PairFormat) -> tuple[str, ...]:
@@ -33,9 +37,15 @@ def infer_labels(path: str | Path, format: PairFormat) -> tuple[str, ...]:
         found = f'only "{next(iter(labels.values()))}"' if labels else "none"
         raise error_at(path, None, f"training needs two or more labels, and it has {found}.")
     if labels.keys() == {"0", "1", "2"}:
+        _logger.info("%s: taking 0, 1, 2 for %s. See --labels.", path, ", ".join(NLI_LABELS))
         return NLI_LABELS
     if labels.keys() <= set(NLI_LABELS):
         return tuple(label for label in NLI_LABELS if label in labels)
+    for key in sorted(labels.keys() - NLI_LABELS):
+        # In a small file, one typo is more than 0.1% of the rows.
+        close = difflib.get_close_matches(key, labels.keys() & NLI_LABELS, cutoff=0.85)
+        if close and close[0] not in key:
+            _logger.warning("%s: %r is taken as a class, not as %r.", path, labels[key], close[0])
     in_order = sorted(labels, key=lambda key: (key.zfill(20) if key.isdecimal() else key, key))
     return tuple(labels[key] for key in in_order)
 

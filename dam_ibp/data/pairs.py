@@ -4,8 +4,9 @@ import dataclasses
 import difflib
 import functools
 import hashlib
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -14,6 +15,8 @@ from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.grid import fold
 from dam_ibp.files.table import Row, open_table
 
+SHOWN_SKIPS = 5
+
 _USUAL_COLUMNS = {
     "premise": ("premise", "sentence1", "sentence_a", "text_a", "text1"),
     "hypothesis": ("hypothesis", "sentence2", "sentence_b", "text_b", "text2"),
@@ -21,7 +24,6 @@ _USUAL_COLUMNS = {
 }
 _NO_LABEL = ("", "-", "-1")
 _WHOLE_FLOAT = re.compile(r"(-?\d+)[.,]0+")
-_SHOWN_SKIPS = 5
 
 
 class Pair(NamedTuple):
@@ -111,7 +113,7 @@ class PairFile:
             if not self.format.skip_bad_rows:
                 raise InputError(f"{error} --skip_bad_rows leaves such rows out.") from None
             skipped += 1
-            if len(examples) < _SHOWN_SKIPS:
+            if len(examples) < SHOWN_SKIPS:
                 examples.append(str(error))
 
         for row in self._table.rows(max(self._columns.values()) + 1, reject):
@@ -173,10 +175,19 @@ def pair_problem(premise: str, hypothesis: str) -> str | None:
     return None
 
 
+def hash_pairs(pairs: Iterable[Pair]) -> str:
+    """A fingerprint for a source that is not one whole file."""
+    digest = hashlib.sha256()
+    for pair in pairs:
+        digest.update(json.dumps(pair[:3]).encode())
+    return digest.hexdigest()
+
+
 @functools.lru_cache(maxsize=1024)
 def label_key(label: str) -> str:
     """What two spellings of one label share. pandas writes 1 as 1.0 in a column with blanks."""
     key = fold(label)
+    key = key.rstrip(".") or key
     whole = _WHOLE_FLOAT.fullmatch(key)
     return whole[1] if whole else key
 

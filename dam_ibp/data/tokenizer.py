@@ -45,7 +45,10 @@ def protected(tokens: Sequence[str], words: Collection[str]) -> list[bool]:
     lowered = [token.lower() for token in tokens]
     phrases = [tokenize(word) for word in words]
     if ["not"] in phrases:
-        phrases += [["cannot"], *([token, "'", "t"] for token in lowered if token.endswith("n"))]
+        phrases += [
+            ["cannot"],
+            *([token, "'", "t"] for token in set(lowered) if token.endswith("n")),
+        ]
     marks = [False] * len(tokens)
     for phrase in phrases:
         for start in range(len(tokens)):

@@ -1,0 +1,94 @@
+"""NLI corpora from the builders of tensorflow-datasets, which is imported on first use."""
+
+import contextlib
+import io
+import logging
+import os
+import ssl
+import urllib.error
+import urllib.request
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from dam_ibp.data.labels import NLI_LABELS
+from dam_ibp.data.pairs import SHOWN_SKIPS, Pair, hash_pairs, pair_problem
+from dam_ibp.files.errors import InputError
+
+_CONNECT_SECONDS = 10
+
+_logger = logging.getLogger(__name__)
+
+
+class TfdsSplit:
+    """A `PairSource` over a split of `snli` or `multi_nli`, downloaded on first use."""
+
+    def __init__(self, name: str, split: str, data_dir: Path | None) -> None:
+        self.name = f"{name}/{split}"
+        self.has_labels = True
+        self.skipped = self.unlabelled = 0
+        self.skipped_examples: list[str] = []
+        builder = _prepared_builder(name, data_dir)
+        self._examples = builder.as_dataset(split=split, shuffle_files=False).batch(4096)
+
+    def __iter__(self) -> Iterator[Pair]:
+        rows = (
+            row
+            for batch in self._examples.as_numpy_iterator()
+            for row in zip(batch["premise"], batch["hypothesis"], batch["label"], strict=True)
+        )
+        problems, unlabelled = [], 0
+        for row, (premise, hypothesis, index) in enumerate(rows):
+            label = NLI_LABELS[index] if index >= 0 else None
+            pair = Pair(premise.decode().strip(), hypothesis.decode().strip(), label, row=row)
+            if problem := pair_problem(pair.premise, pair.hypothesis):
+                problems.append(f"{self.name}, row {row}: {problem}")
+                continue
+            unlabelled += label is None
+            yield pair
+        self.skipped, self.skipped_examples = len(problems), problems[:SHOWN_SKIPS]
+        self.unlabelled = unlabelled
+
+    def fingerprint(self) -> str:
+        return hash_pairs(self)
+
+
+def _prepared_builder(name: str, data_dir: Path | None) -> Any:
+    # Or TensorFlow may wait for the metadata server of a Google Cloud machine.
+    os.environ.setdefault("NO_GCE_CHECK", "true")
+    import tensorflow_datasets as tfds
+    from tensorflow_datasets.core.download import download_manager, extractor
+
+    try:
+        builder = tfds.builder(name, data_dir=data_dir)
+        if builder.is_prepared():
+            return builder
+        manual_dir = Path(builder.data_dir_root, "downloads", "manual")
+        for url, archive in builder.url_infos.items():
+            if not (manual_dir / archive.filename).exists():
+                _check_reachable(url)
+        _logger.info("Preparing %s in %s. This happens once.", name, builder.data_dir)
+        config = tfds.download.DownloadConfig(manual_dir=manual_dir, try_download_gcs=False)
+        with contextlib.redirect_stdout(io.StringIO()):
+            builder.download_and_prepare(download_config=config)
+    except (
+        OSError,
+        tfds.download.DownloadError,
+        download_manager.NonMatchingChecksumError,
+        extractor.ExtractError,
+    ) as error:
+        cause = " ".join(str(getattr(error, "reason", error)).split())[:200]
+        raise InputError(f"{name} could not be downloaded ({cause}).") from error
+    return builder
+
+
+def _check_reachable(url: str) -> None:
+    """Fails in seconds where there is no network. TFDS would retry for minutes."""
+    try:
+        request = urllib.request.Request(url, method="HEAD")
+        urllib.request.urlopen(request, timeout=_CONNECT_SECONDS).close()
+    except urllib.error.URLError as error:
+        # A server answered. TFDS sends another request, and trusts other certificates.
+        answered = isinstance(error, urllib.error.HTTPError)
+        if not answered and not isinstance(error.reason, ssl.SSLError):
+            raise
