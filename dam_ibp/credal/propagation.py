@@ -1,0 +1,183 @@
+"""The pass from the leaves to the root, for precise values and for their extremes.
+
+Everything is in logs, as a product of 500 columns underflows. Each set of weights K is widened to
+`(1 - epsilon) K + epsilon simplex`, and each node takes its extreme on its own. That is exact on a
+tree. A node with two parents may take other weights for each, which can only widen the bounds.
+"""
+
+import enum
+import functools
+import math
+from collections.abc import Container, Iterable
+
+import numpy as np
+
+from dam_ibp.credal.evidence import Evidence
+from dam_ibp.credal.nodes import Categorical, DiscreteLeaf, Gaussian, Indicator, Node, Product, Sum
+from dam_ibp.credal.signed import Signed, log
+from dam_ibp.credal.weights import CredalSet, Floats
+
+
+class End(enum.Enum):
+    """Which value of a node is wanted."""
+
+    LOWER = "lower"
+    CENTRE = "centre"
+    UPPER = "upper"
+
+
+class Pass:
+    """One pass over some evidence, which computes only the values that are asked for.
+
+    Args:
+        epsilon: `[rows]`.
+        shared: the nodes with several parents, whose values are worth keeping.
+    """
+
+    def __init__(self, evidence: Evidence, epsilon: Floats, shared: Container[Node]) -> None:
+        self._evidence, self._shared = evidence, shared
+        self._epsilon, self._log_epsilon, self._log_kept = epsilon, log(epsilon), log(1 - epsilon)
+        self._log_kept_if_seen: dict[int, Floats] = {}
+        self._values: dict[tuple[Node, End], Floats] = {}
+        self._factors: dict[tuple[Node, Node, End], Floats] = {}
+
+    def log_value(self, node: Node, end: End) -> Floats:
+        """Returns the log of the node's least, precise or greatest value, `[rows]`."""
+        if (node, end) in self._values:
+            return self._values[node, end]
+        if isinstance(node, DiscreteLeaf):
+            value = self._discrete(node, end)
+        elif isinstance(node, Product):
+            value = self._product(node.children, end)
+        elif isinstance(node, Sum):
+            children = np.stack([self.log_value(child, end) for child in node.children])
+            value = self._sum(node.weights, children, end)
+        elif isinstance(node, Gaussian):
+            value = self._gaussian(node, end)
+        else:
+            assert isinstance(node, Indicator)
+            values = self._evidence.rows[:, node.variable]
+            value = np.where(np.isnan(values) | (values == node.value), 0.0, -np.inf)
+        if node in self._shared:
+            self._values[node, end] = value
+        return value
+
+    def log_joint(self, root: Node, variable: int, size: int) -> Floats:
+        """Returns `log S(x, evidence)` for each category x of `variable`, `[size, rows]`."""
+        done: dict[Node, Floats] = {}
+
+        def visit(node: Node) -> Floats:
+            if node in done:
+                return done[node]
+            if isinstance(node, Product):
+                holder = _holder(node, variable)
+                value = visit(holder) + self._other_factors(node, holder, End.CENTRE)
+            elif isinstance(node, Sum):
+                terms = zip(log(node.weights.centre), node.children, strict=True)
+                value = functools.reduce(np.logaddexp, [w + visit(child) for w, child in terms])
+            elif isinstance(node, Categorical):
+                value = log(node.weights.centre)[:, None]
+            else:
+                assert isinstance(node, Indicator)
+                value = log(np.arange(size) == node.value)[:, None]
+            if node in self._shared:
+                done[node] = value
+            return value
+
+        return np.broadcast_to(visit(root), (size, len(self._evidence)))
+
+    def minimum(self, root: Node, variable: int, utility: Floats) -> Signed:
+        """Returns the least `sum_x utility[x] S(x, evidence)`, `[queries, rows]`.
+
+        The maximum is minus the minimum for `-utility`.
+
+        Args:
+            utility: `[categories of variable, queries, rows]`. The last axis may be 1.
+        """
+        shape = (*utility.shape[:2], len(self._evidence))
+        utilities = Signed(*(np.broadcast_to(part, shape) for part in Signed.of(utility)))
+        done: dict[Node, Signed] = {}
+
+        def visit(node: Node) -> Signed:
+            if node in done:
+                return done[node]
+            if isinstance(node, Product):
+                holder = _holder(node, variable)
+                value = self._signed_product(node, holder, visit(holder))
+            elif isinstance(node, Sum):
+                parts = zip(*[visit(child) for child in node.children], strict=True)
+                value = self._signed_sum(node.weights, Signed(*map(np.stack, parts)))
+            elif isinstance(node, Categorical):
+                value = self._signed_sum(node.weights, utilities)
+            else:
+                assert isinstance(node, Indicator)
+                value = Signed(utilities.gain[node.value], utilities.loss[node.value])
+            if node in self._shared:
+                done[node] = value
+            return value
+
+        return visit(root)
+
+    def _discrete(self, leaf: DiscreteLeaf, end: End) -> Floats:
+        codes = self._evidence.codes(leaf)
+        if end is End.CENTRE or len(leaf.weights.centre) == 1:
+            return leaf.tables.log_centre[codes]
+        # The contaminating mass goes all to another value, or all to the one observed.
+        if end is End.LOWER:
+            if leaf.variable not in self._log_kept_if_seen:
+                missing = np.isnan(self._evidence.rows[:, leaf.variable])
+                self._log_kept_if_seen[leaf.variable] = np.where(missing, 0.0, self._log_kept)
+            return leaf.tables.log_lower[codes] + self._log_kept_if_seen[leaf.variable]
+        return log(leaf.tables.upper[codes] + self._epsilon * leaf.tables.headroom[codes])
+
+    def _gaussian(self, leaf: Gaussian, end: End) -> Floats:
+        shift = {End.LOWER: leaf.radius, End.CENTRE: 0.0, End.UPPER: -leaf.radius}[end]
+        distance = np.maximum(abs(self._evidence.rows[:, leaf.variable] - leaf.mean) + shift, 0)
+        with np.errstate(over="ignore"):
+            value = -np.square(distance / leaf.std) / 2 - math.log(leaf.std * math.tau**0.5)
+        return np.where(np.isnan(distance), 0.0, value)
+
+    def _product(self, factors: Iterable[Node], end: End) -> Floats:
+        total = np.zeros(len(self._evidence))
+        for factor in factors:
+            total += self.log_value(factor, end)
+        return total
+
+    def _sum(self, weights: CredalSet, children: Floats, end: End) -> Floats:
+        if end is End.CENTRE:
+            return np.logaddexp.reduce(log(weights.centre)[:, None] + children)
+        extreme = np.min if end is End.LOWER else np.max
+        candidates = weights.candidates(children if end is End.LOWER else -children)
+        own = extreme(np.logaddexp.reduce(log(candidates) + children, axis=1), axis=0)
+        return self._contaminate(own, extreme(children, axis=0))
+
+    def _signed_product(self, node: Product, holder: Node, value: Signed) -> Signed:
+        """Scales a positive value by the least of the other factors, a negative by the most."""
+        negative = value.gain < value.loss
+        scale = np.zeros(negative.shape)
+        # With one branch per class the sign is the same in every row, and one end is never needed.
+        for end, rows in ((End.UPPER, negative), (End.LOWER, ~negative & (value.gain > -np.inf))):
+            if rows.any():
+                np.copyto(scale, self._other_factors(node, holder, end), where=rows)
+        return Signed(value.gain + scale, value.loss + scale)
+
+    def _signed_sum(self, weights: CredalSet, children: Signed) -> Signed:
+        rank = children.rank()
+        candidates = log(weights.candidates(rank))
+        own = Signed(*(np.logaddexp.reduce(candidates + part, axis=1) for part in children))
+        best = own.rank().argmin(axis=0) if len(candidates) > 1 else np.zeros(rank.shape[1:], int)
+        return Signed(*map(self._contaminate, own.pick(best), children.pick(rank.argmin(axis=0))))
+
+    def _contaminate(self, own: Floats, child: Floats) -> Floats:
+        return np.logaddexp(self._log_kept + own, self._log_epsilon + child)
+
+    def _other_factors(self, node: Product, holder: Node, end: End) -> Floats:
+        """The factors without the queried variable, which are the same for every utility."""
+        if (node, holder, end) not in self._factors:
+            others = [child for child in node.children if child is not holder]
+            self._factors[node, holder, end] = self._product(others, end)
+        return self._factors[node, holder, end]
+
+
+def _holder(node: Product, variable: int) -> Node:
+    return next(child for child in node.children if variable in child.scope)
