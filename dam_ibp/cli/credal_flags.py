@@ -1,0 +1,109 @@
+"""The flags of `dam-ibp-credal`, and which of its commands take each."""
+
+from collections.abc import Callable
+
+from absl import flags
+
+_SHARED = ("input", "model_dir", "id_column", "skip_bad_rows")
+CLASSIFIER = ("leaves", "gaussian_radius", "tuning_steps", "penalty")
+REQUIRED = {
+    "fit": ("input", "label", "model_dir"),
+    "score": ("model_dir", "input", "output"),
+    "evaluate": ("model_dir", "input"),
+}
+ACCEPTED = {
+    "fit": (
+        *_SHARED,
+        *("label", "expert_column", "drop", "categorical", "continuous", "missing", "costs"),
+        *("target_accuracy", "confidence", "holdout", "seed", *CLASSIFIER),
+    ),
+    "score": (*_SHARED, "output", "epsilon"),
+    "evaluate": (*_SHARED, "label", "expert_column", "summary", "report"),
+}
+
+
+def define() -> flags.FlagValues:
+    values = flags.FlagValues()
+
+    def add(define_flag: Callable, name: str, default: object, text: str, **limits: object) -> None:
+        commands = ", ".join(command for command, names in ACCEPTED.items() if name in names)
+        define_flag(name, default, help=f"{text} [{commands}]", flag_values=values, **limits)
+
+    text, items = flags.DEFINE_string, flags.DEFINE_list
+    number, integer = flags.DEFINE_float, flags.DEFINE_integer
+    add(text, "input", None, "A table: CSV, TSV, JSON Lines, Parquet or .xlsx.")
+    add(text, "model_dir", None, "Where the model is kept.")
+    add(text, "label", None, "The column with each case's true class.")
+    add(text, "id_column", None, "A column to carry to the outputs. It is not learnt from.")
+    add(text, "expert_column", None, "A column with an expert's decisions, to compare with.")
+    add(flags.DEFINE_bool, "skip_bad_rows", False, "Count and leave out rows that cannot be read.")
+    add(items, "drop", [], "Columns to leave out.")
+    add(items, "categorical", [], "Columns that are categories, even if they look like numbers.")
+    add(items, "continuous", [], "Columns that are numbers, even if they look like ids.")
+    add(items, "missing", "?,NA,N/A,#N/A,NaN,null", "Cells that mean no value, as a blank does.")
+    add(items, "costs", [], "CLASS:COST, the cost of getting a case of that class wrong; else 1.")
+    add(number, "target_accuracy", 0.94, "How often the automated rows must be right.")
+    add(number, "confidence", 0.95, "How sure it must be that they reach the target.")
+    add(number, "holdout", 0.2, "The share of rows kept back for that. With 0, none is automated.")
+    add(integer, "seed", 0, "Seeds the split and the clustering.")
+    add(
+        flags.DEFINE_enum,
+        "leaves",
+        None,
+        "How numbers are modelled: histogram, unless set to gaussian.",
+        enum_values=("histogram", "gaussian"),
+    )
+    add(number, "gaussian_radius", None, "How many standard deviations a mean may shift.")
+    add(integer, "tuning_steps", None, "The most steps of tuning the weights. 0 turns it off.")
+    add(number, "penalty", None, "How firmly tuning holds the weights. Raise it for small tables.")
+    add(text, "output", None, "The CSV file to write.")
+    add(number, "epsilon", None, "The contamination for credal_set; else the threshold, or 0.01.")
+    add(text, "summary", None, "A JSON file for the figures.")
+    add(text, "report", None, "An HTML file for the report.")
+    return values
+
+
+def check(values: flags.FlagValues, words: list[str]) -> str:
+    """Returns the command that `words` names, once the flags are known to suit it."""
+    if len(words) != 1 or words[0] not in ACCEPTED:
+        found = " ".join(words) or "nothing"
+        raise flags.Error(f"give one command: fit, score or evaluate, not {found}. See --help.")
+    command = words[0]
+    for name in values:
+        if values[name].present and name not in ACCEPTED[command]:
+            raise flags.Error(f"{command} does not take --{name}.")
+    for name in REQUIRED[command]:
+        if not values[name].value:
+            raise flags.Error(f"{command} needs --{name}.")
+    for name, holds, allowed in (
+        ("target_accuracy", lambda x: 0 < x < 1, "above 0 and below 1"),
+        ("confidence", lambda x: 0 < x < 1, "above 0 and below 1"),
+        ("holdout", lambda x: 0 <= x < 1, "from 0 and below 1"),
+        ("epsilon", lambda x: 0 <= x <= 1, "from 0 to 1"),
+        ("seed", lambda x: 0 <= x < 2**32, "from 0 and below 2**32"),
+        ("gaussian_radius", lambda x: 0 <= x <= 100, "from 0 to 100"),
+        ("tuning_steps", lambda x: x >= 0, "0 or more"),
+        ("penalty", lambda x: 1e-6 <= x <= 1e6, "from 1e-6 to 1e6"),
+    ):
+        if values[name].value is not None and not holds(values[name].value):
+            raise flags.Error(f"--{name} must be {allowed}, not {values[name].value}.")
+    if values.gaussian_radius and values.leaves != "gaussian":
+        raise flags.Error("--gaussian_radius needs --leaves=gaussian.")
+    if values["target_accuracy"].present and not values.holdout:
+        raise flags.Error("--target_accuracy needs held-out rows, and --holdout is 0.")
+    if both := set(values.categorical) & set(values.continuous):
+        raise flags.Error(f'"{min(both)}" is in both --categorical and --continuous.')
+    return command
+
+
+def costs(values: flags.FlagValues) -> dict[str, float]:
+    parsed = {}
+    for item in values.costs:
+        name, _, number = item.rpartition(":")
+        try:
+            parsed[name] = float(number)
+        except ValueError:
+            parsed[name] = 0.0
+        if not name or not 0 < parsed[name] < 1e100:
+            raise flags.Error(f'--costs takes CLASS:COST with a cost above 0, not "{item}".')
+    return parsed

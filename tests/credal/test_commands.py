@@ -1,0 +1,314 @@
+import errno
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import recall_score, roc_auc_score
+
+from dam_ibp import credal
+from dam_ibp.cli.credal import main
+from dam_ibp.credal import cases, storage
+from dam_ibp.files.atomic import locked
+
+FIT = "fit --input=past.csv --label=risk --model_dir=model --tuning_steps=10"
+ROLES = "--id_column=case --expert_column=officer --target_accuracy=0.9"
+SCORE = "score --model_dir=model --input=new.csv --output=out.csv"
+EVALUATE = "evaluate --model_dir=model --input=new.csv --summary=out.json"
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory, make_loans):
+    folder = tmp_path_factory.mktemp("fitted")
+    for name, count, seed in (("past", 1500, 0), ("new", 200, 1)):
+        table, labels = make_loans(count, seed)
+        officer = np.where(np.arange(count) % 4, labels, "good")
+        ids = [f"00{number}" for number in range(count)]
+        table.assign(risk=labels, officer=officer, case=ids).to_csv(
+            folder / f"{name}.csv", index=False
+        )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        assert main(f"{FIT} {ROLES}".split()) == main(SCORE.split()) == 0
+        Path("out.csv").rename("clean.csv")
+    return folder
+
+
+@pytest.fixture
+def run(fitted, tmp_path, monkeypatch, capsys):
+    """Runs a command in a copy of the fitted folder, and returns what it printed."""
+    shutil.copytree(fitted, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+    def run(words, status=0):
+        capsys.readouterr()
+        found, printed = main(words.split()), "".join(capsys.readouterr())
+        assert found == status, printed
+        return printed
+
+    return run
+
+
+def read(name):
+    return pd.read_csv(name, dtype=str, keep_default_na=False)
+
+
+def edit(name, change, **options):
+    change(read(name)).to_csv(name, index=False, **options)
+
+
+def set_cell(name, row, column, text):
+    edit(name, lambda t: t.assign(**{column: t[column].mask(t.index == row, text)}))
+
+
+def model_files():
+    return {path.name: path.read_bytes() for path in Path("model").iterdir()}
+
+
+def test_score_agrees_with_the_estimator(run):
+    run(f"{SCORE} --epsilon=0.05")
+    scores, table, model = pd.read_csv("out.csv"), pd.read_csv("new.csv"), credal.load("model")
+    assert " ".join(scores) == "row case prediction probability robustness credal_set automate"
+    assert list(scores.row) == list(range(200))
+    assert read("out.csv").case.equals(read("new.csv").case)
+    assert list(scores.prediction) == list(model.predict(table))
+    assert list(scores.probability) == pytest.approx(model.predict_proba(table).max(axis=1))
+    assert (model.robustness(table) - scores.robustness).between(0, 1e-9).all()
+    assert scores.credal_set.equals(scores.prediction.where(scores.robustness > 0.05, "bad|good"))
+    assert scores.robustness[scores.automate].min() > scores.robustness[~scores.automate].max()
+    assert [column.name for column in model.columns_] == ["amount", "purpose", "owner"]
+
+
+def test_evaluate_agrees_with_the_scores(run):
+    run(f"{EVALUATE} --report=out.html")
+    summary = json.loads(Path("out.json").read_text())
+    scores, table = pd.read_csv("clean.csv"), pd.read_csv("new.csv")
+    right, chosen = scores.prediction == table.risk, scores.automate
+    bad = scores.probability.where(scores.prediction == "bad", 1 - scores.probability)
+    assert summary["accuracy"] == right.mean()
+    assert summary["roc_auc"] == pytest.approx(roc_auc_score(table.risk == "bad", bad))
+    assert summary["classes"]["bad"]["recall"] == recall_score(
+        table.risk, scores.prediction, pos_label="bad"
+    )
+    for name in ("robustness", "probability"):
+        hits = right.groupby(scores[name]).transform("mean")[scores[name].sort_values().index[::-1]]
+        assert summary[f"auac_{name}"] == pytest.approx(hits.expanding().mean().mean())
+    assert 0.8 < summary["boosting_accuracy"] < summary["auac_boosting"]
+    assert summary["automated_correct"] == right[chosen].sum() > 0.9 * chosen.sum()
+    officer = table.officer == table.risk
+    assert summary["expert"]["accuracy_on_automated"] == officer[chosen].mean() != officer.mean()
+    assert summary["expert"]["only_model_right"] == (right & ~officer)[chosen].sum()
+    assert summary["most_robust_mistakes"][0]["id"] == f"00{scores.robustness[~right].idxmax()}"
+    page = Path("out.html").read_text()
+    assert "Against the expert" in page and "Boosting, by probability</text>" in page
+
+
+def test_the_threshold_is_chosen_on_rows_that_were_not_fitted(run):
+    random = np.random.default_rng(0)
+    noise = pd.DataFrame(random.integers(100, size=(400, 15))).map("c{}".format).add_prefix("x")
+    noise.assign(risk=random.integers(2, size=400)).to_csv("past.csv", index=False)
+    printed = run(f"{FIT} --target_accuracy=0.7 --holdout=0.5 --penalty=0.01")
+    assert (credal.load("model").predict(read("past.csv")) == read("past.csv").risk).mean() > 0.7
+    assert "no threshold is shown to reach 70.0%" in printed
+    assert "To automate: 0." in run(f"{SCORE} --input=past.csv")
+    run(f"{EVALUATE} --input=past.csv --report=out.html")
+    assert "Nothing is automated" in Path("out.html").read_text()
+
+
+def test_an_empty_row_is_robust_but_not_automated(run):
+    edit("new.csv", lambda table: table.assign(amount="", purpose="boat", owner="?"))
+    edit("past.csv", lambda table: table.assign(risk=table.risk.mask(table.index % 2 == 0, "good")))
+    run(f"{FIT} {ROLES} --target_accuracy=0.8")
+    printed = run(SCORE)
+    assert "'purpose': cells of an unknown category, read as missing: 200." in printed
+    assert "for gaps that training lacked: 200." in printed
+    assert not pd.read_csv("out.csv").automate.any()
+
+
+def test_costs_by_class(run):
+    run(f"{FIT} {ROLES} --costs=BAD:5")
+    assert credal.load("model").costs == [[0, 5], [1, 0]]
+
+
+def test_a_rare_class_that_automation_misses_is_pointed_out(run):
+    edit("past.csv", lambda table: table.assign(risk=np.where(table.index % 40, "ok", "fraud")))
+    assert "most of class 'fraud' wrong" in run(f"{FIT} --target_accuracy=0.9")
+
+
+def as_excel_saves_it_in_germany(name):
+    table = read(name).rename(columns=lambda title: f" {title.upper()}")
+    table[" AMOUNT"] = table[" AMOUNT"].str.replace(".", ",")
+    table.loc[::7, [" RISK", " OWNER"]] = table.loc[::7, [" RISK", " OWNER"]].map(str.title)
+    text = (
+        "Loans;;;;;\r\n\r\n"
+        + table.to_csv(sep=";", index=False, lineterminator="\r\n")
+        + ";;;;;\r\n"
+    )
+    Path(name).write_bytes(text.encode("cp1252"))
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        as_excel_saves_it_in_germany,
+        lambda name: edit(name, lambda table: table, sep="\t", encoding="utf-16"),
+        lambda name: pd.read_csv(name, dtype={"case": str}).to_parquet(name),
+    ],
+    ids=["german excel", "utf-16", "parquet"],
+)
+def test_other_spellings_of_a_file_give_the_same_scores(run, resave):
+    resave("past.csv"), resave("new.csv")
+    run(f"{FIT} {ROLES}"), run(SCORE)
+    assert read("out.csv").values.tolist() == read("clean.csv").values.tolist()
+
+
+def test_batches_and_column_order_change_nothing(run, monkeypatch):
+    monkeypatch.setattr(cases, "_BATCH_CELLS", 400)
+    edit("new.csv", lambda table: table.iloc[:, ::-1].drop(columns="risk"))
+    run(SCORE)
+    assert read("out.csv").equals(read("clean.csv"))
+
+
+def test_bad_rows_stop_the_run_or_are_counted(run):
+    set_cell("new.csv", 3, "amount", "12x")
+    set_cell("new.csv", 8, "risk", "god")
+    set_cell("new.csv", 9, "risk", "")
+    assert 'new.csv, line 5: "12x" in column "amount" is not a number' in run(SCORE, 1)
+    assert not Path("out.csv").exists()
+    Path("new.csv").write_text(Path("new.csv").read_text().replace(",005\n", ",005,extra\n"))
+    assert "Rows skipped: 2." in run(f"{SCORE} --skip_bad_rows")
+    assert read("out.csv").equals(read("clean.csv").drop([3, 5]).reset_index(drop=True))
+    assert 'line 10: "god" in column "risk"' in run(f"{EVALUATE} --skip_bad_rows")
+    summary = json.loads(Path("out.json").read_text())
+    assert (summary["rows"], summary["skipped_rows"], summary["unlabelled_rows"]) == (196, 3, 1)
+
+
+def test_a_stray_cell_does_not_make_numbers_categorical(run):
+    set_cell("past.csv", 3, "amount", "unknown")
+    assert 'past.csv, line 5: "unknown" in column "amount"' in run(FIT, 1)
+    assert "Continuous: amount" in run(f"{FIT} --missing=unknown")
+
+
+def test_useless_columns_and_rare_classes_are_named(run):
+    edit("past.csv", lambda table: table.assign(same="x", blank=""))
+    set_cell("past.csv", 3, "risk", "odd")
+    set_cell("past.csv", 4, "risk", "")
+    printed = run(f"{FIT} --holdout=0.7")
+    for part in ("'same' has only one", "'blank' is empty", "'case' looks like an id", "'odd'"):
+        assert part in printed
+    assert "no label in column 'risk': 1." in printed
+    run(EVALUATE)
+
+
+def test_users_text_stays_text(run):
+    labels = {"bad": "=cmd|<script>", "good": "\x1b[2J$x$"}
+    for name in ("past.csv", "new.csv"):
+        edit(name, lambda table: table.replace(labels).assign(case="@<img>", **{"\x1b[1m": "x"}))
+    printed = (
+        run(f"{FIT} {ROLES}") + run(f"{SCORE} --epsilon=1") + run(f"{EVALUATE} --report=r.html")
+    )
+    scores, page = read("out.csv"), Path("r.html").read_text()
+    assert "\x1b" not in printed and "\\x1b[2J" in printed
+    assert "'=cmd|<script>" in set(scores.prediction) and set(scores.case) == {"'@<img>"}
+    assert set(scores.credal_set) == {"\x1b[2J$x$|=cmd\\|<script>"}
+    assert "<script>" not in page and "<img>" not in page and "&lt;script&gt;" in page
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        ("train", 2, "fit, score or evaluate, not train"),
+        ("fit --input=past.csv", 2, "fit needs --label"),
+        (f"{SCORE} --drop=owner", 2, "score does not take --drop"),
+        (f"{FIT} --target_accuracy=94", 2, "below 1, not 94"),
+        (f"{FIT} --costs=bad", 2, "CLASS:COST"),
+        (f"{SCORE} --epsilon=nan", 2, "--epsilon must be"),
+        (f"{SCORE} --output=new.csv", 2, "would overwrite the input"),
+        (f"{EVALUATE} --report=out.json", 2, "would overwrite --summary"),
+        (f"{FIT} --costs=fraud:5", 1, '"fraud", which is not one of bad, good'),
+        (f"{FIT} --label=riks", 1, 'past.csv: has no column "riks"'),
+        (f"{FIT} --drop=age", 1, 'has no column "age" to drop'),
+        (f"{FIT} --label=amount", 1, '"amount" must hold from 2 to 100 classes'),
+        (f"{FIT} --drop=amount,purpose,owner,officer", 1, "no column to learn from"),
+        (f"{FIT} --drop=amount,purpose,owner,officer,case", 1, "no column to learn from"),
+        (f"{SCORE} --input=clean.csv", 1, 'no column "amount", "purpose", "owner" that the model'),
+        (f"{SCORE} --id_column=ticket", 1, 'has no column "ticket"'),
+        (f"{SCORE} --model_dir=nowhere", 1, "nowhere: holds no credal model"),
+        # The input is absent too, so these show that the output is checked first.
+        (f"{FIT} --input=absent --model_dir=new.csv/model", 1, "cannot be written"),
+        (f"{SCORE} --input=absent --output=model", 1, "model: cannot be written"),
+        (f"{EVALUATE} --input=absent --report=new.csv/r.html", 1, "r.html: cannot be written"),
+    ],
+)
+def test_mistakes(run, words, status, message):
+    before = model_files()
+    assert message in run(words, status)
+    assert model_files() == before
+
+
+def test_limits(run):
+    Path("past.csv").write_text("risk,amount\n")
+    assert "no rows" in run(FIT, 1)
+    pd.DataFrame(np.eye(2, 2001)).add_prefix("x").assign(risk="a").to_csv("past.csv", index=False)
+    assert "2,001 columns to learn from, and the limit is 2,000" in run(FIT, 1)
+
+
+def test_two_runs_on_one_directory(run):
+    with locked("model"):
+        assert "another run is using this directory" in run(FIT, 1)
+        run(SCORE)
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "message"),
+    [(KeyboardInterrupt(), 130, "interrupted"), (OSError(errno.ENOSPC, "No space"), 1, "No space")],
+)
+def test_a_fault_while_writing_leaves_earlier_results(run, monkeypatch, fault, status, message):
+    def fail(descriptor):
+        raise fault
+
+    shutil.copy("clean.csv", "out.csv")
+    before = model_files()
+    monkeypatch.setattr(os, "fsync", fail)
+    assert message in run(FIT, status) and message in run(f"{SCORE} --epsilon=1", status)
+    assert model_files() == before and read("out.csv").equals(read("clean.csv"))
+
+
+def test_a_kill_between_the_two_files_loses_nothing(run):
+    before = model_files()
+    script = f"""
+import os, sys
+from dam_ibp.cli.credal import main
+assert main(["--help"]) == 0 and not {{"numpy", "sklearn"}} & set(sys.modules)
+import dam_ibp.credal.evaluation, dam_ibp.credal.fitting, dam_ibp.report.credal
+assert "tensorflow" not in sys.modules
+replace = os.replace
+os.replace = lambda a, b: os.kill(os.getpid(), 9) if b.suffix == ".json" else replace(a, b)
+main({FIT.split()})
+"""
+    environment = os.environ | {"PYTHONPATH": str(Path(credal.__file__).parents[2])}
+    assert subprocess.run([sys.executable, "-c", script], env=environment).returncode == -9
+    assert before.items() < model_files().items()
+    run(f"{FIT} {ROLES}")
+    assert model_files() == before
+
+
+def test_the_training_rows_may_be_withheld_but_not_damaged(run):
+    (rows,) = Path("model").glob("training-rows-*.npz")
+    rows.write_bytes(rows.read_bytes()[:-9])
+    assert f"{rows}: is damaged" in run(EVALUATE, 1)
+    rows.unlink()
+    assert "boosting is left out" in run(f"{EVALUATE} --report=out.html")
+    assert json.loads(Path("out.json").read_text())["auac_boosting"] is None
+
+
+def test_a_model_saved_from_python_works_in_the_commands(run, make_loans):
+    storage.save(credal.CredalClassifier().fit(*make_loans(200, 0)), "model")
+    assert "none was held out" in run(SCORE)
+    assert "--label" in run(EVALUATE, 1)
+    run(f"{EVALUATE} --label=risk --report=out.html")

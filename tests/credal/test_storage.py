@@ -1,0 +1,81 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dam_ibp.cli.credal import main
+from dam_ibp.credal import CredalClassifier, load, save
+from dam_ibp.files.errors import InputError
+
+# Written by the first release. Never regenerate it: it shows that old models still load.
+VERSION_1 = Path(__file__).parent / "version_1"
+TEXT = (VERSION_1 / "credal.json").read_text()
+
+
+def score(directory, output):
+    words = [f"--model_dir={directory}", f"--input={VERSION_1 / 'cases.csv'}", f"--output={output}"]
+    return main(["score", *words])
+
+
+def test_version_1_gives_the_same_scores(tmp_path):
+    assert score(VERSION_1, tmp_path / "out.csv") == 0
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "out.csv"), pd.read_csv(VERSION_1 / "scores.csv"), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("leaves", ["histogram", "gaussian"])
+@pytest.mark.parametrize("named", [True, False])
+def test_round_trip(tmp_path, make_loans, leaves, named):
+    table, labels = make_loans(200, 0)
+    table, labels = (table, labels) if named else (table.to_numpy(), labels == "bad")
+    types = {"owner" if named else 2: "categorical"}
+    model = CredalClassifier(
+        leaves=leaves, gaussian_radius=0.1, types=types, costs=[[0, 2], [1, 0]]
+    ).fit(table, labels)
+    save(model, tmp_path)
+    loaded = load(tmp_path)
+    assert loaded.get_params() == model.get_params()
+    for method in ("predict", "predict_proba", "robustness"):
+        np.testing.assert_array_equal(getattr(loaded, method)(table), getattr(model, method)(table))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TEXT[: len(TEXT) // 2], "is damaged: it is not JSON"),
+        ("", "is damaged"),
+        ('{"format": "other"}', "is not a dam-ibp credal model"),
+        (TEXT.replace('"format_version": 1', '"format_version": 2'), "version 2.*Upgrade"),
+        (TEXT.replace('"node": "product"', '"node": "eval"'), "'eval' is missing or unknown"),
+        (TEXT.replace('"café",', ""), "does not fit its columns"),
+    ],
+    ids=["truncated", "empty", "foreign", "newer", "unknown node", "lost category"],
+)
+def test_unusable_files(tmp_path, text, message):
+    (tmp_path / "credal.json").write_text(text)
+    with pytest.raises(InputError, match=f"credal.json: .*{message}"):
+        load(tmp_path)
+
+
+@settings(max_examples=60)
+@given(st.data(), st.sampled_from([None, -1, 1e308, "x", [], {}, [[]], ["x", "y"], True]))
+def test_any_one_wrong_value_gives_a_message_or_works(tmp_path_factory, data, wrong):
+    record = parent = json.loads(TEXT)
+    while True:
+        key = data.draw(
+            st.sampled_from(list(parent) if type(parent) is dict else range(len(parent)))
+        )
+        if not (
+            isinstance(parent[key], dict | list) and parent[key] and data.draw(st.integers(0, 5))
+        ):
+            break
+        parent = parent[key]
+    parent[key] = wrong
+    directory = tmp_path_factory.mktemp("damaged")
+    (directory / "credal.json").write_text(json.dumps(record))
+    assert score(directory, directory / "out.csv") in (0, 1)
