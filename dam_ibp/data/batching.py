@@ -12,7 +12,9 @@ from dam_ibp.data.vectors import WordVectors
 SIDES = ("premise", "hypothesis")
 Batch = dict[str, np.ndarray]
 
-_POOL_BATCHES = 144
+_POOL_BATCHES = 400
+# oneDNN and XLA compile a kernel for each new shape, which would take half of every step.
+_WORDS_STEP = 64
 
 
 class EncodedPairs:
@@ -47,8 +49,9 @@ class EncodedPairs:
             padded.append(np.where(positions < lengths[:, None], words, 0))
         distinct = np.unique(np.concatenate([[0], *(words.ravel() for words in padded)]))
         rows = [np.searchsorted(distinct, words).astype(np.int32) for words in padded]
+        spare = np.ones(-(len(distinct) - 1) % _WORDS_STEP, int)
         return {
-            "vectors": self._vectors[distinct[1:] - 1],
+            "vectors": self._vectors[np.concatenate([distinct[1:], spare]) - 1],
             **dict(zip(SIDES, rows, strict=True)),
             "label": self.labels[indices],
         }
