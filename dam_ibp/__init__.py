@@ -1,1 +1,25 @@
-"""Proofs that deleting words cannot make a text classifier more confident."""
+"""Proofs that deleting words cannot make a text classifier more confident.
+
+>>> model = dam_ibp.load()
+>>> [result] = model.verify([("A dog runs along the beach.", "An animal is outside.")])
+>>> result.prediction, result.verdict
+('entailment', 'proved')
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from dam_ibp.files.errors import InputError
+
+if TYPE_CHECKING:
+    from dam_ibp.api import Model, Result, Witness, load, search
+
+__all__ = ["InputError", "Model", "Result", "Witness", "load", "search"]
+
+
+def __getattr__(name: str) -> Any:
+    # TensorFlow takes seconds to import, and neither --help nor dam_ibp.credal needs it.
+    if name in __all__:
+        from dam_ibp import api
+
+        return getattr(api, name)
+    raise AttributeError(f"module 'dam_ibp' has no attribute {name!r}")

@@ -14,6 +14,8 @@ def start_tensorflow(op_threads: int | None = None, parallel_ops: int | None = N
     _keep_freed_memory()
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # oneDNN compiles a kernel for each new shape: no faster here, and 600 MB larger.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     # Its C++ side writes to the descriptor before it reads any setting.
     stderr = os.dup(2)

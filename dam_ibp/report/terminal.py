@@ -16,6 +16,15 @@ REASONS = {
     "numerical": "the arithmetic was not reliable enough",
 }
 
+_SHARES = (
+    "accuracy",
+    "certified_accuracy",
+    "unrefuted_accuracy",
+    "proved",
+    "violated",
+    "undecided",
+)
+_COUNTS = ("ties", "over_budget", "vacuous", "unlabelled", "skipped_rows")
 _VERDICT_STYLES = {"proved": "1;32", "violated": "1;31", "undecided": "1;33"}
 _BOLD, _FAINT, _STRUCK = "1", "2", "9;31"
 _UNSAFE_CATEGORIES = ("Cc", "Cf", "Cs", "Zl", "Zp")
@@ -84,3 +93,15 @@ def _why(record: Mapping[str, Any]) -> str:
 
 def _number(value: float | None) -> str:
     return "unknown" if value is None else f"{value:.3f}"
+
+
+def format_summary(summary: Mapping[str, Any]) -> str:
+    """Shows the figures of a summary that have a meaning for its input and verifier."""
+    lines = [f"{summary['pairs']:,} pairs in {summary['seconds']:.1f} seconds"]
+    for name in _SHARES:
+        if summary[name] is not None:
+            lines.append(f"  {name.replace('_', ' '):<20}{summary[name]:>8.2%}")
+    for name in _COUNTS:
+        if summary[name]:
+            lines.append(f"  {name.replace('_', ' '):<20}{summary[name]:>8,}")
+    return "\n".join(lines)

@@ -27,6 +27,7 @@ class Options:
             default. It is a count and not a time, so verdicts are the same on every machine.
         fold: bound class differences, and not each logit by itself.
         seed: for the `random` verifier.
+        shortest: also search for the shortest reductions that keep the confidence and the label.
     """
 
     verifier: str = "complete"
@@ -37,6 +38,7 @@ class Options:
     budget: int | None = None
     fold: bool = True
     seed: int = 0
+    shortest: bool = False
 
     def __post_init__(self) -> None:
         words = [self.protect] if isinstance(self.protect, str) else self.protect

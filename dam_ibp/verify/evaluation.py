@@ -1,0 +1,110 @@
+"""Verifies a source of pairs, and writes the results, the summary and the report."""
+
+import contextlib
+import dataclasses
+import itertools
+import json
+import logging
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import tqdm
+
+from dam_ibp.data.pairs import PairSource
+from dam_ibp.files import atomic
+from dam_ibp.files.journal import journal_beside
+from dam_ibp.model.storage import Classifier
+from dam_ibp.verify import sensitivity
+from dam_ibp.verify.metrics import Tally
+from dam_ibp.verify.options import Options
+from dam_ibp.verify.verifier import CHUNK, Verifier
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Outputs:
+    output: str | None = None
+    summary: str | None = None
+    report: str | None = None
+
+
+def evaluate(
+    classifier: Classifier,
+    source: PairSource,
+    options: Options,
+    outputs: Outputs,
+    *,
+    limit: int | None = None,
+    threads: int | None = None,
+    on_record: Callable[[dict[str, Any]], None] | None = None,
+) -> dict[str, Any]:
+    """Returns the summary. A run that writes any file goes on from where a killed one stopped."""
+    # Reading is quick and verifying is not, so a bad row is found before the work starts.
+    total = sum(1 for _ in itertools.islice(source, limit))
+    job = {
+        **dataclasses.asdict(options),
+        "limit": limit,
+        "model_sha256": classifier.fingerprint(),
+        "input": source.name,
+        "input_sha256": source.fingerprint(),
+    }
+    tally = Tally()
+    listeners = [tally.add, *([on_record] if on_record else [])]
+    if outputs.report:
+        from dam_ibp.report.verification import Report  # matplotlib is slow to import
+
+        listeners.append((report := Report()).add)
+
+    with contextlib.ExitStack() as stack:
+        journal, done = None, 0
+        if first := outputs.output or outputs.summary or outputs.report:
+            identity = {**job, "format": repr(getattr(source, "format", None))}
+            journal = stack.enter_context(journal_beside(Path(first), {"job": identity}, CHUNK))
+            done = journal.finished
+            for record in map(json.loads, journal.lines()):
+                for listener in listeners:
+                    listener(record)
+        if done:
+            _logger.info(f"going on after the {done:,} pairs that an earlier run finished")
+
+        verifier = Verifier(classifier, options, threads)
+        verifier.compile()
+        shown = _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty() and total > 100
+        bar = stack.enter_context(
+            tqdm.tqdm(total=total, initial=done, unit="pair", disable=not shown, leave=False)
+        )
+        started = time.perf_counter()
+        for result in verifier(itertools.islice(source, done, limit), bar.update):
+            record = result.to_record()
+            if journal:
+                journal.append(record)
+            for listener in listeners:
+                listener(record)
+
+        summary = {
+            **tally.figures(),
+            "seconds": round(time.perf_counter() - started, 3),
+            "skipped_rows": _skipped(source, limit),
+            **job,
+            "warnings": sensitivity.warnings(classifier, source, options.side),
+        }
+        if outputs.output and journal:
+            with atomic.replacing(outputs.output) as scratch, scratch.open("wb") as file:
+                file.writelines(journal.lines())
+        if outputs.summary:
+            atomic.write_json(outputs.summary, summary)
+        if outputs.report:
+            atomic.write_text(outputs.report, report.html(summary))
+    return summary
+
+
+def _skipped(source: PairSource, limit: int | None) -> int:
+    """The bad rows up to the last pair verified. A source counts them only at its end."""
+    if limit is None:
+        return source.skipped
+    last = next(itertools.islice(source, limit - 1, None), None)
+    return source.skipped if last is None else last.row + 1 - limit

@@ -1,0 +1,179 @@
+"""The network's compiled functions for verification, and the case that calls them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from dam_ibp.data.batching import Batch, batch_signature
+from dam_ibp.layers.deletions import Deletions, allowed_deletions
+from dam_ibp.layers.interval import Tensor
+from dam_ibp.model.confidence import confidence
+from dam_ibp.model.network import OTHER, Alignment, DecomposableAttention
+from dam_ibp.verify import bounds, relaxation, search
+from dam_ibp.verify.case import Case
+from dam_ibp.verify.options import Options
+from dam_ibp.verify.relaxation import Nodes
+
+# Below this many reductions, a float32 pass saves less than the float64 call after it costs.
+_WORTH_SCREENING = 48
+_MIN_GUARD = 1e-3
+
+
+class FirstPass(NamedTuple):
+    """What one batched pass tells about each pair. `alignment` is empty if no more is needed."""
+
+    logits: Tensor
+    confidence: Tensor
+    upper_bound: Tensor
+    deletions: Deletions
+    alignment: Any
+
+
+class Kernels:
+    """Verdicts rest on the float64 network. Its float32 twin only says where to look."""
+
+    def __init__(self, network: DecomposableAttention, options: Options) -> None:
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+        self.options = options
+        self._exact, self._fast = network.copy("float64"), network.copy("float32")
+        self._side = options.side
+
+        def spec(dtype: tf.DType, *shape: int | None) -> tf.TensorSpec:
+            return tf.TensorSpec(shape, dtype)
+
+        rows, flags = spec(tf.float64, 1, None, network.architecture.units), spec(tf.bool, 1, None)
+        pair = Alignment(spec(tf.float64, 1, None, None), rows, flags, rows, rows, rows, flags)
+        masks, one = spec(tf.bool, None, None), spec(tf.int32, 1)
+        batch = batch_signature(network.architecture.vector_size)
+        self.first_pass = _compiled(self._first_pass, batch, masks)
+        self.confidences = _compiled(self._confidences, pair, one, masks)
+        self.screen = _compiled(self._screen, pair, one, masks)
+        self.bound_nodes = _compiled(
+            self._bound_nodes, pair, one, Nodes(masks, masks, spec(tf.int32, None))
+        )
+        self.beam = _compiled(
+            self._beam, pair, one, Deletions(flags, one), spec(tf.int32), spec(tf.float64, 1)
+        )
+
+    def _first_pass(self, batch: Batch, protected: Tensor) -> FirstPass:
+        network, options = self._exact, self.options
+        alignment = network.align(batch, self._side)
+        rules: dict[str, Any] = {"protected": protected, "max_deletions": options.max_deletions}
+        bounded = options.verifier in ("ibp", "tight", "complete")
+        if bounded:
+            tight = options.verifier != "ibp"
+            features = network.features(
+                bounds.box(network, alignment, self._side, tight=tight, **rules)
+            )
+            logits = network.classify(features.nominal)[:, 0]
+        else:
+            logits = network.score(alignment, self._side, alignment.mask[:, None])[:, 0]
+        target = tf.argmax(logits, -1, tf.int32)
+        nominal = confidence(logits, target)
+        upper = tf.fill(tf.shape(nominal), tf.constant(np.inf, tf.float64))
+        if bounded:
+            upper = bounds.upper_confidence(network, features, target, options.fold)[:, 0]
+        more = options.shortest or options.verifier not in ("none", "ibp", "tight")
+        deletions = allowed_deletions(alignment.mask, **rules)
+        return FirstPass(logits, nominal, upper, deletions, alignment if more else ())
+
+    def _confidences(self, pair: Alignment, target: Tensor, keep: Tensor) -> Tensor:
+        return confidence(search.scorer(self._exact, pair, self._side)(keep[None]), target)[0]
+
+    def _fast_scorer(self, pair: Alignment) -> search.Scorer:
+        # The scores stay float64: they can be so large that float32 would blur the attention.
+        cast = {n: tf.cast(getattr(pair, n), tf.float32) for n in ("staying", "values", "compared")}
+        return search.scorer(self._fast, pair._replace(**cast), self._side)
+
+    def _screen(self, pair: Alignment, target: Tensor, keep: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns float32 confidences, and a guard that is far above their rounding error."""
+        rough = confidence(self._fast_scorer(pair)(keep[None]), target)[0]
+        guard = np.finfo(np.float32).eps * _magnitude(self._exact, pair, self._side)
+        return tf.cast(rough, tf.float64), tf.maximum(guard, _MIN_GUARD)
+
+    def _bound_nodes(self, pair: Alignment, target: Tensor, nodes: Nodes) -> tuple[Tensor, Tensor]:
+        limited = self.options.max_deletions is not None
+        return relaxation.bound_nodes(self._exact, pair, self._side, target, nodes, limited)
+
+    def _beam(
+        self, pair: Alignment, target: Tensor, deletions: Deletions, width: Tensor, stop: Tensor
+    ) -> search.Trail:
+        score = self._fast_scorer(pair)
+        return search.beam_search(score, pair.mask, deletions, target, width, stop)
+
+
+def _compiled(function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
+    """Traces on first use, and returns NumPy arrays."""
+    graph = tf.function(function, input_signature=signature, autograph=False)
+    return lambda *arguments: tf.nest.map_structure(lambda t: t.numpy(), graph(*arguments))
+
+
+def _magnitude(network: DecomposableAttention, pair: Alignment, side: str) -> Tensor:
+    """The largest logit if nothing ever cancelled, to which rounding errors are proportional."""
+
+    def through(layer: Any, size: Tensor) -> Tensor:
+        bias = tf.abs(layer.bias) if layer.use_bias else 0.0
+        return tf.matmul(size, tf.abs(layer.kernel)) + bias + 1
+
+    first = tf.abs(pair.staying[0]) + tf.reduce_max(tf.abs(pair.values), 1) + 1
+    v1 = tf.reduce_sum(through(network.compare_second, first), 0, keepdims=True)
+    summed = through(network.aggregate_first[OTHER[side]], v1) + tf.abs(network.aggregate_bias)
+    summed += through(network.aggregate_first[side], tf.reduce_sum(pair.compared, 1))
+    return tf.reduce_max(through(network.classify, through(network.aggregate_second, summed)))
+
+
+class NetworkCase(Case):
+    """Pair `index` of a first pass, whose reduced sentence has `words` words."""
+
+    def __init__(self, kernels: Kernels, first: FirstPass, index: int, words: int) -> None:
+        deletable, most = first.deletions.deletable[index, : words + 1], first.deletions.most[index]
+        nominal = float(first.confidence[index])
+        super().__init__(kernels.options, first.logits[index], nominal, deletable, int(most))
+        self.upper_bound = float(first.upper_bound[index])
+        self._kernels, self._batch, self._index = kernels, first.alignment, index
+        self._arguments: tuple[Alignment, Tensor] | None = None
+
+    @property
+    def _pair(self) -> tuple[Alignment, Tensor]:
+        """The pair's alignment without padding, and its class."""
+        if self._arguments is None:
+            own = Alignment(*(field[self._index : self._index + 1] for field in self._batch))
+            staying, words = slice(own.staying_mask.sum()), slice(len(self.full))
+            pair = Alignment(
+                own.scores[:, staying, words],
+                *(field[:, staying] for field in own[1:3]),
+                *(field[:, words] for field in own[3:]),
+            )
+            self._arguments = Alignment(*map(tf.constant, pair)), tf.constant([self.target])
+        return self._arguments
+
+    @property
+    def cells(self) -> int:
+        """The size of the pair's attention matrix."""
+        return int(np.prod(self._pair[0].scores.shape))
+
+    def confidences(self, keep: np.ndarray) -> np.ndarray:
+        return self._kernels.confidences(*self._pair, keep)
+
+    def score(self, keep: np.ndarray) -> None:
+        """Rules out in float32 the reductions that are far from being the most confident."""
+        if len(keep) < _WORTH_SCREENING:
+            return super().score(keep)
+        rough, guard = self._kernels.screen(*self._pair, keep)
+        near = ~(rough < max(rough.max(), self.best.confidence) - 2 * guard)
+        near[rough.argmax()] = True
+        exact = self.confidences(keep[near])
+        self.observe(keep[near], exact)
+        # A device that rounds worse than float32 should, or an overflow, shows here.
+        if not (np.abs(exact - rough[near]).max() < guard / 4 and np.isfinite(rough).all()):
+            super().score(keep)
+
+    def bound_nodes(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
+        return self._kernels.bound_nodes(*self._pair, nodes)
+
+    def beam(self, width: int, stop_above: float) -> search.Trail:
+        deletions = Deletions(self.deletable[None], np.array([self.most], np.int32))
+        trail = self._kernels.beam(*self._pair, deletions, width, np.array([stop_above]))
+        return search.Trail(*(field[0] for field in trail))

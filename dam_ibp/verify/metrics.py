@@ -1,0 +1,64 @@
+"""The figures of a summary, from the records of single pairs."""
+
+import array
+import collections
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+
+class Tally:
+    """Counts records. Only the AUROC needs memory for each: 8 bytes."""
+
+    def __init__(self) -> None:
+        self._counts: collections.Counter[Any] = collections.Counter()
+        self._loss = 0.0
+        self._confidences = {True: array.array("d"), False: array.array("d")}
+
+    def add(self, record: Mapping[str, Any]) -> None:
+        verdict, label, logits = record["verdict"], record["label"], record["logits"]
+        self._counts.update(["pairs", verdict, ("reason", record["reason"])])
+        if label is None:
+            return
+        self._counts["labelled"] += 1
+        if None in logits.values():  # not finite: counted as wrong
+            return
+        correct = label == record["prediction"]
+        self._loss += np.logaddexp.reduce(list(logits.values())) - logits[label]
+        self._confidences[correct].append(record["confidence"])
+        if correct:
+            self._counts.update(["correct", ("correct", verdict)])
+
+    def figures(self) -> dict[str, Any]:
+        """Shares are None where they have no meaning: without labels, or without verdicts."""
+        counts = self._counts
+        labelled, verified = counts["labelled"], counts["pairs"] - counts[None]
+        both = labelled if verified else 0
+
+        def share(part: float, whole: int) -> float | None:
+            return float(part / whole) if whole else None
+
+        return {
+            "pairs": counts["pairs"],
+            "labelled": labelled,
+            "unlabelled": counts["pairs"] - labelled,
+            "accuracy": share(counts["correct"], labelled),
+            "nll": share(self._loss, labelled),
+            "confidence_auroc": auroc(*map(np.array, self._confidences.values())),
+            "certified_accuracy": share(counts["correct", "proved"], both),
+            "unrefuted_accuracy": share(counts["correct"] - counts["correct", "violated"], both),
+            **{name: share(counts[name], verified) for name in ("proved", "violated", "undecided")},
+            "ties": counts["reason", "tie"],
+            "vacuous": counts["reason", "vacuous"],
+            "over_budget": counts["reason", "budget"],
+        }
+
+
+def auroc(right: np.ndarray, wrong: np.ndarray) -> float | None:
+    """The chance that a right prediction is more confident than a wrong one; a tie counts half."""
+    if not (len(right) and len(wrong)):
+        return None
+    wrong = np.sort(wrong)
+    below = np.searchsorted(wrong, right, "left") + np.searchsorted(wrong, right, "right")
+    return float(below.mean() / (2 * len(wrong)))
