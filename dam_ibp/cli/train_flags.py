@@ -24,7 +24,8 @@ def define() -> flags.FlagValues:
 
     flag.count("steps", "Steps in all, warm-up included. If not set, --epochs decides.")
     flag.number("epochs", "Passes over the data if --steps is not set, but 300 steps at least.")
-    flag.count("warmup_steps", "Standard steps before --method. If not set, 11/18 of all.", 0)
+    flag.count("warmup_steps", "Standard steps before --method. Else --warmup_share decides.", 0)
+    flag.number("warmup_share", "The warm-up, as a share of --steps.", 1)
     flag.count("batch_size", "Pairs in one step, over all devices.")
     flag.number("learning_rate", "Adam's learning rate.")
     flag.number("decay_share", "The last share of the steps, where the rate falls to 0.", 1)
@@ -39,7 +40,8 @@ def define() -> flags.FlagValues:
     flag.choice("bound", ("ibp", "tight"), "The bound of --method=ibp and of validation.")
     flag.switch("fold", "Bound class differences; --nofold bounds each logit, as the paper does.")
     flag.choice("phase_in", ("geometric", "linear"), "How the box grows; the paper's is linear.")
-    flag.count("phase_in_steps", "If not set, 4/7 of the IBP steps, and 0 for other methods.", 0)
+    flag.count("phase_in_steps", "The phase-in's length. Else --phase_in_share decides.", 0)
+    flag.number("phase_in_share", "Of the steps after the warm-up. Else 4/7 for ibp, or 0.", 1)
     flag.count("attack_pairs", "Pairs of each batch to search for reductions. All, if not set.")
     flag.number("width_weight", "TODO")
     flag.number("distillation", "TODO")
@@ -60,6 +62,7 @@ def define() -> flags.FlagValues:
     flag.choice("sweep", ("grid", "hyperband"), "Tune the loss weight and phase-in length.")
     flag.words("sweep_loss_weights", "The loss weights to try.")
     flag.words("sweep_phase_in_steps", "The phase-in lengths to try. If not set, the run's own.")
+    flag.count("hyperband_rounds", "Rounds of Hyperband; each keeps a third of the trials.")
     return values
 
 
@@ -74,5 +77,5 @@ def read(values: flags.FlagValues) -> tuple[DataConfig, TrainingConfig, SweepCon
     return (
         options.read(values, DataConfig, format=options.read(values, PairFormat)),
         options.read(values, TrainingConfig),
-        SweepConfig(values.sweep, weights, lengths),
+        SweepConfig(values.sweep, weights, lengths, values.hyperband_rounds),
     )

@@ -66,9 +66,9 @@ def matmul_rows(inputs: Tensor, kernel: Tensor, bias: Tensor | None = None) -> T
 
     A broadcast product would make one copy of the kernel's gradient for each batch entry.
     """
-    rows = tf.matmul(tf.reshape(inputs, [-1, kernel.shape[0]]), kernel)
+    rows = tf.matmul(tf.reshape(inputs, [-1, tf.shape(kernel)[0]]), kernel)
     if bias is not None:
         rows = tf.nn.bias_add(rows, bias)
-    outputs = tf.reshape(rows, tf.concat([tf.shape(inputs)[:-1], [kernel.shape[1]]], 0))
+    outputs = tf.reshape(rows, tf.concat([tf.shape(inputs)[:-1], tf.shape(kernel)[1:]], 0))
     outputs.set_shape([*inputs.shape[:-1], kernel.shape[1]])
     return outputs

@@ -16,8 +16,7 @@ METHODS = (
     "worst_deletions",
 )
 
-_WARMUP_SHARE = 11 / 18
-_PHASE_IN_SHARE = 4 / 7
+_IBP_PHASE_IN_SHARE = 4 / 7
 _FEWEST_STEPS = 300
 
 
@@ -42,6 +41,7 @@ class TrainingConfig:
     steps: int | None = None
     epochs: float = 10.0
     warmup_steps: int | None = None
+    warmup_share: float = 11 / 18
     batch_size: int = 128
     learning_rate: float = 0.001
     decay_share: float = 0.4
@@ -57,6 +57,7 @@ class TrainingConfig:
     fold: bool = True
     phase_in: str = "geometric"
     phase_in_steps: int | None = None
+    phase_in_share: float | None = None
     attack_pairs: int | None = None
     width_weight: float = 0.0
     distillation: float = 0.0
@@ -76,7 +77,9 @@ class TrainingConfig:
         `init_from`, gives the same model as one command does.
         """
         steps = self.steps or max(_FEWEST_STEPS, math.ceil(self.epochs * pairs / self.batch_size))
-        warmup = round(steps * _WARMUP_SHARE) if self.warmup_steps is None else self.warmup_steps
+        warmup = (
+            round(steps * self.warmup_share) if self.warmup_steps is None else self.warmup_steps
+        )
         if self.init_from or self.method == "standard":
             warmup = 0
         elif self.warmup_steps is None:
@@ -86,7 +89,10 @@ class TrainingConfig:
         steps -= warmup
         phase_in = self.phase_in_steps
         if phase_in is None:
-            phase_in = round(steps * _PHASE_IN_SHARE) if self.method == "ibp" else 0
+            usual = _IBP_PHASE_IN_SHARE if self.method == "ibp" else 0
+            phase_in = round(
+                steps * (usual if self.phase_in_share is None else self.phase_in_share)
+            )
         if phase_in > steps:
             raise InputError(f"a phase-in of {phase_in} steps does not end within {steps} steps.")
         main = dataclasses.replace(self, steps=steps, warmup_steps=0, phase_in_steps=phase_in)
@@ -101,3 +107,4 @@ class SweepConfig:
     sweep: str | None = None
     sweep_loss_weights: tuple[float, ...] = (0.01, 0.1, 1.0, 10.0, 100.0)
     sweep_phase_in_steps: tuple[int, ...] = ()
+    hyperband_rounds: int = 3

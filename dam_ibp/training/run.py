@@ -67,6 +67,7 @@ class Run:
             "flags": dataclasses.asdict(self.config),
             "training_pairs": len(self.data.train),
             "steps": state.step,
+            "loss_weight": stage.config.loss_weight,
             "phase_in_steps": stage.config.phase_in_steps,
             "seconds": round(state.seconds, 1),
             "warmup_seconds": round(self.warmup_seconds, 1),
@@ -79,9 +80,12 @@ class Run:
 
 @contextlib.contextmanager
 def open_run(
-    data: DataConfig, config: TrainingConfig, directory: Path, **more: Any
+    data: DataConfig, config: TrainingConfig, directory: Path, joins: bool = False, **more: Any
 ) -> Iterator[Run]:
-    """Claims `directory` for these settings, `more` included, and reads the data."""
+    """Claims `directory` for these settings, `more` included, and reads the data.
+
+    A sweep's worker `joins` the run of its chief, which holds the lock.
+    """
     sources = open_sources(data)
     initial = storage.load(config.init_from) if config.init_from else None
     settings = {
@@ -93,15 +97,17 @@ def open_run(
         "training data": sources.train.fingerprint(),
         "validation data": sources.validation and sources.validation.fingerprint(),
     }
-    with atomic.locked(directory):
+    with contextlib.nullcontext() if joins else atomic.locked(directory):
         stored = _earlier_run(directory, json.loads(json.dumps(settings)))
         if stored:
             _logger.info(f"{directory}: going on from where this run stopped")
             vectors = load_vectors(directory / "vectors", stored["vectors"])
+        elif joins and not (directory / "run.json").exists():
+            raise error_at(directory, None, "is not the chief's directory. Workers must share it.")
         else:
             vectors = initial.vectors if initial else open_vectors(config.embeddings)
         encoded = sources.encode(vectors, config.max_tokens)
-        if not stored:
+        if not (stored or joins):
             vectors.save(directory / "vectors")
             FORMAT.write(directory / "run.json", {"settings": settings, "vectors": vectors.kind})
         yield Run(config, directory, sources.labels, vectors, encoded, initial)

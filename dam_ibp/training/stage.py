@@ -36,24 +36,27 @@ class Stage:
     weights: list[np.ndarray] | None
     directory: Path
 
+    def finished(self, state: Checkpoint) -> bool:
+        return state.step == self.config.steps or _out_of_patience(state, self.config)
+
     def run(
         self, on_best: Callable[[Checkpoint], None] | None = None, until: int | None = None
     ) -> Checkpoint:
         """Trains from the directory's checkpoint to the end, or to the step `until`."""
         config, state = self.config, Checkpoint.load(self.directory)
         until = until or config.steps or 0
-        if state.step >= until or _out_of_patience(state, config):
+        if state.step >= until or self.finished(state):
             return state
         if config.jit_compile and not OBJECTIVES[config.method].compiles:
             raise InputError(f"XLA cannot compile the beam search of --method={config.method}.")
         strategy = _strategy(config)
         with strategy.scope():
-            trainer = Trainer(DecomposableAttention(self.architecture, config.seed), config)
+            trainer = Trainer(
+                DecomposableAttention(self.architecture, config.seed), config, self.weights
+            )
             if state.step:
                 for variable, value in zip(_variables(trainer), state.variables, strict=True):
                     variable.assign(value)
-            elif self.weights:
-                trainer.network.set_weights(self.weights)
 
         replicas = strategy.num_replicas_in_sync
         batches = training_dataset(
