@@ -8,6 +8,9 @@ from dam_ibp.files.errors import InputError
 Floats = NDArray[np.float64]
 
 _SLACK = 1e-9
+# What subtraction leaves of a weight that should be 0. A child that is 1e20 times its siblings
+# would turn that into a lower bound far too high.
+_RESIDUE = 1e-14
 
 
 class Vertices:
@@ -50,8 +53,9 @@ class Intervals:
         if low.sum() > 1 + _SLACK or high.sum() < 1 - _SLACK:
             raise InputError(f"no weights between {low} and {high} add up to 1.")
         high = np.maximum(low, high)
-        self.lower = np.clip(1 - (high.sum() - high), low, high)
-        self.upper = np.clip(1 - (low.sum() - low), self.lower, high)
+        floor, ceiling = 1 - (high.sum() - high), 1 - (low.sum() - low)
+        self.lower = np.where(floor > low + _RESIDUE, np.minimum(floor, high), low)
+        self.upper = np.where(ceiling < high - _RESIDUE, np.maximum(ceiling, self.lower), high)
         self._spare = max(0.0, 1 - self.lower.sum())
         self._room = self.upper - self.lower
         share = self._spare / self._room.sum() if self._room.any() else 0.0
@@ -61,7 +65,9 @@ class Intervals:
         """Returns the member, `[1, size, ...]`, that gives most weight to the least `rank`."""
         order = np.argsort(rank, axis=0)
         room = self._room[order]
-        fill = np.clip(self._spare - (room.cumsum(axis=0) - room), 0, room)
+        given = room.cumsum(axis=0) - room
+        left = self._spare - given
+        fill = np.where((left > _RESIDUE) | (given == 0), np.minimum(left, room), 0)
         weights = np.empty_like(fill)
         np.put_along_axis(weights, order, self.lower[order] + fill, axis=0)
         return weights[None]

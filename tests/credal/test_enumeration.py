@@ -23,7 +23,8 @@ def least_savings(values, costs):
     return (expected[None] - expected[:, None]).min(axis=-1)
 
 
-CASES = [(seed, False) for seed in range(60)] + [(seed, True) for seed in range(20)]
+# Seed 234 has a weight that can be exactly 0, and then makes the evidence impossible.
+CASES = [(seed, False) for seed in (*range(60), 234)] + [(seed, True) for seed in range(20)]
 
 
 @pytest.mark.parametrize(("seed", "share"), CASES)

@@ -125,3 +125,15 @@ def test_the_answer_does_not_depend_on_the_batch():
     decider = Decider(network, 0)
     assert (decider.robustness(rows)[::1499] == decider.robustness(rows[::1499])).all()
     assert decider.robustness(rows[:0]).shape == (0,)
+
+
+@pytest.mark.parametrize("share", np.linspace(0.01, 0.99, 15))
+def test_a_weight_that_can_be_zero_is_not_left_a_rounding_error(share):
+    # Any weight at all on the first child, where the evidence is, would outweigh the others.
+    children = [Gaussian(0, mean, 1) for mean in (0, 20, 20)]
+    for weights in (
+        Intervals([0, 0, 0], [0.3, share, 1 - share + 1e-3]),
+        Intervals([0, share / 3, 0], [0.3, 1, 0]),
+        Intervals([0, share / 4, 0.1], [0.3, 0.25, 0.75]),
+    ):
+        assert Network(Sum(children, weights)).log_probability_bounds([[0]]).lower < -200
