@@ -103,8 +103,9 @@ class CaseFile:
             values = self._numbers(name, cells, batch.lines)
             parsed = table[name].map(values).astype(float)
             for row, cell in table[name][parsed.isna()].dropna().items():
+                fault = "is too large" if is_number(cell) else "is not a number"
                 cause = (
-                    f'"{cell[:40]}" in column "{name}" is not a number within ±{MAX_NUMBER:g}. '
+                    f'"{cell[:40]}" in column "{name}" {fault}. '
                     "If it means a missing value, fit with it in --missing."
                 )
                 faults.setdefault(row, error_at(self.path, batch.lines[row], cause))

@@ -102,7 +102,7 @@ class Objective:
         slope[self.slot] = matrix_slope[self.value, self.product]
         slope -= np.exp(log_weights) * np.add.reduceat(slope, self.starts).repeat(self.lengths)
         common = np.bincount(self.common, slope[self.slot], minlength=self.size - len(slope))
-        gradient = np.concatenate([slope, common]) + self.penalty * moves
+        gradient = np.concatenate([slope, common], dtype=float) + self.penalty * moves
         loss += self.penalty * float(moves @ moves) / 2
         return loss / self.count, gradient / self.count
 
