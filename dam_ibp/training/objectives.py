@@ -14,6 +14,8 @@ from dam_ibp.training import phase_in
 from dam_ibp.training.config import TrainingConfig
 from dam_ibp.verify import bounds, search
 
+_WIDTH_PAIRS = 32
+
 
 class Terms(NamedTuple):
     logits: Tensor  # of the full pairs, [batch, classes]
@@ -84,12 +86,7 @@ class Attack(Objective):
     def __call__(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
         attacked, pairs = alignment, self.config.attack_pairs
         if pairs:
-            # A batch is sorted by length, so the first pairs would be the shortest.
-            stride = tf.maximum(tf.shape(label)[0] // pairs, 1)
-            chosen = tf.range(0, tf.shape(label)[0], stride)[:pairs]
-            attacked, label = tf.nest.map_structure(
-                lambda t: tf.gather(t, chosen), (alignment, label)
-            )
+            attacked, label = _some(alignment, label, pairs)
         keep = self.choose(search.scorer(self.network, attacked, self.config.side), attacked, label)
         logits = self.score(attacked, tf.concat([attacked.mask[:, None], keep], 1))
         penalty = progress * self.mean(self.penalty(logits[:, 0], logits[:, 1:], label), attacked)
@@ -157,6 +154,32 @@ class WorstDeletions(Attack):
     def penalty(self, full: Tensor, reduced: Tensor, label: Tensor) -> Tensor:
         correct = tf.equal(tf.argmax(full, -1, label.dtype), label)
         return tf.where(correct, super().penalty(full, reduced, label), 0.0)
+
+    def __call__(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
+        logits, penalty, _ = super().__call__(alignment, label, progress)
+        network, config = self.network, self.config
+        # Looseness is a matter of the weights more than of the pair, so a few pairs show it.
+        alignment, label = _some(alignment, label, _WIDTH_PAIRS)
+        box = bounds.box(
+            network,
+            alignment,
+            config.side,
+            tight=True,
+            max_deletions=config.max_deletions,
+            training=True,
+        )
+        features = network.features(box, training=True)
+        upper = bounds.upper_confidence(network, features, label)[:, 0]
+        gap = upper - confidence(network.classify(features.nominal)[:, 0], label)
+        penalty += config.width_weight * self.mean(tf.math.log1p(tf.nn.relu(gap)), alignment)
+        return Terms(logits, penalty, tf.reduce_mean(features.upper - features.lower))
+
+
+def _some(alignment: Alignment, label: Tensor, pairs: int) -> tuple[Alignment, Tensor]:
+    # A batch is sorted by length, so the first pairs would be the shortest.
+    stride = tf.maximum(tf.shape(label)[0] // pairs, 1)
+    chosen = tf.range(0, tf.shape(label)[0], stride)[:pairs]
+    return tf.nest.map_structure(lambda field: tf.gather(field, chosen), (alignment, label))
 
 
 def _best(keep: Tensor, values: Tensor) -> Tensor:

@@ -62,7 +62,7 @@ class Trainer(keras.Model):
             # The optimizer sums the replicas' gradients.
             share = loss / tf.distribute.get_strategy().num_replicas_in_sync
         variables = self.network.trainable_variables
-        self._apply(tape.gradient(share, variables), variables)
+        self._apply(list(map(tf.convert_to_tensor, tape.gradient(share, variables))), variables)
 
         correct = tf.cast(tf.equal(tf.argmax(logits, -1, label.dtype), label), tf.float32)
         values = (loss, nll, penalty, tf.reduce_mean(correct), width)

@@ -18,6 +18,7 @@ from dam_ibp.verify.relaxation import Nodes
 
 # Below this many reductions, a float32 pass saves less than the float64 call after it costs.
 _WORTH_SCREENING = 48
+_GUARD = 100 * float(np.finfo(np.float32).eps)
 _MIN_GUARD = 1e-3
 
 
@@ -90,7 +91,7 @@ class Kernels:
     def _screen(self, pair: Alignment, target: Tensor, keep: Tensor) -> tuple[Tensor, Tensor]:
         """Returns float32 confidences, and a guard that is far above their rounding error."""
         rough = confidence(self._fast_scorer(pair)(keep[None]), target)[0]
-        guard = np.finfo(np.float32).eps * _magnitude(self._exact, pair, self._side)
+        guard = _GUARD * _magnitude(self._exact, pair, self._side)
         return tf.cast(rough, tf.float64), tf.maximum(guard, _MIN_GUARD)
 
     def _bound_nodes(self, pair: Alignment, target: Tensor, nodes: Nodes) -> tuple[Tensor, Tensor]:
@@ -111,11 +112,11 @@ def _compiled(function: Callable[..., Any], *signature: Any) -> Callable[..., An
 
 
 def _magnitude(network: DecomposableAttention, pair: Alignment, side: str) -> Tensor:
-    """The largest logit if nothing ever cancelled, to which rounding errors are proportional."""
+    """The scale of the logits' rounding errors, which add up as independent ones do."""
 
     def through(layer: Any, size: Tensor) -> Tensor:
         bias = tf.abs(layer.bias) if layer.use_bias else 0.0
-        return tf.matmul(size, tf.abs(layer.kernel)) + bias + 1
+        return tf.sqrt(tf.matmul(size**2, tf.square(layer.kernel))) + bias + 1
 
     first = tf.abs(pair.staying[0]) + tf.reduce_max(tf.abs(pair.values), 1) + 1
     v1 = tf.reduce_sum(through(network.compare_second, first), 0, keepdims=True)
