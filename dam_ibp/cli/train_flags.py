@@ -43,8 +43,7 @@ def define() -> flags.FlagValues:
     flag.count("phase_in_steps", "The phase-in's length. Else --phase_in_share decides.", 0)
     flag.number("phase_in_share", "Of the steps after the warm-up. Else 4/7 for ibp, or 0.", 1)
     flag.count("attack_pairs", "Pairs of each batch to search for reductions. All, if not set.")
-    flag.number("width_weight", "TODO")
-    flag.number("distillation", "TODO")
+    flag.number("width_weight", "For worst_deletions: what a loose bound costs, beside the hinge.")
 
     flag.choice(
         "select_by",

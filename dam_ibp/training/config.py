@@ -60,7 +60,6 @@ class TrainingConfig:
     phase_in_share: float | None = None
     attack_pairs: int | None = None
     width_weight: float = 0.0
-    distillation: float = 0.0
 
     select_by: str = "verified_accuracy"
     min_accuracy: float = 0.0
@@ -98,8 +97,8 @@ class TrainingConfig:
         main = dataclasses.replace(self, steps=steps, warmup_steps=0, phase_in_steps=phase_in)
         if not warmup:
             return None, main
-        standard = {"method": "standard", "select_by": "accuracy", "distillation": 0.0}
-        return dataclasses.replace(main, steps=warmup, phase_in_steps=0, **standard), main  # type: ignore[arg-type]
+        standard = dataclasses.replace(main, method="standard", select_by="accuracy")
+        return dataclasses.replace(standard, steps=warmup, phase_in_steps=0), main
 
 
 @dataclasses.dataclass(frozen=True)

@@ -141,7 +141,8 @@ class Entropy(Attack):
 class WorstDeletions(Attack):
     """The exact violation of the worst single deletions: training for the complete verifier.
 
-    Only correct predictions pay, as only they can be certified.
+    Only correct predictions pay, as only they can be certified. That teaches the property, but
+    leaves it too hard to prove, so `width_weight` adds the logarithm of the tight bound's excess.
     """
 
     def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:

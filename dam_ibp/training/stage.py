@@ -51,12 +51,12 @@ class Stage:
             raise InputError(f"XLA cannot compile the beam search of --method={config.method}.")
         strategy = _strategy(config)
         with strategy.scope():
-            trainer = Trainer(
-                DecomposableAttention(self.architecture, config.seed), config, self.weights
-            )
+            trainer = Trainer(DecomposableAttention(self.architecture, config.seed), config)
             if state.step:
                 for variable, value in zip(_variables(trainer), state.variables, strict=True):
                     variable.assign(value)
+            elif self.weights:
+                trainer.network.set_weights(self.weights)
 
         replicas = strategy.num_replicas_in_sync
         batches = training_dataset(

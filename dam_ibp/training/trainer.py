@@ -1,7 +1,6 @@
 """The training step."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import keras
 import tensorflow as tf
@@ -20,13 +19,8 @@ class Trainer(keras.Model):
     It wraps the network so that a saved network holds nothing of how it was trained.
     """
 
-    def __init__(
-        self, network: DecomposableAttention, config: TrainingConfig, weights: Any = None
-    ) -> None:
+    def __init__(self, network: DecomposableAttention, config: TrainingConfig) -> None:
         super().__init__()
-        if weights:
-            network.set_weights(weights)
-        self.teacher = network.copy("float32") if config.distillation else None
         self.network = network
         self.settings = config
         self.seed_generator = keras.random.SeedGenerator(config.seed)
@@ -49,16 +43,11 @@ class Trainer(keras.Model):
 
     def train_step(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         label = batch["label"]
-        taught = None if self.teacher is None else tf.nn.softmax(self.teacher(batch))
         with tf.GradientTape() as tape:
             alignment = self.network.align(batch, self.settings.side, training=True)
             logits, penalty, width = self.objective(alignment, label, self.progress())
             nll = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(label, logits))
-            fit = nll
-            if self.teacher is not None:
-                soft = tf.nn.softmax_cross_entropy_with_logits(taught, logits)
-                fit += self.settings.distillation * (tf.reduce_mean(soft) - nll)
-            loss = fit + self.settings.loss_weight * penalty
+            loss = nll + self.settings.loss_weight * penalty
             # The optimizer sums the replicas' gradients.
             share = loss / tf.distribute.get_strategy().num_replicas_in_sync
         variables = self.network.trainable_variables

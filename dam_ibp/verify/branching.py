@@ -1,20 +1,24 @@
 """The complete verifier: single deletions, then branch and bound."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from dam_ibp.verify import attacks, subsets
 from dam_ibp.verify.case import Outcome
 from dam_ibp.verify.kernels import NetworkCase
-from dam_ibp.verify.relaxation import Nodes
+from dam_ibp.verify.node_boxes import Nodes
 
 # What bounding a node is charged, in reductions scored. Smaller nodes are enumerated.
 NODE_COST = 16
+FREE_WORD_COST = 3
 _GREEDY_AFTER = 2000
 # Nodes in one call: as many as have this many attention scores between them, within limits.
 _CELLS = 8000
 _MAX_NODES = 48
+_MAX_LEAVES = 2048
+_HOPELESS = 4
 
 
 def complete(case: NetworkCase) -> Outcome:
@@ -34,22 +38,27 @@ def complete(case: NetworkCase) -> Outcome:
     return _Tree(case, order).explore(budget)
 
 
-class _Tree:
-    """A node is a reduction, and the `depth` in `order` from which its words are free.
+class _Node(NamedTuple):
+    """The reduction `keep`, and those that also delete some words of the order from `depth` on."""
 
-    It stands for the reductions that delete one or more of those too. Every anchor is scored, so
-    the nodes on the stack always cover all that is not yet known.
-    """
+    keep: np.ndarray
+    depth: int
+    affine: bool = False  # whether the cheaper bound has failed
+    excess: float = 0.0  # how far its parent's bound was from passing
+
+
+class _Tree:
+    """A depth-first search whose stack covers every reduction that is not yet scored or bounded."""
 
     def __init__(self, case: NetworkCase, order: np.ndarray) -> None:
-        self._case, self._order = case, order
+        self._case, self._words = case, len(order)
         self._rank = np.full(len(case.full), -1)
         self._rank[order] = np.arange(len(order))
         self._pruned = -math.inf
         self._batch = min(max(_CELLS // case.cells, 1), _MAX_NODES)
         # The full sentence is no reduction, and no bound that holds it could pass. So the root is
         # split at once, by the first word in order that goes.
-        self._stack = [(self._without(case.full, at), at + 1) for at in range(len(order))]
+        self._stack = [_Node(self._rank != at, at + 1) for at in range(len(order))]
 
     def explore(self, budget: int) -> Outcome:
         case, searched = self._case, False
@@ -59,40 +68,56 @@ class _Tree:
             if not searched and case.spent > _GREEDY_AFTER:
                 searched = True
                 attacks.beam(case, width=1)
-                continue
-            self._step()
+            else:
+                self._step()
         return case.finished("branching", self._pruned)
 
     def _step(self) -> None:
-        case = self._case
-        batch, self._stack = self._stack[-self._batch :], self._stack[: -self._batch]
-        leaves, large = [], []
-        for keep, depth in batch:
-            free = self._rank >= depth
-            most = min(len(self._order) - depth, case.most - int((~keep).sum()))
-            if subsets.count_below(len(self._order) - depth, min(most, 5)) < NODE_COST:
-                leaves += [keep[None], *subsets.reductions_below(keep, free, most)]
+        leaves: list[np.ndarray] = []
+        large: list[_Node] = []
+        listed = 0
+        while self._stack and len(large) < self._batch and listed < _MAX_LEAVES:
+            node = self._stack.pop()
+            size = subsets.count_below(self._words - node.depth, min(self._most(node), 12))
+            # A bound that failed by far will fail on the children too.
+            if size < min(self._cost(node) * (2 + _HOPELESS * node.excess), _MAX_LEAVES):
+                below = subsets.reductions_below(node.keep, self._free(node), self._most(node))
+                leaves += [node.keep[None], *below]
+                listed += size + 1
             else:
-                large.append((keep, free, most, depth))
+                large.append(node)
+        self._case.spent += listed + sum(map(self._cost, large))
         if leaves:
-            case.score(scored := np.concatenate(leaves))
-            case.spent += len(scored)
-        if not large:
-            return
-        keep, free, most, depths = map(np.array, zip(*large, strict=True))
-        anchors, upper = case.bound_nodes(Nodes(keep, free, most.astype(np.int32)))
-        case.observe(keep, anchors)
-        case.spent += NODE_COST * len(large)
-        # After a tie there can be no proof, and only a witness is worth looking for.
-        passed = upper <= (case.witness_above if case.tied else case.proof_below)
-        self._pruned = max(self._pruned, upper[passed].max(initial=-math.inf))
-        for index in np.argsort(anchors.round(6), kind="stable"):
-            if not passed[index]:
-                depth = int(depths[index])
-                self._stack += [
-                    (self._without(keep[index], depth), depth + 1),
-                    (keep[index], depth + 1),
-                ]
+            self._case.score(np.concatenate(leaves))
+        for affine in (False, True):
+            if nodes := [node for node in large if node.affine == affine]:
+                self._bound(nodes, affine)
 
-    def _without(self, keep: np.ndarray, depth: int) -> np.ndarray:
-        return keep & (self._rank != depth)
+    def _bound(self, nodes: list[_Node], affine: bool) -> None:
+        case, keep = self._case, np.array([node.keep for node in nodes])
+        free, most = (
+            np.array([*map(self._free, nodes)]),
+            np.array([*map(self._most, nodes)], np.int32),
+        )
+        anchors, upper = case.bound_nodes(Nodes(keep, free, most), affine)
+        case.observe(keep, anchors)
+        # After a tie there can be no proof, and only a witness is worth looking for.
+        excess = upper - (case.witness_above if case.tied else case.proof_below)
+        for index in np.argsort(anchors.round(6), kind="stable"):
+            node = nodes[index]
+            if excess[index] <= 0:
+                self._pruned = max(self._pruned, float(upper[index]))
+            elif not affine:
+                self._stack.append(node._replace(affine=True))
+            else:
+                for child in (node.keep & (self._rank != node.depth), node.keep):
+                    self._stack.append(_Node(child, node.depth + 1, True, round(excess[index], 3)))
+
+    def _cost(self, node: _Node) -> int:
+        return NODE_COST + node.affine * FREE_WORD_COST * (self._words - node.depth)
+
+    def _free(self, node: _Node) -> np.ndarray:
+        return self._rank >= node.depth
+
+    def _most(self, node: _Node) -> int:
+        return min(self._words - node.depth, self._case.most - int((~node.keep).sum()))

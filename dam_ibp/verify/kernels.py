@@ -1,5 +1,6 @@
 """The network's compiled functions for verification, and the case that calls them."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,8 +14,8 @@ from dam_ibp.model.confidence import confidence
 from dam_ibp.model.network import OTHER, Alignment, DecomposableAttention
 from dam_ibp.verify import bounds, relaxation, search
 from dam_ibp.verify.case import Case
+from dam_ibp.verify.node_boxes import Nodes
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.relaxation import Nodes
 
 # Below this many reductions, a float32 pass saves less than the float64 call after it costs.
 _WORTH_SCREENING = 48
@@ -51,9 +52,11 @@ class Kernels:
         self.first_pass = _compiled(self._first_pass, batch, masks)
         self.confidences = _compiled(self._confidences, pair, one, masks)
         self.screen = _compiled(self._screen, pair, one, masks)
-        self.bound_nodes = _compiled(
-            self._bound_nodes, pair, one, Nodes(masks, masks, spec(tf.int32, None))
-        )
+        nodes = Nodes(masks, masks, spec(tf.int32, None))
+        self.bound_nodes = {
+            affine: _compiled(functools.partial(self._bound_nodes, affine), pair, one, nodes)
+            for affine in (False, True)
+        }
         self.beam = _compiled(
             self._beam, pair, one, Deletions(flags, one), spec(tf.int32), spec(tf.float64, 1)
         )
@@ -94,9 +97,10 @@ class Kernels:
         guard = _GUARD * _magnitude(self._exact, pair, self._side)
         return tf.cast(rough, tf.float64), tf.maximum(guard, _MIN_GUARD)
 
-    def _bound_nodes(self, pair: Alignment, target: Tensor, nodes: Nodes) -> tuple[Tensor, Tensor]:
-        limited = self.options.max_deletions is not None
-        return relaxation.bound_nodes(self._exact, pair, self._side, target, nodes, limited)
+    def _bound_nodes(self, affine: bool, pair: Alignment, target: Tensor, nodes: Nodes) -> tuple:
+        if self.options.max_deletions is None:
+            nodes = nodes._replace(most=None)
+        return relaxation.bound_nodes(self._exact, pair, self._side, target, nodes, affine)
 
     def _beam(
         self, pair: Alignment, target: Tensor, deletions: Deletions, width: Tensor, stop: Tensor
@@ -171,8 +175,8 @@ class NetworkCase(Case):
         if not (np.abs(exact - rough[near]).max() < guard / 4 and np.isfinite(rough).all()):
             super().score(keep)
 
-    def bound_nodes(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
-        return self._kernels.bound_nodes(*self._pair, nodes)
+    def bound_nodes(self, nodes: Nodes, affine: bool) -> tuple[np.ndarray, np.ndarray]:
+        return self._kernels.bound_nodes[affine](*self._pair, nodes)
 
     def beam(self, width: int, stop_above: float) -> search.Trail:
         deletions = Deletions(self.deletable[None], np.array([self.most], np.int32))

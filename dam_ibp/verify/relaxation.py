@@ -1,31 +1,21 @@
-"""The bound of branch and bound: on the reductions below one node, for one pair.
+"""The backward half of a node's bound, in the manner of CROWN.
 
-A node is a reduction, its anchor, in which some words are still `free` to go. Intervals give a box
-at each softplus. A backward pass, as in CROWN, then bounds the change in confidence from the anchor
-by a linear function of the attention and of v2, whose maximum over deletions is easy to bound.
+Within its box each softplus lies between two lines. That bounds the change in confidence from the
+anchor by a linear function of the attention and of v2, which is easy to maximise over deletions.
 """
-
-import operator
-from typing import NamedTuple
 
 import tensorflow as tf
 
-from dam_ibp.layers.attention import attend, masked_scores
-from dam_ibp.layers.deletions import masked_max, masked_min
+from dam_ibp.layers.attention import masked_scores
 from dam_ibp.layers.dense import IntervalDense, matmul_rows
-from dam_ibp.layers.interval import Interval, Tensor, monotone
+from dam_ibp.layers.interval import Interval, Tensor
 from dam_ibp.model import confidence
 from dam_ibp.model.network import OTHER, Alignment, DecomposableAttention
 from dam_ibp.verify import bounds
+from dam_ibp.verify.node_boxes import Nodes, node_boxes
 
 # The most that deletions may multiply an attention weight by, for it to be bounded word by word.
 _MAX_GROWTH = 1e3
-
-
-class Nodes(NamedTuple):
-    keep: Tensor  # the anchors, [nodes, words]
-    free: Tensor  # [nodes, words]
-    most: Tensor  # how many more words may go, 1 or more, [nodes]
 
 
 def bound_nodes(
@@ -34,77 +24,30 @@ def bound_nodes(
     side: str,
     target: Tensor,
     nodes: Nodes,
-    limited: bool,
+    affine: bool,
 ) -> tuple[Tensor, Tensor]:
-    """Returns each anchor's confidence, and a bound on that of the reductions below it.
-
-    `alignment` is one pair without padding. `limited` says that `nodes.most` may bind.
-    """
-
-    def subset_sum(terms: Tensor) -> Interval:
-        most = nodes.most if limited else None
-        return network.signed_deletion_sum(terms, nodes.keep, ~nodes.free, most)
-
-    target = tf.broadcast_to(target, tf.shape(nodes.most))
-    terms = network.aggregate_first[side](alignment.compared)
-    staying_half = network.aggregate_first[OTHER[side]]
-
-    g1 = monotone(operator.add, _attention_box(alignment, nodes), alignment.staying)
-    g2 = network.compare_second(g1_out := network.softplus(g1))
-    v1 = monotone(lambda words: tf.reduce_sum(words, 1), g2_out := network.softplus(g2))
-    v2 = subset_sum(tf.repeat(terms, tf.size(target), 0))
-    h1 = monotone(lambda a, b: (a + b + network.aggregate_bias)[:, None], staying_half(v1), v2)
-    h2 = network.aggregate_second(h1_out := network.softplus(h1))
-    features = network.softplus(h2)
-    margins = confidence.margins(network.classify(features.nominal), target)
+    """Returns each anchor's confidence, and a bound on that of the reductions below it."""
+    g1, g2, h1, h2 = node_boxes(network, alignment, side, nodes, affine)
+    target = tf.repeat(target, tf.shape(nodes.keep)[0])
+    margins = confidence.margins(network.classify(h2.outputs.nominal), target)
     anchor = confidence.from_margins(margins, target)[:, 0]
 
     # Confidence is concave in the margins, so its tangent at the anchor lies above it.
     rivals = tf.nn.softmax(confidence.rival_scores(margins, target))
     slope = tf.matmul(rivals, bounds.folded_kernel(network, target), transpose_b=True)
-    slope, h2_slack = _relax(slope, h2, features)
-    h1_slope, h1_slack = _relax(_back(slope, network.aggregate_second), h1, h1_out)
-    slope, g2_slack = _relax(_back(h1_slope, staying_half), g2, g2_out)
-    slope, g1_slack = _relax(_back(slope, network.compare_second), g1, g1_out)
+    slope, h2_slack = _relax(slope, *h2)
+    h1_slope, h1_slack = _relax(_back(slope, network.aggregate_second), *h1)
+    slope, g2_slack = _relax(_back(h1_slope, network.aggregate_first[OTHER[side]]), *g2)
+    slope, g1_slack = _relax(_back(slope, network.compare_second), *g1)
 
     pulls = matmul_rows(slope, tf.transpose(alignment.values[0]))
     gains, attention_slack = _attention_gains(alignment.scores, pulls, nodes)
-    gains -= tf.matmul(h1_slope[:, 0], terms[0], transpose_b=True)
-    change = subset_sum(-gains[..., None])
+    v2_slope = _back(h1_slope[:, 0], network.aggregate_first[side])
+    gains -= tf.matmul(v2_slope, alignment.compared[0], transpose_b=True)
+    change = nodes.subset_sum(network, -gains[..., None])
     slack = g1_slack + g2_slack + h1_slack + h2_slack + attention_slack
     linear = anchor + slack + (change.upper - change.nominal)[:, 0]
-    return anchor, tf.minimum(linear, bounds.upper_confidence(network, features, target)[:, 0])
-
-
-def _attention_box(alignment: Alignment, nodes: Nodes) -> Interval:
-    """Bounds beta after G's first layer: `[nodes, staying words, units]`.
-
-    With mu the attention over the fixed words alone, `beta = mu + sum_free w_j (t_j - mu)`. A free
-    word's weight is greatest when it alone joins the fixed ones, and their total when all do.
-    """
-    fixed = nodes.keep & ~nodes.free
-    anchor, mu = (
-        attend(alignment.scores, alignment.values, k[None])[0] for k in (nodes.keep, fixed)
-    )
-    odds = _log_odds_against_fixed(alignment.scores, nodes)
-    alone, together = tf.sigmoid(odds), tf.sigmoid(tf.reduce_logsumexp(odds, -1, keepdims=True))
-    distances = tf.abs(alignment.values[:, None] - mu[:, :, None])
-    spread = tf.matmul(alone[:, :, None], distances)[:, :, 0]
-    drift = matmul_rows(alone, alignment.values[0]) - tf.reduce_sum(alone, -1, keepdims=True) * mu
-    highest = masked_max(alignment.values, nodes.free)[:, None]
-    lowest = masked_min(alignment.values, nodes.free)[:, None]
-    return Interval(
-        anchor,
-        mu - tf.minimum((spread - drift) * 0.5, together * tf.nn.relu(mu - lowest)),
-        mu + tf.minimum((spread + drift) * 0.5, together * tf.nn.relu(highest - mu)),
-    )
-
-
-def _log_odds_against_fixed(scores: Tensor, nodes: Nodes) -> Tensor:
-    """`log(w_j / sum_fixed w)` for each free word j: `[nodes, staying words, words]`."""
-    fixed = masked_scores(scores, (nodes.keep & ~nodes.free)[:, None])
-    total = tf.reduce_logsumexp(fixed, -1, keepdims=True)
-    return masked_scores(scores - total, nodes.free[:, None])
+    return anchor, tf.minimum(linear, bounds.upper_confidence(network, h2.outputs, target)[:, 0])
 
 
 def _relax(slope: Tensor, inputs: Interval, outputs: Interval) -> tuple[Tensor, Tensor]:
