@@ -28,5 +28,5 @@ def rival_scores(margins: Tensor, target: Tensor) -> Tensor:
 
 
 def _is_target(logits: Tensor, target: Tensor) -> Tensor:
-    column = tf.reshape(tf.cast(target, tf.int32), [-1] + [1] * (logits.shape.rank - 1))
+    column = tf.reshape(tf.cast(target, tf.int32), [-1] + [1] * (len(logits.shape) - 1))
     return tf.equal(column, tf.range(logits.shape[-1]))

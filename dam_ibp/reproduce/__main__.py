@@ -1,0 +1,5 @@
+import sys
+
+from dam_ibp.cli.reproduce import main
+
+sys.exit(main())

@@ -1,0 +1,154 @@
+"""The figures of one trained model: a row of the tables."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dam_ibp.data.corpora import Corpus
+from dam_ibp.data.listed import PairList
+from dam_ibp.data.pairs import Pair
+from dam_ibp.data.tokenizer import tokenize
+from dam_ibp.files.errors import InputError
+from dam_ibp.model.storage import Classifier
+from dam_ibp.verify.evaluation import Outputs, evaluate
+from dam_ibp.verify.metrics import Tally
+from dam_ibp.verify.options import Options
+
+Record: TypeAlias = dict[str, Any]
+
+SHORT_PREMISE = 12
+TIMED_PAIRS = 300
+# A model that was not trained to have tight bounds spends all of it on most long premises.
+_SMALL_BUDGET = 5000
+
+_logger = logging.getLogger(__name__)
+
+
+class TestSet:
+    """A corpus's labelled test pairs in a fixed shuffled order, so any prefix is a fair sample."""
+
+    def __init__(self, dataset: str, data_dir: str | None, sample: int | None) -> None:
+        pairs = (pair for pair in Corpus(dataset, "test", data_dir) if pair.label)
+        self.pairs = sorted(pairs, key=_digest)
+        self.sample = self.pairs[:sample]
+        self._hard: set[bytes] = set()
+        if dataset == "snli":
+            try:
+                self._hard = set(map(_digest, Corpus(dataset, "test_hard", data_dir)))
+            except InputError as error:
+                _logger.warning(f"the hard test set is left out: {error}")
+
+    def figures(self, records: Sequence[Record]) -> Record:
+        """Of the records of the first pairs, and of those among them that are hard."""
+        pairs = zip(self.pairs, records, strict=False)
+        hard = [record for pair, record in pairs if _digest(pair) in self._hard]
+        return {**tally(records), "hard": tally(hard) if hard else None}
+
+
+def tally(records: Iterable[Record]) -> Record:
+    counts, tied = Tally(), 0
+    for record in records:
+        counts.add(record)
+        tied += record["reason"] == "tie" and record["label"] == record["prediction"]
+    figures = {**counts.figures(), "correct_ties": tied}
+    return {name: round(x, 6) if isinstance(x, float) else x for name, x in figures.items()}
+
+
+class Measurer:
+    """Runs verifiers on one model. Each run is kept in `directory`, and never repeated."""
+
+    def __init__(
+        self, classifier: Classifier, test: TestSet, directory: Path, threads: int | None
+    ) -> None:
+        self._classifier, self._test = classifier, test
+        self._directory, self._threads = directory, threads
+
+    def row(self, whole: bool) -> Record:
+        """`whole` gives the complete verifier all pairs and its usual budget."""
+        test = self._test
+        ibp, beam = self._run("ibp", test.pairs), self._run("beam", test.sample)
+        budget = Options().budget if whole else _SMALL_BUDGET
+        complete = self._run("complete", test.pairs if whole else test.sample, budget=budget)
+        return {
+            "ibp": test.figures(ibp),
+            "ibp_nofold": test.figures(self._run("ibp", test.pairs, fold=False)),
+            "beam": test.figures(beam),
+            "complete": {**test.figures(complete), "budget": budget},
+            "half_deleted": survival(test.sample, ibp, lambda pairs: self._run("none", pairs)),
+        }
+
+    def short_premises(self) -> Record:
+        """Table 3."""
+        sample = self._test.sample
+        short = [at for at, p in enumerate(sample) if len(tokenize(p.premise)) <= SHORT_PREMISE]
+        ibp, beam = self._run("ibp", self._test.pairs), self._run("beam", sample)
+        return {
+            "ibp": tally(ibp[at] for at in short),
+            "oracle": tally(self._run("oracle", [sample[at] for at in short])),
+            "beam": tally(beam[at] for at in short),
+        }
+
+    def timings(self) -> Record:
+        """Table 2."""
+        pairs, figures = self._test.sample[:TIMED_PAIRS], {}
+        for verifier in ("none", "ibp", "tight", "beam", "oracle", "complete"):
+            records, seconds = self._timed(verifier, pairs)
+            figures[verifier] = {**tally(records), "seconds": seconds}
+        return figures
+
+    def deletable_shares(self) -> Record:
+        """Figure 2: at each percentile, the share of a sentence that can go at no loss."""
+        curves = {}
+        for side in ("premise", "hypothesis"):
+            shares = [
+                len((r["shortest_same_confidence"] or {"deleted": []})["deleted"])
+                / len(r[f"{side}_tokens"])
+                for r in self._run("none", self._test.sample, side=side, shortest=True)
+            ]
+            curves[side] = np.percentile(shares, range(100, -1, -2)).round(3).tolist()
+        return curves
+
+    def _run(self, verifier: str, pairs: Sequence[Pair], **options: Any) -> list[Record]:
+        return self._timed(verifier, pairs, **options)[0]
+
+    def _timed(
+        self, verifier: str, pairs: Sequence[Pair], **options: Any
+    ) -> tuple[list[Record], float]:
+        chosen, source = Options(verifier, **options), PairList("test pairs", pairs)
+        key = f"{self._classifier.fingerprint()} {source.fingerprint()} {chosen}"
+        stem = self._directory / f"{verifier}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+        output, summary = stem.with_suffix(".jsonl"), stem.with_suffix(".json")
+        if not summary.exists():
+            _logger.info(f"verifier {verifier} on {len(pairs):,} pairs")
+            self._directory.mkdir(parents=True, exist_ok=True)
+            outputs = Outputs(str(output), str(summary))
+            evaluate(self._classifier, source, chosen, outputs, threads=self._threads)
+        records = [json.loads(line) for line in output.read_bytes().splitlines()]
+        return records, json.loads(summary.read_bytes())["seconds"]
+
+
+def survival(
+    pairs: Sequence[Pair], full: Sequence[Record], predict: Callable[[list[Pair]], list[Record]]
+) -> Record:
+    """Deletes a random half of each premise, and follows the class predicted on the full pair."""
+    random, halved = np.random.default_rng(0), []
+    for pair in pairs:
+        tokens = tokenize(pair.premise, cased=True)
+        kept = np.sort(random.permutation(len(tokens))[len(tokens) // 2 :])
+        halved.append(pair._replace(premise=" ".join(tokens[at] for at in kept)))
+    rows = []
+    for before, after in zip(full, predict(halved), strict=False):
+        label, logits = before["prediction"], after["logits"]
+        probability = np.exp(logits[label] - np.logaddexp.reduce(list(logits.values())))
+        rows.append((before["probability"], probability, after["prediction"] == label))
+    means = np.mean(rows, 0).round(4).tolist()
+    return dict(zip(("probability_before", "probability_after", "same_label"), means, strict=True))
+
+
+def _digest(pair: Pair) -> bytes:
+    return hashlib.sha256(json.dumps([tokenize(text) for text in pair[:2]]).encode()).digest()
