@@ -4,7 +4,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests import toy
+
 os.environ["NO_GCE_CHECK"] = "true"
+# As the commands set them, so that a run in this process equals one in its own.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -17,3 +22,16 @@ def real_data():
     if not folder:
         pytest.skip("set DAM_IBP_DATA to a folder with nli/, formats/ and tabular/")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def task_file(tmp_path_factory):
+    return toy.write_pairs(tmp_path_factory.mktemp("data") / "task.csv", toy.task(400))
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    """Needs the network once, for the word vectors."""
+    from dam_ibp.model import storage
+
+    return storage.load()

@@ -1,0 +1,191 @@
+"""Kills, interrupts and clusters, with real processes."""
+
+import json
+import os
+import resource
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from dam_ibp.cli import evaluate, train
+from dam_ibp.model import storage
+from dam_ibp.training.checkpoint import Checkpoint
+from tests import toy
+
+
+@pytest.fixture
+def flags(task_file):
+    return [*toy.QUICK, f"--train_file={task_file}", "--method=augmentation"]
+
+
+def stop_when(process, ready, how=signal.SIGKILL):
+    while not ready():
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.01)
+    process.send_signal(how)
+    return toy.finish(process)
+
+
+def fingerprint(directory):
+    return storage.load(directory).fingerprint()
+
+
+def test_training_survives_kill_and_ctrl_c(flags, tmp_path):
+    flags += ["--steps=600", "--warmup_steps=200", "--validate_every=30", "--late_dropout=0.1"]
+    assert train.main([*flags, f"--model_dir={tmp_path / 'whole'}"]) == 0
+    broken = tmp_path / "broken"
+    flags.append(f"--model_dir={broken}")
+    killed = stop_when(toy.start("train.py", *flags), (broken / "warmup/checkpoint.npz").exists)
+    assert killed.returncode == -signal.SIGKILL
+    # A test runner in the background would pass on its own deafness to SIGINT.
+    listening = toy.start(
+        "train.py", *flags, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
+    stopped = stop_when(listening, (broken / "model.json").exists, signal.SIGINT)
+    assert (
+        stopped.returncode == 130
+        and "interrupted" in stopped.stderr
+        and "Traceback" not in stopped.stderr
+    )
+    assert Checkpoint.load(broken).step < 400
+
+    done = toy.finish(toy.start("train.py", *flags))
+    assert done.returncode == 0
+    own = (str(broken), "360 pairs", "augmentation step")
+    assert all(line.startswith(own) for line in done.stderr.splitlines()), done.stderr
+    assert fingerprint(broken) == fingerprint(tmp_path / "whole")
+
+
+def trials(directory):
+    record = json.loads((directory / "sweep.json").read_text())
+    return record["best"], {
+        name: (t["steps"], t["validation"]) for name, t in record["trials"].items()
+    }
+
+
+def test_a_killed_hyperband_sweep_resumes(flags, tmp_path):
+    flags += [
+        "--sweep=hyperband",
+        "--hyperband_rounds=2",
+        "--steps=60",
+        "--warmup_steps=0",
+        "--phase_in_steps=30",
+    ]
+    assert train.main([*flags, f"--model_dir={tmp_path / 'whole'}"]) == 0
+    assert {steps for steps, _ in trials(tmp_path / "whole")[1].values()} == {40, 60}
+    broken = tmp_path / "broken"
+    flags.append(f"--model_dir={broken}")
+    stop_when(
+        toy.start("train.py", *flags), lambda: len(list(broken.glob("trials/*/checkpoint.npz"))) > 1
+    )
+    assert train.main(flags) == 0
+    assert trials(broken) == trials(tmp_path / "whole")
+    assert fingerprint(broken) == fingerprint(tmp_path / "whole")
+    assert len(list(broken.rglob("table.npy"))) == 1
+
+
+def test_a_grid_on_a_chief_and_two_workers(flags, tmp_path):
+    flags += [
+        "--sweep=grid",
+        "--sweep_loss_weights=0.1,1",
+        "--sweep_phase_in_steps=1,10",
+        "--steps=40",
+    ]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    cluster = {
+        "KERASTUNER_ORACLE_IP": "127.0.0.1",
+        "KERASTUNER_ORACLE_PORT": str(port),
+        "no_grpc_proxy": "127.0.0.1",
+    }
+    processes = [
+        toy.start(
+            "train.py",
+            *flags,
+            f"--model_dir={tmp_path / 'spread'}",
+            env={**cluster, "KERASTUNER_TUNER_ID": name},
+        )
+        for name in ("chief", "tuner0", "tuner1")
+    ]
+    try:
+        assert train.main([*flags, f"--model_dir={tmp_path / 'alone'}"]) == 0
+        ended = [toy.finish(process) for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    assert [each.returncode for each in ended] == [0, 0, 0], ended
+    assert sum(each.stderr.count("trial weight") for each in ended[1:]) == 4
+    assert trials(tmp_path / "spread") == trials(tmp_path / "alone")
+    assert fingerprint(tmp_path / "spread") == fingerprint(tmp_path / "alone")
+
+
+def test_two_devices_take_the_steps_of_one(flags, tmp_path):
+    flags += ["--method=ibp", "--warmup_steps=0", "--steps=10", "--dropout=0", "--validate_every=5"]
+    program = (
+        "import sys, tensorflow as tf; from dam_ibp.cli.train import main;"
+        "cpu, two = tf.config.list_physical_devices('CPU')[0], [tf.config.LogicalDeviceConfiguration()] * 2;"
+        "tf.config.set_logical_device_configuration(cpu, two); sys.exit(main())"
+    )
+    mirrored = [*flags, "--strategy=mirrored", f"--model_dir={tmp_path / 'two'}"]
+    subprocess.run([sys.executable, "-c", program, *mirrored], cwd=toy.ROOT, check=True)
+    assert train.main([*flags, f"--model_dir={tmp_path / 'one'}"]) == 0
+    one, two = (storage.load(tmp_path / name).network.get_weights() for name in ("one", "two"))
+    assert not all(map(np.array_equal, one, two))
+    for first, second in zip(one, two, strict=True):
+        np.testing.assert_allclose(first, second, atol=2e-4)
+
+
+def test_an_evaluation_survives_a_full_disk_and_a_kill(tmp_path):
+    pairs = toy.write_pairs(tmp_path / "pairs.csv", toy.task(12_000))
+    flags = [f"--model_dir={toy.SAVED / 'model_v1'}", f"--input={pairs}", "--verifier=tight"]
+    assert evaluate.main([*flags, f"--output={tmp_path / 'whole.jsonl'}"]) == 0
+    (output := tmp_path / "out.jsonl").write_text("earlier results")
+    flags.append(f"--output={output}")
+
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
+
+    full = toy.finish(toy.start("evaluate.py", *flags, preexec_fn=small_disk))
+    assert (full.returncode, full.stderr) == (
+        1,
+        f"error: {output}: cannot be written: File too large.\n",
+    )
+    journal = tmp_path / ".out.jsonl.journal"
+    stop_when(toy.start("evaluate.py", *flags), lambda: journal.stat().st_size > 1_500_000)
+    assert output.read_text() == "earlier results"
+    done = toy.finish(toy.start("evaluate.py", *flags))
+    assert "going on after" in done.stderr
+    assert output.read_bytes() == (tmp_path / "whole.jsonl").read_bytes()
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_no_network_is_one_message(task_file, tmp_path):
+    offline = {
+        "HF_HUB_OFFLINE": "1",
+        "HF_HOME": str(tmp_path / "cache"),
+        "HF_HUB_CACHE": str(tmp_path / "cache"),
+    }
+    done = toy.finish(
+        toy.start(
+            "train.py",
+            f"--train_file={task_file}",
+            f"--model_dir={tmp_path / 'model'}",
+            env=offline,
+        )
+    )
+    assert done.returncode == 1 and done.stderr.startswith("error: cannot download")
+    assert done.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("name", ["train", "evaluate", "reproduce"])
+def test_help_does_not_wait_for_tensorflow(name):
+    program = f"import sys; from dam_ibp.cli.{name} import main; main(['--help']); sys.exit('tensorflow' in sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=toy.ROOT, capture_output=True, env=os.environ
+    )
+    assert done.returncode == 0 and 5 < done.stdout.count(b"\n") < 25

@@ -1,0 +1,53 @@
+import ast
+import re
+import sys
+from importlib.metadata import packages_distributions
+
+from tests import toy
+
+# A part may import only those after it.
+ORDER = [
+    "cli",
+    "reproduce",
+    "api",
+    "training",
+    "verify",
+    "model",
+    "layers",
+    "data",
+    "credal",
+    "report",
+    "files",
+]
+SOURCES = sorted((toy.ROOT / "dam_ibp").rglob("*.py"))
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def test_imports_run_downwards():
+    for path in SOURCES:
+        part = path.relative_to(toy.ROOT).parts[1].removesuffix(".py")
+        if part in ORDER and path.name != "__main__.py":
+            for package, *rest in imports(path):
+                assert package != "dam_ibp" or rest[0] in ORDER[ORDER.index(part) :], path
+                assert package not in ("tensorflow", "keras") or part not in ORDER[-3:], path
+
+
+def test_the_dependencies_are_those_in_use():
+    def normal(name):
+        return name.lower().replace("_", "-")
+
+    modules = {name for path in SOURCES for name, *_ in imports(path)}
+    owners = packages_distributions()
+    used = {normal(owners[name][0]) for name in modules - sys.stdlib_module_names - {"dam_ibp"}}
+    lines = (toy.ROOT / "requirements.txt").read_text().splitlines()
+    assert all(">=" in line and "<" in line for line in lines)
+    assert {normal(re.match(r"[\w-]+", line)[0]) for line in lines} == used | {
+        "importlib-resources"
+    }

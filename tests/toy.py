@@ -1,0 +1,80 @@
+"""Small models and data that the tests make for themselves."""
+
+import csv
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[1]
+SAVED = ROOT / "tests" / "saved"
+LABELS = ("entailment", "neutral", "contradiction")
+WORDS = ("a", "the", "dog", "cat", "man", "runs", "sleeps", "red", "not", "outside", ".", ",")
+# Flags for a run of a second or so.
+QUICK = ("--embeddings=random", "--units=16", "--batch_size=16", "--threads=1")
+
+
+def classifier(seed=0, scale=1.0, attention=1.0, counting=0.0, labels=LABELS):
+    """Random weights. `attention` scales the scores; `counting` makes each word add confidence."""
+    from dam_ibp.data.vectors import RandomVectors
+    from dam_ibp.model.network import Architecture, DecomposableAttention
+    from dam_ibp.model.storage import Classifier
+
+    network = DecomposableAttention(Architecture(12, len(labels), units=8))
+    random = np.random.default_rng(seed)
+    network.set_weights([random.normal(0, 0.5 * scale, w.shape) for w in network.get_weights()])
+    network.attend_second.set_weights(
+        [w * attention**0.5 for w in network.attend_second.get_weights()]
+    )
+    if counting:
+        for layer in (*network.aggregate_first.values(), network.aggregate_second):
+            layer.kernel.assign_add(
+                np.outer(np.eye(8)[0], np.eye(8)[0]).astype("float32") * counting
+            )
+        network.classify.kernel.assign_add(
+            np.eye(8, len(labels), dtype="float32") * counting * (np.arange(8) == 0)[:, None]
+        )
+    return Classifier(network, RandomVectors.of_size(12), labels)
+
+
+def sentences(count, longest, seed=0):
+    """Pairs of random words, from one token long."""
+    random = np.random.default_rng(seed)
+
+    def sentence():
+        return " ".join(random.choice(WORDS, random.integers(1, longest + 1)))
+
+    return [(sentence(), sentence()) for _ in range(count)]
+
+
+def task(count, seed=0):
+    """A task that needs both sentences: is the hypothesis's verb the premise's?"""
+    random = np.random.default_rng(seed)
+    verbs, nouns, extras = ("runs", "sleeps"), ("dog", "cat", "man"), ("red", "big", "old", "wet")
+    rows = []
+    for label in random.choice(LABELS, count).tolist():
+        noun, (verb, other) = random.choice(nouns), random.permutation(verbs)
+        describing = " ".join(random.choice(extras, random.integers(0, 4)))
+        said = {"entailment": verb, "contradiction": other, "neutral": "is happy"}[label]
+        rows.append((f"the {describing} {noun} {verb} .", f"a {noun} {said}", label))
+    return rows
+
+
+def write_pairs(path, rows, header=("premise", "hypothesis", "label")):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
+
+
+def start(script, *flags, env=(), **options):
+    """Starts train.py or evaluate.py in a process of its own."""
+    command = [sys.executable, str(ROOT / script), *map(str, flags)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, env={**os.environ, **dict(env)}, **pipes, **options)
+
+
+def finish(process):
+    out, err = process.communicate(timeout=400)
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)

@@ -1,0 +1,194 @@
+"""Ties, budgets, rounding and NaN: where a verdict must stay undecided."""
+
+import math
+
+import numpy as np
+import pytest
+
+from dam_ibp import InputError
+from dam_ibp.api import Model
+from dam_ibp.data.pairs import Pair
+from dam_ibp.verify import kernels, subsets
+from dam_ibp.verify.case import Case
+from dam_ibp.verify.metrics import Tally, auroc
+from dam_ibp.verify.options import Options
+from dam_ibp.verify.verifier import Verifier
+from tests import reference, toy
+
+PAIR = [("the red dog runs outside , a cat sleeps .", "a dog runs")]
+
+
+def blind():
+    """A model that ignores the premise."""
+    classifier = toy.classifier()
+    for halves in (classifier.network.compare_first, classifier.network.aggregate_first):
+        halves["premise"].kernel.assign(halves["premise"].kernel * 0)
+    return classifier
+
+
+@pytest.mark.parametrize("verifier", ["ibp", "oracle", "complete"])
+def test_a_tie_is_never_a_proof(verifier):
+    [result] = Model(blind()).verify(PAIR, verifier=verifier)
+    assert (result.verdict, result.reason) == ("undecided", "tie")
+
+
+def test_nor_is_it_at_a_tolerance_of_zero():
+    assert Model(blind()).verify(PAIR, tolerance=0)[0].reason == "tie"
+
+
+@pytest.mark.parametrize("verifier", ["ibp", "complete"])
+def test_nan_is_never_proved(verifier):
+    classifier = toy.classifier()
+    classifier.network.aggregate_bias.assign(np.full(8, np.nan))
+    for result in Model(classifier).verify([*PAIR, ("dog", "cat")], verifier=verifier):
+        assert (result.verdict, result.reason) == ("undecided", "numerical")
+        assert result.to_record()["confidence"] is None
+
+
+def test_one_nan_among_the_reductions_spoils_a_proof():
+    class Listed(Case):
+        confidences = beam = None
+
+    case = Listed(Options(), np.array([1.0, 0.0]), 1.0, np.array([False, True, True]), 1)
+    case.observe(np.eye(2, 3, dtype=bool), np.array([0.0, 0.5]))
+    assert case.finished("exhaustive").verdict == "proved"
+    case.observe(np.eye(2, 3, dtype=bool), np.array([0.0, np.nan]))
+    assert case.finished("exhaustive")[:2] == ("undecided", "numerical")
+
+
+@pytest.fixture(scope="module")
+def counted():
+    """A model and a pair that it proves, with the gap to the worst reduction."""
+    for seed in range(50):
+        classifier = toy.classifier(seed, 0.7, counting=1.5)
+        nominal, reduced = reference.Reference(classifier).confidences(*map(str.split, PAIR[0]))
+        if reference.verdict(nominal, reduced) == "proved":
+            return Model(classifier), nominal - max(reduced.values())
+
+
+def test_the_oracle_needs_a_budget_for_every_reduction(counted):
+    model, _ = counted
+    assert model.verify(PAIR, verifier="oracle", budget=2**10 - 2)[0].verdict == "proved"
+    assert model.verify(PAIR, verifier="oracle", budget=2**10 - 3)[0].reason == "budget"
+
+
+def test_complete_stops_at_its_budget(counted):
+    model, gap = counted
+    assert model.verify(PAIR, budget=5, tolerance=gap * 0.999)[0].reason == "budget"
+
+
+@pytest.mark.parametrize("verifier", ["oracle", "complete"])
+def test_a_gap_finer_than_float32_is_settled(counted, verifier):
+    model, gap = counted
+    for shift, verdict in ((-3e-8, "proved"), (3e-8, "undecided")):
+        assert model.verify(PAIR, verifier=verifier, tolerance=gap + shift)[0].verdict == verdict
+
+
+def test_a_float32_pass_that_is_wrong_cannot_hide_a_reduction(monkeypatch):
+    classifier = toy.classifier(1)
+    verifier = Verifier(classifier, Options("oracle"))
+    verifier._kernels._fast.set_weights(toy.classifier(2).network.get_weights())
+    monkeypatch.setattr(kernels, "_WORTH_SCREENING", 1)
+    pairs = toy.sentences(20, 7)
+    plain = reference.Reference(classifier)
+    truths = [reference.verdict(*plain.confidences(p.split(), h.split())) for p, h in pairs]
+    assert [result.verdict for result in verifier(Pair(*pair) for pair in pairs)] == truths
+
+
+def test_results_keep_their_order_on_any_number_of_threads():
+    classifier, pairs = (
+        toy.classifier(),
+        [Pair(*p, row=r) for r, p in enumerate(toy.sentences(150, 6))],
+    )
+    one, many = (list(Verifier(classifier, Options("tight"), threads)(pairs)) for threads in (1, 4))
+    assert one == many
+    assert [" ".join(result.premise_tokens) for result in one] == [pair.premise for pair in pairs]
+
+
+def test_a_long_premise_is_not_cut():
+    premise = " ".join(["red"] * 299 + ["dog"])
+    classifier = toy.classifier(scale=0.5)
+    [result] = Model(classifier).verify([(premise, "a dog")], budget=400)
+    expected = reference.Reference(classifier).logits(premise.split(), ["a", "dog"])
+    np.testing.assert_allclose(list(result.logits.values()), expected)
+
+
+def test_shortest_reductions():
+    classifier, pairs = toy.classifier(1), toy.sentences(20, 5)
+    model, plain = Model(classifier), reference.Reference(classifier)
+    results = model.verify(pairs, verifier="none", shortest=True)
+    # A beam of 10 is exhaustive on five words.
+    for (premise, hypothesis), result in zip(pairs, results, strict=True):
+        nominal, reduced = plain.confidences(premise.split(), hypothesis.split())
+        most = max(
+            (len(gone) for gone, value in reduced.items() if value > nominal - 1e-4), default=0
+        )
+        assert (
+            len(result.shortest_same_confidence.deleted)
+            if most
+            else result.shortest_same_confidence or 0
+        ) == most
+        if same := result.shortest_same_label:
+            assert len(same.deleted) >= most
+            assert model.predict([(same.text, hypothesis)])[0].prediction == result.prediction
+    assert sum(result.shortest_same_label is not None for result in results) > 5
+
+
+def test_each_reduction_is_listed_once():
+    free = np.array([False, True, True, False, True, True])
+    masks = np.concatenate(list(subsets.reductions_below(np.ones(6, bool), free, 3, chunk=4)))
+    assert len(np.unique(masks, axis=0)) == len(masks) == subsets.count_below(4, 3) == 14
+    assert masks[:, ~free].all()
+
+
+def test_the_figures_by_hand():
+    tally = Tally()
+    for label, confidence, verdict in (
+        ("a", 2, "proved"),
+        ("a", 1, "violated"),
+        ("b", 1, "proved"),
+        ("a", 3, "undecided"),
+        (None, 1, "proved"),
+    ):
+        logits = {"a": confidence, "b": 0}
+        tally.add(
+            {
+                "label": label,
+                "prediction": "a",
+                "logits": logits,
+                "confidence": confidence,
+                "verdict": verdict,
+                "reason": None,
+            }
+        )
+    figures = tally.figures()
+    wanted = {
+        "accuracy": 3 / 4,
+        "certified_accuracy": 1 / 4,
+        "unrefuted_accuracy": 2 / 4,
+        "proved": 3 / 5,
+        "unlabelled": 1,
+        "confidence_auroc": 2.5 / 3,
+    }
+    assert {name: figures[name] for name in wanted} == pytest.approx(wanted)
+    assert figures["nll"] == pytest.approx(
+        np.mean([math.log1p(math.exp(x)) for x in (-2, -1, 1, -3)])
+    )
+    assert auroc(np.ones(2), np.ones(0)) is None
+
+
+@pytest.mark.parametrize(
+    ("pairs", "options", "message"),
+    [
+        (("a dog", "a cat"), {}, "pair 0 must be"),
+        ([("a dog", " ")], {}, "pair 0: the hypothesis is empty"),
+        ([("a dog", None)], {}, "pair 0 must be"),
+        (PAIR, {"side": "both"}, "Received: 'both'"),
+        (PAIR, {"max_deletions": 0}, "1 or more"),
+        (PAIR, {"tolerance": math.nan}, "finite"),
+        (PAIR, {"tolerance": -1}, "0 or more"),
+    ],
+)
+def test_bad_arguments(pairs, options, message):
+    with pytest.raises(InputError, match=message):
+        Model(toy.classifier()).verify(pairs, **options)
