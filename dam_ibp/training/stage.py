@@ -51,7 +51,9 @@ class Stage:
             raise InputError(f"XLA cannot compile the beam search of --method={config.method}.")
         strategy = _strategy(config)
         with strategy.scope():
-            trainer = Trainer(DecomposableAttention(self.architecture, config.seed), config)
+            trainer = Trainer(
+                DecomposableAttention(self.architecture, config.seed), config, self.data.labels
+            )
             if state.step:
                 for variable, value in zip(_variables(trainer), state.variables, strict=True):
                     variable.assign(value)

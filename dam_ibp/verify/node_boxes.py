@@ -62,8 +62,8 @@ def node_boxes(
     terms = network.aggregate_first[side](alignment.compared)
     v2 = nodes.subset_sum(network, tf.repeat(terms, tf.shape(nodes.keep)[0], 0))
     v2 = monotone(lambda end: (end + network.aggregate_bias)[:, None], v2)
-    removed = tf.gather(-terms[0], columns) * tf.cast(is_free, terms.dtype)[..., None]
-    form = form.sum_rows().dense(staying_half).plus(Zonotope.of_sum(v2.nominal, removed[:, None]))
+    halves = tf.gather(-0.5 * terms[0], columns) * tf.cast(is_free, terms.dtype)[..., None]
+    form = form.sum_rows().dense(staying_half).plus(Zonotope.of_sum(v2.nominal, halves[:, None]))
     box, form = activate(monotone(operator.add, v1, v2), form)
     activate(network.aggregate_second(box), form.dense(network.aggregate_second))
     return activations
@@ -85,7 +85,7 @@ def _attention(
     alone, together = tf.sigmoid(odds), tf.sigmoid(tf.reduce_logsumexp(odds, -1, keepdims=True))
 
     values = tf.gather(alignment.values[0], columns)
-    form = Zonotope.of_sum(mu, alone[..., None] * (values[:, None] - mu[:, :, None]))
+    form = Zonotope.of_sum(mu, 0.5 * alone[..., None] * (values[:, None] - mu[:, :, None]))
     lower = mu - together * tf.nn.relu(mu - masked_min(values, is_free)[:, None])
     upper = mu + together * tf.nn.relu(masked_max(values, is_free)[:, None] - mu)
     return form.tighten(Interval(anchor, lower, upper)), form

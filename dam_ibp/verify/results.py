@@ -64,7 +64,7 @@ def predicted(
     confidence: float,
     **fields: Any,
 ) -> Result:
-    probability = math.exp(-np.logaddexp(0, -confidence))
+    probability = 0.5 + 0.5 * math.tanh(confidence / 2)
     scores = dict(zip(labels, logits.tolist(), strict=True))
     prediction = labels[int(logits.argmax())]
     return Result(
