@@ -28,7 +28,11 @@ class Monitor(keras.callbacks.Callback):
             desc=config.method, total=config.steps, initial=step, unit="step", disable=not shown
         )
         self._config, self._first_step = config, step
-        settings = {k: v for k, v in dataclasses.asdict(config).items() if v is not None}
+        settings = {
+            name: ",".join(value) if isinstance(value, tuple) else value
+            for name, value in dataclasses.asdict(config).items()
+            if value is not None
+        }
         with self._writer.as_default():
             hparams.hparams(settings, trial_id=str(directory.resolve()))
 
