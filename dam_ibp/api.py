@@ -1,5 +1,6 @@
 """The Python interface: load a model, predict, verify, or search a model that is not ours."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ class Model:
 
     def __init__(self, classifier: storage.Classifier) -> None:
         self._classifier = classifier
-        self._verifiers: dict[Options, Verifier] = {}
+        self._verifier = functools.lru_cache(16)(functools.partial(Verifier, classifier))
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -37,10 +38,7 @@ class Model:
         and `shortest`, which mean what the flags of `evaluate.py` do. The first call with new
         options compiles for a few seconds.
         """
-        chosen = Options(**options)
-        if chosen not in self._verifiers:
-            self._verifiers[chosen] = Verifier(self._classifier, chosen)
-        return list(self._verifiers[chosen](_checked(pairs)))
+        return list(self._verifier(Options(**options))(_checked(pairs)))
 
 
 def load(directory: str | Path | None = None) -> Model:

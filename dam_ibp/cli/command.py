@@ -10,6 +10,7 @@ from pathlib import Path
 from absl import flags
 
 from dam_ibp.files.errors import InputError, error_at
+from dam_ibp.report.terminal import plain
 
 BAD_INPUT = 1
 BAD_FLAG = 2
@@ -37,6 +38,7 @@ def run(
         return 0
     logger = logging.getLogger("dam_ibp")
     logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
+    logger.handlers[0].setFormatter(_PlainFormatter())
     logger.setLevel(logging.INFO)
     try:
         return action(parse(values, words)) or 0
@@ -99,8 +101,16 @@ def _describe(values: flags.FlagValues) -> str:
     return "\n".join(lines)
 
 
-def _fail(message: str, code: int) -> int:
+class _PlainFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return _plain_lines(record.getMessage())
+
+
+def _plain_lines(message: str) -> str:
     # A message may quote a user's file, and a terminal would obey the escape codes in it.
-    shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in message)
-    print(f"error: {shown}", file=sys.stderr)
+    return "\n".join(map(plain, message.split("\n")))
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"error: {_plain_lines(message)}", file=sys.stderr)
     return code

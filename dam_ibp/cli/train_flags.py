@@ -42,7 +42,6 @@ def define() -> flags.FlagValues:
     flag.choice("phase_in", ("geometric", "linear"), "How the box grows; the paper's is linear.")
     flag.count("phase_in_steps", "The phase-in's length. Else --phase_in_share decides.", 0)
     flag.number("phase_in_share", "Of the steps after the warm-up. Else 4/7 for ibp, or 0.", 1)
-    flag.words("half_phased_labels", "Labels that IBP cannot verify; their phase-in stops halfway.")
     flag.count("attack_pairs", "Pairs of each batch to search for reductions. All, if not set.")
     flag.number("width_weight", "For worst_deletions: what a loose bound costs, beside the hinge.")
 

@@ -1,7 +1,6 @@
 """Measures a model on labelled cases, against gradient boosting and against an expert."""
 
 import dataclasses
-import hashlib
 import logging
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +19,7 @@ from dam_ibp.credal.model_dir import Model, Roles, read_examples
 from dam_ibp.credal.scoring import Scored, class_names, find_role, open_cases, score_batches
 from dam_ibp.credal.weights import Floats
 from dam_ibp.files.errors import InputError, error_at
+from dam_ibp.files.hashing import file_sha256
 
 _CURVE_POINTS = 100
 _MISTAKES = 10
@@ -45,7 +45,7 @@ class _Cases(NamedTuple):
 def evaluate_file(directory: Path, model: Model, source: Source, asked: Roles) -> dict[str, Any]:
     """Returns the summary, as plain values. `asked` overrides the columns that `fit` was given."""
     # Before the slow part, during which another run may replace the model.
-    examples, digest = read_examples(directory, model), _sha256(directory / storage.MODEL_FILE)
+    examples, digest = read_examples(directory, model), file_sha256(directory / storage.MODEL_FILE)
     file = open_cases(model, source)
     if not (label := asked.label or model.roles.label):
         raise InputError("this model does not record its label column. Name it with --label.")
@@ -95,7 +95,7 @@ def evaluate_file(directory: Path, model: Model, source: Source, asked: Roles) -
             **{name: curve[steps.astype(int) - 1].tolist() for name, curve in curves.items()},
         },
         "model_sha256": digest,
-        "input_sha256": _sha256(source.path),
+        "input_sha256": file_sha256(source.path),
     }
 
 
@@ -186,8 +186,3 @@ def _mistakes(cases: _Cases, names: list[str]) -> list[dict[str, Any]]:
 
 def _share(marks: NDArray[np.bool_]) -> float | None:
     return float(marks.mean()) if len(marks) else None
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

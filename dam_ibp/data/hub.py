@@ -1,6 +1,5 @@
 """Word vectors from the token table of a Hugging Face model."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import safetensors
 
 from dam_ibp.data.vectors import PieceVectors
 from dam_ibp.files.errors import InputError, error_at
+from dam_ibp.files.hashing import file_sha256
 
 # The default vectors, on which the shipped model depends.
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -46,8 +46,6 @@ def _fetch(name: str, filename: str) -> Path:
             f"({type(error).__name__}). Check the name and the network. Training works without "
             "a download with --embeddings=random or a local file."
         ) from error
-    if pin:
-        with path.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != pin[filename]:
-                raise error_at(path.resolve(), None, "has the wrong hash. Delete it and try again.")
+    if pin and file_sha256(path) != pin[filename]:
+        raise error_at(path.resolve(), None, "has the wrong hash. Delete it and try again.")
     return path

@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol
 from dam_ibp.data.tokenizer import MAX_TOKENS, length_problem, tokenize
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.grid import fold
+from dam_ibp.files.hashing import file_sha256
 from dam_ibp.files.table import Row, open_table
 
 SHOWN_SKIPS = 5
@@ -131,9 +132,7 @@ class PairFile:
             raise error_at(self.name, None, cause)
 
     def fingerprint(self) -> str:
-        """The SHA-256 of the file, as `sha256sum` prints it."""
-        with self._table.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_sha256(self._table.path)
 
     def _pair(self, row: Row, number: int) -> Pair:
         cells, columns = row.cells, self._columns

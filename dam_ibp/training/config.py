@@ -58,7 +58,6 @@ class TrainingConfig:
     phase_in: str = "geometric"
     phase_in_steps: int | None = None
     phase_in_share: float | None = None
-    half_phased_labels: tuple[str, ...] = ()
     attack_pairs: int | None = None
     width_weight: float = 0.0
 

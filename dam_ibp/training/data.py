@@ -28,7 +28,6 @@ _MOST_HELD_OUT = 10_000
 class TrainingData(NamedTuple):
     train: EncodedPairs
     validation: EncodedPairs
-    labels: tuple[str, ...]
 
 
 class Sources(NamedTuple):
@@ -52,7 +51,7 @@ class Sources(NamedTuple):
             validation: Iterable[Pair] = _labelled(self.validation)
         else:
             train, validation = _hold_out(list(train), self.train.name)
-        data = TrainingData(encoded(train, max_tokens), encoded(validation, None), self.labels)
+        data = TrainingData(encoded(train, max_tokens), encoded(validation, None))
         _logger.info(f"{len(data.train):,} pairs to train on, {len(data.validation):,} to validate")
         return data
 

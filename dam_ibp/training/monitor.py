@@ -1,9 +1,10 @@
 """What a run shows while it trains: a progress bar, log lines and TensorBoard."""
 
+import contextlib
 import dataclasses
 import logging
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import keras
@@ -11,9 +12,22 @@ import tensorflow as tf
 import tqdm
 from tensorboard.plugins.hparams import api as hparams
 
+from dam_ibp.files.errors import error_at
 from dam_ibp.training.config import TrainingConfig
 
 _logger = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def monitoring(config: TrainingConfig, directory: Path, step: int) -> Iterator["Monitor"]:
+    try:
+        with contextlib.closing(Monitor(config, directory, step)) as monitor:
+            yield monitor
+    except tf.errors.OpError as error:
+        # TensorFlow reports a full disk in errors of its own.
+        if "tfevents" not in error.message:
+            raise
+        raise error_at(directory / "logs", None, "cannot be written. Is the disk full?") from error
 
 
 class Monitor(keras.callbacks.Callback):
@@ -27,12 +41,8 @@ class Monitor(keras.callbacks.Callback):
         self._bar = tqdm.tqdm(
             desc=config.method, total=config.steps, initial=step, unit="step", disable=not shown
         )
-        self._config, self._first_step = config, step
-        settings = {
-            name: ",".join(value) if isinstance(value, tuple) else value
-            for name, value in dataclasses.asdict(config).items()
-            if value is not None
-        }
+        self._config = config
+        settings = {k: v for k, v in dataclasses.asdict(config).items() if v is not None}
         with self._writer.as_default():
             hparams.hparams(settings, trial_id=str(directory.resolve()))
 

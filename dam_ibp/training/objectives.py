@@ -1,6 +1,6 @@
 """The terms that training adds to the log-likelihood, one small class each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import keras
@@ -32,10 +32,9 @@ class Objective:
         self,
         network: DecomposableAttention,
         config: TrainingConfig,
-        labels: Sequence[str],
         seed: keras.random.SeedGenerator,
     ) -> None:
-        self.network, self.config, self.labels, self.seed = network, config, labels, seed
+        self.network, self.config, self.seed = network, config, seed
 
     def __call__(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
         """`progress` goes from 0 to 1 during the phase-in."""
@@ -60,16 +59,10 @@ class Objective:
 
 
 class IntervalBound(Objective):
-    """A hinge on the upper bound of the gold label's confidence.
-
-    The best that the full box can do for neutral pairs is a tie, and the pull towards one undoes
-    the proofs of another class. So the box of `half_phased_labels` stays small.
-    """
+    """A hinge on the upper bound of the gold label's confidence."""
 
     def __call__(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
         network, config = self.network, self.config
-        limits = [0.5 if name in config.half_phased_labels else 1.0 for name in self.labels]
-        progress = tf.minimum(progress, tf.gather(limits, label))[:, None, None]
         box = phase_in.BOXES[config.phase_in](network, alignment, config, progress)
         features = network.features(box, training=True)
         logits = network.classify(features.nominal)[:, 0]

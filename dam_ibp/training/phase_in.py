@@ -1,7 +1,4 @@
-"""The boxes of IBP training, which grow from a point to the verifier's as `progress` goes to 1.
-
-`progress` is `[batch, 1, 1]`.
-"""
+"""The boxes of IBP training, which grow from a point to the verifier's as `progress` goes to 1."""
 
 from typing import Any
 
@@ -28,7 +25,7 @@ def geometric(
     deletable = allowed_deletions(alignment.mask).deletable
     words = tf.cast(count(deletable), tf.float32)[:, None]
     average = network.sum(alignment.compared, deletable) / words
-    removed = average + progress[:, 0] * (masked_min(alignment.compared, deletable) - average)
+    removed = average + progress * (masked_min(alignment.compared, deletable) - average)
     point = box.nominal - network.aggregate_first[config.side](removed)[:, None]
     return _shrink(box, point, _FIRST_SCALE ** (1 - progress))
 
@@ -38,9 +35,7 @@ def linear(
 ) -> Interval:
     """The paper's: the box grows linearly from its centre, and the deletion radius from 1."""
     final = config.max_deletions or config.max_tokens
-    box = _box(
-        network, alignment, config, 1 + tf.cast(tf.reduce_max(progress) * (final - 1), tf.int32)
-    )
+    box = _box(network, alignment, config, 1 + tf.cast(progress * (final - 1), tf.int32))
     return _shrink(box, center_and_radius(box)[0], progress)
 
 

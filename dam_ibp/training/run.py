@@ -39,6 +39,7 @@ class Run:
 
     config: TrainingConfig
     directory: Path
+    labels: tuple[str, ...]
     vectors: WordVectors
     data: TrainingData
     initial: storage.Classifier | None
@@ -49,9 +50,9 @@ class Run:
         config = self.config
         units = self.initial.network.architecture.units if self.initial else config.units
         shape = Architecture(
-            self.vectors.size, len(self.data.labels), units, config.dropout, config.late_dropout
+            self.vectors.size, len(self.labels), units, config.dropout, config.late_dropout
         )
-        weights = self.initial and _transfer(self.initial, shape, self.data.labels, config.seed)
+        weights = self.initial and _transfer(self.initial, shape, self.labels, config.seed)
         warmup, main = config.stages(len(self.data.train))
         if warmup:
             state = Stage(warmup, self.data, shape, None, self.directory / "warmup").run()
@@ -72,7 +73,7 @@ class Run:
             "warmup_seconds": round(self.warmup_seconds, 1),
             "validation": state.history[state.best],
         }
-        classifier = storage.Classifier(network, self.vectors, self.data.labels, training)
+        classifier = storage.Classifier(network, self.vectors, self.labels, training)
         storage.save(classifier, self.directory)
         return training
 
@@ -86,8 +87,6 @@ def open_run(
     A sweep's worker `joins` the run of its chief, which holds the lock.
     """
     sources = open_sources(data)
-    for name in set(config.half_phased_labels) - set(sources.labels):
-        _logger.warning(f'--half_phased_labels names "{name}", which is no label of this data')
     initial = storage.load(config.init_from) if config.init_from else None
     settings = {
         **dataclasses.asdict(config),
@@ -99,7 +98,7 @@ def open_run(
         "validation data": sources.validation and sources.validation.fingerprint(),
     }
     with contextlib.nullcontext() if joins else atomic.locked(directory):
-        stored = _earlier_run(directory, _as_json(settings))
+        stored = _earlier_run(directory, json.loads(json.dumps(settings)))
         if stored:
             _logger.info(f"{directory}: going on from where this run stopped")
             vectors = load_vectors(directory / "vectors", stored["vectors"])
@@ -111,7 +110,7 @@ def open_run(
         if not (stored or joins):
             vectors.save(directory / "vectors")
             FORMAT.write(directory / "run.json", {"settings": settings, "vectors": vectors.kind})
-        yield Run(config, directory, vectors, encoded, initial)
+        yield Run(config, directory, sources.labels, vectors, encoded, initial)
 
 
 def _earlier_run(directory: Path, settings: dict[str, Any]) -> dict[str, Any] | None:
@@ -123,7 +122,7 @@ def _earlier_run(directory: Path, settings: dict[str, Any]) -> dict[str, Any] | 
         raise error_at(directory, None, "holds other models. Choose a new --model_dir.")
     record = FORMAT.read(directory / "run.json")
     # A setting that a later release adds has a default that changes nothing.
-    before = {**_as_json(dataclasses.asdict(TrainingConfig())), **record["settings"]}
+    before = {**dataclasses.asdict(TrainingConfig()), **record["settings"]}
     changes = [
         f"the {name} has changed" if " " in name else f"--{name} was {before.get(name)}"
         for name in sorted(before.keys() | settings.keys())
@@ -133,10 +132,6 @@ def _earlier_run(directory: Path, settings: dict[str, Any]) -> dict[str, Any] | 
         cause = f"holds a run with other settings ({'; '.join(changes)})."
         raise error_at(directory, None, f"{cause} Restore them, or choose a new --model_dir.")
     return record
-
-
-def _as_json(settings: dict[str, Any]) -> dict[str, Any]:
-    return json.loads(json.dumps(settings))
 
 
 def _transfer(

@@ -16,7 +16,7 @@ from dam_ibp.model.network import Architecture, DecomposableAttention
 from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.config import TrainingConfig
 from dam_ibp.training.data import TrainingData
-from dam_ibp.training.monitor import Monitor
+from dam_ibp.training.monitor import monitoring
 from dam_ibp.training.objectives import OBJECTIVES
 from dam_ibp.training.trainer import Trainer
 from dam_ibp.training.validation import Validator
@@ -51,9 +51,7 @@ class Stage:
             raise InputError(f"XLA cannot compile the beam search of --method={config.method}.")
         strategy = _strategy(config)
         with strategy.scope():
-            trainer = Trainer(
-                DecomposableAttention(self.architecture, config.seed), config, self.data.labels
-            )
+            trainer = Trainer(DecomposableAttention(self.architecture, config.seed), config)
             if state.step:
                 for variable, value in zip(_variables(trainer), state.variables, strict=True):
                     variable.assign(value)
@@ -68,8 +66,7 @@ class Stage:
             # Each replica's batch has its own distinct words, so a batch cannot be cut up later.
             whole = batches
             batches = strategy.distribute_datasets_from_function(lambda context: whole)
-        monitor = Monitor(config, self.directory, state.step)
-        try:
+        with monitoring(config, self.directory, state.step) as monitor:
             trainer.fit(
                 batches,
                 epochs=math.ceil((until - state.step) / config.validate_every),
@@ -78,8 +75,6 @@ class Stage:
                 verbose=0,
                 callbacks=[Judge(self, state, until, on_best), monitor],
             )
-        finally:
-            monitor.close()
         return state
 
 

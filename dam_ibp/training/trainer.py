@@ -1,6 +1,6 @@
 """The training step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import keras
 import tensorflow as tf
@@ -19,14 +19,12 @@ class Trainer(keras.Model):
     It wraps the network so that a saved network holds nothing of how it was trained.
     """
 
-    def __init__(
-        self, network: DecomposableAttention, config: TrainingConfig, labels: Sequence[str]
-    ) -> None:
+    def __init__(self, network: DecomposableAttention, config: TrainingConfig) -> None:
         super().__init__()
         self.network = network
         self.settings = config
         self.seed_generator = keras.random.SeedGenerator(config.seed)
-        self.objective = OBJECTIVES[config.method](network, config, labels, self.seed_generator)
+        self.objective = OBJECTIVES[config.method](network, config, self.seed_generator)
         names = ("loss", "nll", "penalty", "accuracy", "bound_width")
         self.means = [keras.metrics.Mean(name) for name in names]
         self.built = True

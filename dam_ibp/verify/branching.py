@@ -17,7 +17,10 @@ _GREEDY_AFTER = 2000
 # Nodes in one call: as many as have this many attention scores between them, within limits.
 _CELLS = 8000
 _MAX_NODES = 48
+# A zonotope has a generator for each attention score, and beyond this takes gigabytes.
+_MAX_AFFINE_CELLS = 50_000
 _MAX_LEAVES = 2048
+# A node is enumerated up to this many times its cost for each nat by which its parent failed.
 _HOPELESS = 4
 
 
@@ -55,6 +58,7 @@ class _Tree:
         self._rank = np.full(len(case.full), -1)
         self._rank[order] = np.arange(len(order))
         self._pruned = -math.inf
+        self._affine = case.cells <= _MAX_AFFINE_CELLS
         self._batch = min(max(_CELLS // case.cells, 1), _MAX_NODES)
         # The full sentence is no reduction, and no bound that holds it could pass. So the root is
         # split at once, by the first word in order that goes.
@@ -62,11 +66,13 @@ class _Tree:
 
     def explore(self, budget: int) -> Outcome:
         case, searched = self._case, False
+        greedy_cost = self._words * min(self._words // 2, case.most)
         while self._stack:
             if case.violated or not case.finite or case.spent >= budget:
                 return case.unfinished("budget")
-            if not searched and case.spent > _GREEDY_AFTER:
+            if not searched and case.spent > max(_GREEDY_AFTER, greedy_cost):
                 searched = True
+                case.spent += greedy_cost
                 attacks.beam(case, width=1)
             else:
                 self._step()
@@ -107,11 +113,13 @@ class _Tree:
             node = nodes[index]
             if excess[index] <= 0:
                 self._pruned = max(self._pruned, float(upper[index]))
-            elif not affine:
+            elif self._affine and not affine:
                 self._stack.append(node._replace(affine=True))
             else:
                 for child in (node.keep & (self._rank != node.depth), node.keep):
-                    self._stack.append(_Node(child, node.depth + 1, True, round(excess[index], 3)))
+                    self._stack.append(
+                        _Node(child, node.depth + 1, affine, round(excess[index], 3))
+                    )
 
     def _cost(self, node: _Node) -> int:
         return NODE_COST + node.affine * FREE_WORD_COST * (self._words - node.depth)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import numbers
 
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.files.errors import InputError
@@ -58,4 +59,4 @@ class Options:
 
 
 def _is_count(value: object) -> bool:
-    return value is None or (isinstance(value, int) and value >= 1)
+    return value is None or (isinstance(value, numbers.Integral) and int(value) >= 1)

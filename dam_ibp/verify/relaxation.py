@@ -7,6 +7,7 @@ anchor by a linear function of the attention and of v2, which is easy to maximis
 import tensorflow as tf
 
 from dam_ibp.layers.attention import masked_scores
+from dam_ibp.layers.deletions import count
 from dam_ibp.layers.dense import IntervalDense, matmul_rows
 from dam_ibp.layers.interval import Interval, Tensor
 from dam_ibp.model import confidence
@@ -72,8 +73,7 @@ def _attention_gains(scores: Tensor, pulls: Tensor, nodes: Nodes) -> tuple[Tenso
 
     `m_i = sum_j w_ij pull_ij` changes by exactly `sum_deleted (m_i - pull_ij) w_ij / Z_i`, where
     Z_i, the weight left, is between that of the fixed words and 1. These gains can cancel against
-    other words'. Where they are too coarse, m_i takes its exact maximum by itself: the best set of
-    free words is those whose pull passes some threshold.
+    other words'. Where they are too coarse, m_i takes its exact maximum by itself.
     """
     weights = tf.nn.softmax(masked_scores(scores, nodes.keep[:, None]))
     mean = tf.reduce_sum(weights * pulls, -1, keepdims=True)
@@ -82,14 +82,28 @@ def _attention_gains(scores: Tensor, pulls: Tensor, nodes: Nodes) -> tuple[Tenso
     gains = (mean - pulls) * weights * tf.cast(nodes.free[:, None], weights.dtype)
     gains = tf.where(gains > 0, gains / tf.maximum(left, 1 / _MAX_GROWTH), gains)
 
-    sets = fixed[:, :, None] | (nodes.free[:, None, None] & (pulls[:, :, None] > pulls[..., None]))
-    means = tf.nn.softmax(masked_scores(scores[:, :, None], sets)) * pulls[:, :, None]
-    # The thresholds are the pulls, and the set of all free words is the anchor.
-    best = tf.nn.relu(tf.reduce_max(tf.reduce_sum(means, -1), -1) - mean[..., 0])
-
+    best = tf.nn.relu(_best_mean(scores, pulls, nodes) - mean[..., 0])
     joint = (left[..., 0] > 1 / _MAX_GROWTH) & (tf.reduce_sum(tf.nn.relu(gains), -1) <= 2 * best)
     zero = tf.zeros([], gains.dtype)
     return (
         tf.reduce_sum(tf.where(joint[..., None], gains, zero), 1),
         tf.reduce_sum(tf.where(joint, zero, best), 1),
+    )
+
+
+def _best_mean(scores: Tensor, pulls: Tensor, nodes: Nodes) -> Tensor:
+    """The greatest `m_i`, which the fixed words reach with some of the most pulling free ones."""
+    fixed = nodes.keep & ~nodes.free
+    first = tf.where(fixed[:, None], pulls.dtype.max, masked_scores(pulls, nodes.free[:, None]))
+    order = tf.argsort(first, direction="DESCENDING")
+    # Running sums in logarithms, as the fixed words' weights may underflow beside a free word's.
+    floor = tf.reduce_min(pulls, -1, keepdims=True) - 1
+    scores = masked_scores(scores, nodes.keep[:, None])
+    weighted, total = (
+        tf.math.cumulative_logsumexp(tf.gather(terms, order, batch_dims=2), 2)
+        for terms in (scores + tf.math.log(pulls - floor), scores)
+    )
+    has_all_fixed = tf.range(tf.shape(order)[-1]) + 1 >= count(fixed)[:, None]
+    return tf.reduce_max(
+        masked_scores(tf.exp(weighted - total) + floor, has_all_fixed[:, None]), -1
     )

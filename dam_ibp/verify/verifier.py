@@ -3,6 +3,7 @@
 import concurrent.futures
 import itertools
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
@@ -39,17 +40,19 @@ class Verifier:
     ) -> Iterator[Result]:
         """Yields a result for each pair, in their order. No sentence is cut short."""
         remaining = iter(pairs)
-        pool = concurrent.futures.ThreadPoolExecutor(self._threads)
+        pool, abandoned = concurrent.futures.ThreadPoolExecutor(self._threads), threading.Event()
         try:
             while chunk := list(itertools.islice(remaining, CHUNK)):
-                yield from self._chunk(chunk, pool, on_progress)
+                yield from self._chunk(chunk, pool, abandoned, on_progress)
         finally:
+            abandoned.set()
             pool.shutdown(wait=False, cancel_futures=True)
 
     def _chunk(
         self,
         pairs: list[Pair],
         pool: concurrent.futures.Executor,
+        abandoned: threading.Event,
         on_progress: Callable[[int], object],
     ) -> list[Result]:
         vectors, labels = self._classifier.vectors, self._classifier.labels
@@ -64,6 +67,8 @@ class Verifier:
             first = self._kernels.first_pass(encoded.batch(group), self._protected(sentences))
             results = {}
             for place, (index, sentence) in enumerate(zip(group, sentences, strict=True)):
+                if abandoned.is_set():  # as after Ctrl-C, which cannot reach a thread
+                    break
                 case = NetworkCase(self._kernels, first, place, len(sentence))
                 fields = decide(case, sentence)
                 results[index] = predicted(

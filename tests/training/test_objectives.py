@@ -23,11 +23,7 @@ def setting(pairs=PAIRS, **changes):
     plain = reference.Reference(classifier)
     rows = [(p.split(), h.split(), plain.logits(p.split(), h.split()).argmax()) for p, h in pairs]
     batch = EncodedPairs(rows, classifier.vectors).batch(np.arange(len(pairs)))
-    return (
-        Trainer(classifier.network, TrainingConfig(steps=100, **changes), toy.LABELS),
-        batch,
-        plain,
-    )
+    return Trainer(classifier.network, TrainingConfig(steps=100, **changes)), batch, plain
 
 
 def penalty(trainer, batch, progress=1.0):
@@ -110,14 +106,6 @@ def test_the_ibp_hinge_is_above_every_reductions_and_grows_to_the_verifiers():
     nominal = [plain.confidences(p.split(), h.split())[0] for p, h in PAIRS]
     costs = np.log1p(5 * np.maximum(upper - nominal + 0.02, 0)) * [1, 1, 0, 1]
     assert penalty(trainer, batch) == pytest.approx(costs.mean(), abs=1e-4)
-
-
-def test_a_half_phased_label_stops_halfway():
-    whole, batch, _ = setting(method="ibp")
-    half = setting(method="ibp", half_phased_labels=("neutral",))[0]
-    neutral, other = ({**batch, "label": batch["label"] * 0 + label} for label in (1, 2))
-    assert penalty(half, neutral) == penalty(whole, neutral, 0.5) < penalty(whole, neutral)
-    assert penalty(half, other) == penalty(whole, other)
 
 
 def test_worst_deletions_are_single_and_only_correct_pairs_pay():
