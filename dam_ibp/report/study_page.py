@@ -28,9 +28,9 @@ def files(rows: Rows) -> dict[str, str]:
     real = {name: row for name, row in rows.items() if "training" in row}
     parts = [
         "# Tables and figures",
-        "Written by `python -m dam_ibp.reproduce` from the summaries in `rows/`. Figures are percent "
-        "of test pairs, with 95% Wilson intervals in brackets. The intervals cover the choice of "
-        "pairs, and not that of the seed.",
+        "Written by `python -m dam_ibp.reproduce` from the summaries in `rows/`. Figures are "
+        "percent of test pairs, with 95% Wilson intervals in brackets. The intervals cover the "
+        "choice of pairs, and not that of the seed.",
         *_table_1(real),
         *_table_2(rows),
         *_table_3(real),

@@ -12,4 +12,4 @@ PROFILES = {
     "paper": PAPER,
 }
 # The headline models, which the complete verifier sees on every test pair.
-WHOLE = ("snli_standard", "snli_ibp", "snli_certified", "mnli_certified")
+WHOLE = ("snli_standard", "snli_ibp", "snli_certified")

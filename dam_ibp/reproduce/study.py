@@ -65,7 +65,9 @@ class Study:
         if warmup and warmup.steps == self.recipe(standard)[1].steps:
             start = str(self._model(standard))
             config = dataclasses.replace(config, init_from=start, steps=main.steps)
-        train(data, config, self.models / name)
+        # Training would claim the directory, which other processes may want to start from.
+        if not _is_trained(self.models / name, config, main.steps):
+            train(data, config, self.models / name)
         return self.models / name
 
     def _control(self, name: str) -> controls.Control:
@@ -94,6 +96,13 @@ class Study:
             self.models / name,
         )
         return controls.hypothesis_only(api.load(self.models / name))
+
+
+def _is_trained(directory: Path, config: TrainingConfig, steps: int | None) -> bool:
+    if not (directory / "model.json").exists():
+        return False
+    run = storage.FORMAT.read(directory / "model.json")["training"]
+    return run["steps"] == steps and run["flags"] == dataclasses.asdict(config)
 
 
 def _hardware(threads: int | None) -> str:
