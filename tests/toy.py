@@ -78,3 +78,11 @@ def start(script, *flags, env=(), **options):
 def finish(process):
     out, err = process.communicate(timeout=400)
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def write_corpora(folder):
+    """Toy data under the names of SNLI's and MultiNLI's files."""
+    names = "snli_train snli_validation snli_test snli_test_hard mnli_train mnli_validation_matched"
+    for name in names.split():
+        rows = [("premise", "hypothesis", "label"), *task(10 if "hard" in name else 40)]
+        (folder / f"{name}.tsv").write_text("".join("\t".join(row) + "\n" for row in rows))

@@ -24,7 +24,8 @@ def test_every_output(tmp_path, capsys):
 
     records = [json.loads(line) for line in (tmp_path / "output").read_text().splitlines()]
     assert [(r["row"], r["id"]) for r in records[:3]] == [(0, "case-0"), (2, "<i>"), (3, "case-3")]
-    fields = "row premise_tokens hypothesis_tokens label prediction logits probability confidence verdict reason upper_bound witness"
+    fields = "row premise_tokens hypothesis_tokens label prediction logits probability confidence"
+    fields += " verdict reason upper_bound witness"
     assert list(records[0])[:12] == fields.split()
     summary = json.loads((tmp_path / "summary").read_text())
     certified = sum(r["verdict"] == "proved" and r["label"] == r["prediction"] for r in records)

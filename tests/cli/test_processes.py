@@ -1,7 +1,6 @@
 """Kills, interrupts and clusters, with real processes."""
 
 import json
-import os
 import resource
 import signal
 import socket
@@ -59,6 +58,21 @@ def test_training_survives_kill_and_ctrl_c(flags, tmp_path):
     own = (str(broken), "360 pairs", "augmentation step")
     assert all(line.startswith(own) for line in done.stderr.splitlines()), done.stderr
     assert fingerprint(broken) == fingerprint(tmp_path / "whole")
+
+
+def small_disk(size):
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+@pytest.mark.parametrize(("size", "name"), [(20_000, "checkpoint.npz"), (80_000, "logs")])
+def test_a_full_disk_stops_training_with_one_message(flags, tmp_path, size, name):
+    flags += ["--method=standard", "--steps=500", "--validate_every=2", f"--model_dir={tmp_path}"]
+    if name == "logs":
+        flags.append("--units=2")
+    done = toy.finish(toy.start("train.py", *flags, preexec_fn=small_disk(size)))
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert done.stderr.splitlines()[-1].startswith(f"error: {tmp_path / name}: cannot be written")
+    assert name != "logs" or fingerprint(tmp_path)
 
 
 def trials(directory):
@@ -128,7 +142,8 @@ def test_two_devices_take_the_steps_of_one(flags, tmp_path):
     flags += ["--method=ibp", "--warmup_steps=0", "--steps=10", "--dropout=0", "--validate_every=5"]
     program = (
         "import sys, tensorflow as tf; from dam_ibp.cli.train import main;"
-        "cpu, two = tf.config.list_physical_devices('CPU')[0], [tf.config.LogicalDeviceConfiguration()] * 2;"
+        "cpu = tf.config.list_physical_devices('CPU')[0];"
+        "two = [tf.config.LogicalDeviceConfiguration()] * 2;"
         "tf.config.set_logical_device_configuration(cpu, two); sys.exit(main())"
     )
     mirrored = [*flags, "--strategy=mirrored", f"--model_dir={tmp_path / 'two'}"]
@@ -147,10 +162,7 @@ def test_an_evaluation_survives_a_full_disk_and_a_kill(tmp_path):
     (output := tmp_path / "out.jsonl").write_text("earlier results")
     flags.append(f"--output={output}")
 
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
-
-    full = toy.finish(toy.start("evaluate.py", *flags, preexec_fn=small_disk))
+    full = toy.finish(toy.start("evaluate.py", *flags, preexec_fn=small_disk(200_000)))
     assert (full.returncode, full.stderr) == (
         1,
         f"error: {output}: cannot be written: File too large.\n",
@@ -184,8 +196,7 @@ def test_no_network_is_one_message(task_file, tmp_path):
 
 @pytest.mark.parametrize("name", ["train", "evaluate", "reproduce"])
 def test_help_does_not_wait_for_tensorflow(name):
-    program = f"import sys; from dam_ibp.cli.{name} import main; main(['--help']); sys.exit('tensorflow' in sys.modules)"
-    done = subprocess.run(
-        [sys.executable, "-c", program], cwd=toy.ROOT, capture_output=True, env=os.environ
-    )
+    program = f"import sys; from dam_ibp.cli.{name} import main; main(['--help']);"
+    program += "sys.exit('tensorflow' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", program], cwd=toy.ROOT, capture_output=True)
     assert done.returncode == 0 and 5 < done.stdout.count(b"\n") < 25
