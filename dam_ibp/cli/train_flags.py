@@ -28,7 +28,7 @@ def define() -> flags.FlagValues:
     flag.number("warmup_share", "The warm-up, as a share of --steps.", 1)
     flag.count("batch_size", "Pairs in one step, over all devices.")
     flag.number("learning_rate", "Adam's learning rate.")
-    flag.number("decay_share", "The last share of the steps, where the rate falls to 0.", 1)
+    flag.number("decay_share", "The rate falls to 0 over this last share of the main steps.", 1)
     flag.count("seed", "The same seed, data and threads give the same model.", 0)
 
     flag.choice("method", METHODS, "What to add to the log-likelihood loss.")

@@ -97,7 +97,9 @@ class TrainingConfig:
         main = dataclasses.replace(self, steps=steps, warmup_steps=0, phase_in_steps=phase_in)
         if not warmup:
             return None, main
-        standard = dataclasses.replace(main, method="standard", select_by="accuracy")
+        standard = dataclasses.replace(
+            main, method="standard", select_by="accuracy", decay_share=TrainingConfig.decay_share
+        )
         return dataclasses.replace(standard, steps=warmup, phase_in_steps=0), main
 
 
