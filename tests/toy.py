@@ -84,5 +84,5 @@ def write_corpora(folder):
     """Toy data under the names of SNLI's and MultiNLI's files."""
     names = "snli_train snli_validation snli_test snli_test_hard mnli_train mnli_validation_matched"
     for name in names.split():
-        rows = [("premise", "hypothesis", "label"), *task(10 if "hard" in name else 40)]
+        rows = [("premise", "hypothesis", "label"), *task(40)[: 10 if "hard" in name else 40]]
         (folder / f"{name}.tsv").write_text("".join("\t".join(row) + "\n" for row in rows))

@@ -51,8 +51,12 @@ class DeletionAttention(DeletionLayer):
             lower, upper = masked_min(each, chosen), masked_max(each, chosen)
             return tf.where(possible, lower, nominal), tf.where(possible, upper, nominal)
 
+        def widened() -> tuple[Tensor, ...]:
+            # The graph optimiser takes both branches of a cond to have one shape.
+            return tuple(tf.broadcast_to(end, tf.shape(nominal)) for end in any_words())
+
         if tf.is_tensor(max_deletions):
-            return Interval(nominal, *tf.cond(tf.equal(max_deletions, 1), one_word, any_words))
+            return Interval(nominal, *tf.cond(tf.equal(max_deletions, 1), one_word, widened))
         return Interval(nominal, *(one_word() if max_deletions == 1 else any_words()))
 
 

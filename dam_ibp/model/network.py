@@ -177,5 +177,6 @@ class DecomposableAttention(keras.Model):
 
 
 def _with_null(rows: Tensor) -> tuple[Tensor, Tensor]:
-    front = [[0, 0], [1, 0]]
+    # Keras traces a distributed model with float inputs.
+    rows, front = tf.cast(rows, tf.int32), [[0, 0], [1, 0]]
     return tf.pad(rows, front), tf.pad(rows > 0, front, constant_values=True)

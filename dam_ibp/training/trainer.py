@@ -36,6 +36,9 @@ class Trainer(keras.Model):
     def metrics(self) -> list[keras.Metric]:
         return list(self.means)
 
+    def call(self, batch: Mapping[str, Tensor]) -> Tensor:
+        return self.network(batch)
+
     def progress(self) -> Tensor:
         """How far the phase-in is, from 0 to 1."""
         steps = tf.cast(self.optimizer.iterations, tf.float32) + 1

@@ -42,8 +42,11 @@ def test_every_output(tmp_path, capsys):
     assert "<b>a" not in (tmp_path / "report").read_text()
 
 
-def test_the_gate(task_file, tmp_path):
-    flags = [MODEL, f"--input={task_file}", "--verifier=tight", f"--summary={tmp_path / 's.json'}"]
+def test_the_gate(tmp_path):
+    pairs = toy.write_pairs(
+        tmp_path / "in.csv", [*toy.task(9), ("a dog runs", "a dog runs", "neutral")]
+    )
+    flags = [MODEL, f"--input={pairs}", "--verifier=tight", f"--summary={tmp_path / 's.json'}"]
     assert evaluate.main([*flags, "--min_certified_accuracy=1"]) == 3
     reached = json.loads((tmp_path / "s.json").read_text())["certified_accuracy"]
     assert reached > 0

@@ -79,4 +79,4 @@ def test_a_budget_may_be_a_tensor(budget):
     for got, wanted in zip(
         compiled(tf.constant(budget)), attention(scores, values, **rules), strict=True
     ):
-        assert_allclose(got, wanted, atol=1e-6)
+        assert_allclose(got, np.broadcast_to(wanted, got.shape), atol=1e-6)

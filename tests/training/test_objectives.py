@@ -19,7 +19,7 @@ PAIRS = [
 
 def setting(pairs=PAIRS, **changes):
     """The gold label is the prediction, so that the reference follows the same class."""
-    classifier = toy.classifier(1, 0.7)
+    classifier = toy.classifier(1)
     plain = reference.Reference(classifier)
     rows = [(p.split(), h.split(), plain.logits(p.split(), h.split()).argmax()) for p, h in pairs]
     batch = EncodedPairs(rows, classifier.vectors).batch(np.arange(len(pairs)))
