@@ -43,9 +43,9 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
     options.refuse_extra(words)
     evaluate_flags.check(values)
     chosen = options.read(values, Options)
-    for name in evaluate_flags.OUTPUTS:
-        if values[name].value:
-            atomic.check_writable(values[name].value)
+    paths = list(filter(None, (values.output, values.summary, values.report)))
+    for path in paths:
+        atomic.check_writable(path)
 
     # Pairs run side by side, which is quicker than threads within their small operations.
     runtime.start_tensorflow(1, values.threads)
@@ -87,7 +87,7 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
         *summary["warnings"],
     ):
         print(f"warning: {terminal.plain(note)}", file=sys.stderr)
-    for path in filter(None, dataclasses.astuple(outputs)):
+    for path in paths:
         print(f"Wrote {path}")
     if gate is not None and summary["certified_accuracy"] < gate:
         print(

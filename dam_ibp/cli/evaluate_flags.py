@@ -7,8 +7,6 @@ from absl import flags
 from dam_ibp.cli import options
 from dam_ibp.verify.options import PROVERS, VERIFIERS, Options
 
-OUTPUTS = ("output", "summary", "report")
-
 
 def define() -> flags.FlagValues:
     values = flags.FlagValues()
@@ -50,9 +48,8 @@ def check(values: flags.FlagValues) -> None:
         raise flags.Error("give one of --input, --dataset, or --premise with --hypothesis.")
     if values.split and not values.dataset:
         raise flags.Error("--split needs --dataset.")
-    files = [
-        Path(values[name].value).resolve() for name in ("input", *OUTPUTS) if values[name].value
-    ]
+    named = (values.input, values.output, values.summary, values.report)
+    files = [Path(path).resolve() for path in named if path]
     if len(set(files)) < len(files):
         raise flags.Error("--input, --output, --summary and --report must be different files.")
     if values.min_certified_accuracy is not None:

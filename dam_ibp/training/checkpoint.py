@@ -29,7 +29,7 @@ class Checkpoint:
 
     def save(self, directory: Path) -> None:
         record: dict[str, Any] = dict(vars(self))
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for name in ("best_weights", "variables"):
             arrays |= {f"{name}_{index}": value for index, value in enumerate(record[name])}
             record[name] = len(record[name])

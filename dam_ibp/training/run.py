@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dam_ibp.data.vectors import WordVectors, load_vectors
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
@@ -52,7 +54,7 @@ class Run:
         shape = Architecture(
             self.vectors.size, len(self.labels), units, config.dropout, config.late_dropout
         )
-        weights = self.initial and _transfer(self.initial, shape, self.labels, config.seed)
+        weights = _transfer(self.initial, shape, self.labels, config.seed) if self.initial else None
         warmup, main = config.stages(len(self.data.train))
         if warmup:
             state = Stage(warmup, self.data, shape, None, self.directory / "warmup").run()
@@ -136,7 +138,7 @@ def _earlier_run(directory: Path, settings: dict[str, Any]) -> dict[str, Any] | 
 
 def _transfer(
     initial: storage.Classifier, shape: Architecture, labels: tuple[str, ...], seed: int
-) -> Any:
+) -> list[np.ndarray]:
     """The initial model's weights. Labels that it does not know get a new last layer."""
     network = DecomposableAttention(shape, seed)
     last = network.classify.get_weights()

@@ -40,7 +40,7 @@ class Stage:
         return state.step == self.config.steps or _out_of_patience(state, self.config)
 
     def run(
-        self, on_best: Callable[[Checkpoint], None] | None = None, until: int | None = None
+        self, on_best: Callable[[Checkpoint], object] | None = None, until: int | None = None
     ) -> Checkpoint:
         """Trains from the directory's checkpoint to the end, or to the step `until`."""
         config, state = self.config, Checkpoint.load(self.directory)
@@ -86,7 +86,7 @@ class Judge(keras.callbacks.Callback):
         stage: Stage,
         state: Checkpoint,
         until: int,
-        on_best: Callable[[Checkpoint], None] | None,
+        on_best: Callable[[Checkpoint], object] | None,
     ) -> None:
         super().__init__()
         self._stage, self._state, self._until, self._on_best = stage, state, until, on_best

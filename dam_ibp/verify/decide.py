@@ -31,7 +31,7 @@ def _outcome(case: Case) -> Outcome:
     if not case.most:
         return Outcome("proved", "vacuous")
     if verifier in attacks.ATTACKS:
-        return attacks.ATTACKS[verifier](case)  # type: ignore[operator]
+        return attacks.ATTACKS[verifier](case)
     assert isinstance(case, NetworkCase)
     bound = case.upper_bound if math.isfinite(case.upper_bound) else None
     if bound is not None and bound <= case.proof_below:
