@@ -172,7 +172,9 @@ class WorstDeletions(Attack):
         features = network.features(box, training=True)
         upper = bounds.upper_confidence(network, features, label)[:, 0]
         gap = upper - confidence(network.classify(features.nominal)[:, 0], label)
-        penalty += config.width_weight * self.mean(tf.math.log1p(tf.nn.relu(gap)), alignment)
+        penalty += (
+            progress * config.width_weight * self.mean(tf.math.log1p(tf.nn.relu(gap)), alignment)
+        )
         return Terms(logits, penalty, tf.reduce_mean(features.upper - features.lower))
 
 
