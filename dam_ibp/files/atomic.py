@@ -11,7 +11,7 @@ from typing import Any
 
 import filelock
 
-from dam_ibp.files.errors import error_at
+from dam_ibp.files.errors import InputError, error_at
 
 
 @contextlib.contextmanager
@@ -61,18 +61,25 @@ def check_writable(path: str | Path) -> None:
 
 
 @contextlib.contextmanager
-def locked(directory: str | Path) -> Iterator[None]:
-    """Keeps other runs out of a directory. The system frees the lock if this process dies."""
-    path = Path(directory) / ".lock"
-    check_writable(path)
-    lock = filelock.FileLock(path, blocking=False)
+def holding(lock_path: Path, refusal: InputError) -> Iterator[None]:
+    """Takes a lock or raises `refusal`. The system frees the lock if this process dies."""
+    check_writable(lock_path)
+    lock = filelock.FileLock(lock_path, blocking=False)
     try:
         lock.acquire()
     except filelock.Timeout:
-        raise error_at(directory, None, "another run is using this directory.") from None
+        raise refusal from None
     try:
-        for stale in Path(directory).glob(".*.partial*"):
-            stale.unlink()
         yield
     finally:
         lock.release()
+
+
+@contextlib.contextmanager
+def locked(directory: str | Path) -> Iterator[None]:
+    """Keeps other runs out of a directory, and clears away what a killed one left half written."""
+    refusal = error_at(directory, None, "another run is using this directory.")
+    with holding(Path(directory) / ".lock", refusal):
+        for stale in Path(directory).glob(".*.partial*"):
+            stale.unlink()
+        yield

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-import filelock
-
+from dam_ibp.files.atomic import holding
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.versioned import Format
 
@@ -52,19 +51,14 @@ def _whole(line: bytes) -> bool:
 def journal_beside(output: Path, job: dict[str, Any], block: int) -> Iterator[Journal]:
     """Opens the journal of the job that writes `output`, and removes it once the job is done."""
     path, lock_path = (output.with_name(f".{output.name}.{end}") for end in ("journal", "lock"))
-    lock = filelock.FileLock(lock_path, blocking=False)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise error_at(output, None, "another run is writing it.") from None
-    try:
-        with path.open("a+b") as file:
-            yield Journal(file, job, block)
-        path.unlink()
-    except OSError as error:
-        if error.filename not in (None, str(path)):
-            raise
-        raise error_at(output, None, f"cannot be written: {error.strerror}.") from error
-    finally:
-        lock_path.unlink(missing_ok=True)
-        lock.release()
+    with holding(lock_path, error_at(output, None, "another run is writing it.")):
+        try:
+            with path.open("a+b") as file:
+                yield Journal(file, job, block)
+            path.unlink()
+        except OSError as error:
+            if error.filename not in (None, str(path)):
+                raise
+            raise error_at(output, None, f"cannot be written: {error.strerror}.") from error
+        finally:
+            lock_path.unlink(missing_ok=True)

@@ -1,0 +1,32 @@
+import pytest
+
+from dam_ibp.files.errors import InputError
+from dam_ibp.files.journal import journal_beside
+
+
+def interrupted(output, job):
+    with pytest.raises(KeyboardInterrupt), journal_beside(output, job, block=2) as journal:
+        for number in range(5):
+            journal.append({"n": number})
+        raise KeyboardInterrupt
+
+
+def test_only_whole_blocks_of_the_same_job_count(tmp_path):
+    output = tmp_path / "out"
+    interrupted(output, {"job": 1})
+    with (tmp_path / ".out.journal").open("ab") as file:
+        file.write(b'{"n": ')
+    with journal_beside(output, {"job": 1}, block=2) as journal:
+        assert journal.finished == 4
+        journal.append({"n": "next"})
+        assert list(journal.lines())[3:] == [b'{"n": 3}\n', b'{"n": "next"}\n']
+    assert not list(tmp_path.iterdir())
+
+    interrupted(output, {"job": 1})
+    with journal_beside(output, {"job": 2}, block=2) as journal:
+        assert (journal.finished, list(journal.lines())) == (0, [])
+
+
+def test_two_runs_cannot_write_one_output(tmp_path):
+    with journal_beside(tmp_path / "out", {}, 1), pytest.raises(InputError, match="another run"):
+        journal_beside(tmp_path / "out", {}, 1).__enter__()
