@@ -1,6 +1,6 @@
 """Holds the verdicts of `evaluate.py --verifier=complete` to every other verifier.
 
-python -m benchmarks.agreement MODEL_DIR OUT.jsonl
+python -m benchmarks.agreement MODEL_DIR OUT.jsonl [PAIRS_FOR_THE_ORACLE]
 """
 
 import json
@@ -14,7 +14,7 @@ import dam_ibp
 from dam_ibp.cli.runtime import start_tensorflow
 
 
-def main(directory: str, output: str) -> int:
+def main(directory: str, output: str, oracle_pairs: str = "300") -> int:
     start_tensorflow(1)
     model = dam_ibp.load(directory)
     records = [json.loads(line) for line in Path(output).read_bytes().splitlines()]
@@ -51,7 +51,7 @@ def main(directory: str, output: str) -> int:
             [r["verdict"] == v for r, v in zip(short, verdicts("oracle", short), strict=True)],
         ),
     ]
-    for verifier, count in (("random", 1000), ("beam", 1000), ("oracle", 300)):
+    for verifier, count in (("random", 1000), ("beam", 1000), ("oracle", int(oracle_pairs))):
         proved = [record for record in records[:count] if record["verdict"] == "proved"]
         claim = f"proved among {count:,} pairs, and not refuted by {verifier}"
         passed.append(check(claim, [v != "violated" for v in verdicts(verifier, proved)]))

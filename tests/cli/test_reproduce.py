@@ -46,7 +46,7 @@ def test_the_published_tables_are_those_of_the_published_rows(tmp_path):
 
 
 def test_the_shipped_model_is_the_one_measured(shipped):
-    row = json.loads((PUBLISHED / "rows" / "snli_certified.json").read_text())
+    row = json.loads((PUBLISHED / "rows" / "snli_ibp.json").read_text())
     assert shipped.fingerprint() == row["model_sha256"]
 
 
