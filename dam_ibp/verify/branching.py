@@ -22,6 +22,8 @@ _MAX_AFFINE_CELLS = 50_000
 _MAX_LEAVES = 2048
 # A node is enumerated up to this many times its cost for each nat by which its parent failed.
 _HOPELESS = 4
+# Copies of a word are equally to blame, and rounding must not choose among them.
+_NEARLY = 0.999
 
 
 def complete(case: NetworkCase) -> Outcome:
@@ -36,16 +38,17 @@ def complete(case: NetworkCase) -> Outcome:
         return case.unfinished("budget")
     if case.most == 1:
         return case.finished("exhaustive")
-    # Words that matter most are fixed first. Rounding keeps the order the same on every machine.
+    # The words whose deletion costs most come first. Rounding keeps the order machine-independent.
     order = np.flatnonzero(case.deletable)[np.argsort(confidences.round(6), kind="stable")]
     return _Tree(case, order).explore(budget)
 
 
 class _Node(NamedTuple):
-    """The reduction `keep`, and those that also delete some words of the order from `depth` on."""
+    """The reduction `keep`, and those that also delete some of the words that are `free`."""
 
     keep: np.ndarray
-    depth: int
+    free: np.ndarray
+    words: int  # how many are free
     affine: bool = False  # whether the cheaper bound has failed
     excess: float = 0.0  # how far its parent's bound was from passing
 
@@ -54,19 +57,19 @@ class _Tree:
     """A depth-first search whose stack covers every reduction that is not yet scored or bounded."""
 
     def __init__(self, case: NetworkCase, order: np.ndarray) -> None:
-        self._case, self._words = case, len(order)
-        self._rank = np.full(len(case.full), -1)
-        self._rank[order] = np.arange(len(order))
+        self._case, self._order = case, order
         self._pruned = -math.inf
         self._affine = case.cells <= _MAX_AFFINE_CELLS
         self._batch = min(max(_CELLS // case.cells, 1), _MAX_NODES)
         # The full sentence is no reduction, and no bound that holds it could pass. So the root is
         # split at once, by the first word in order that goes.
-        self._stack = [_Node(self._rank != at, at + 1) for at in range(len(order))]
+        rank = np.full(len(case.full), -1)
+        rank[order] = np.arange(len(order))
+        self._stack = [_Node(rank != r, rank > r, len(order) - r - 1) for r in range(len(order))]
 
     def explore(self, budget: int) -> Outcome:
-        case, searched = self._case, False
-        greedy_cost = self._words * min(self._words // 2, case.most)
+        case, searched, words = self._case, False, len(self._order)
+        greedy_cost = words * min(words // 2, case.most)
         while self._stack:
             if case.violated or not case.finite or case.spent >= budget:
                 return case.unfinished("budget")
@@ -84,10 +87,10 @@ class _Tree:
         listed = 0
         while self._stack and len(large) < self._batch and listed < _MAX_LEAVES:
             node = self._stack.pop()
-            size = subsets.count_below(self._words - node.depth, min(self._most(node), 12))
+            size = subsets.count_below(node.words, min(self._most(node), 12))
             # A bound that failed by far will fail on the children too.
             if size < min(self._cost(node) * (2 + _HOPELESS * node.excess), _MAX_LEAVES):
-                below = subsets.reductions_below(node.keep, self._free(node), self._most(node))
+                below = subsets.reductions_below(node.keep, node.free, self._most(node))
                 leaves += [node.keep[None], *below]
                 listed += size + 1
             else:
@@ -100,12 +103,10 @@ class _Tree:
                 self._bound(nodes, affine)
 
     def _bound(self, nodes: list[_Node], affine: bool) -> None:
-        case, keep = self._case, np.array([node.keep for node in nodes])
-        free, most = (
-            np.array([*map(self._free, nodes)]),
-            np.array([*map(self._most, nodes)], np.int32),
-        )
-        anchors, upper = case.bound_nodes(Nodes(keep, free, most), affine)
+        case = self._case
+        keep, free = np.array([n.keep for n in nodes]), np.array([n.free for n in nodes])
+        most = np.array([*map(self._most, nodes)], np.int32)
+        anchors, upper, blame = case.bound_nodes(Nodes(keep, free, most), affine)
         case.observe(keep, anchors)
         # After a tie there can be no proof, and only a witness is worth looking for.
         excess = upper - (case.witness_above if case.tied else case.proof_below)
@@ -116,16 +117,18 @@ class _Tree:
             elif self._affine and not affine:
                 self._stack.append(node._replace(affine=True))
             else:
-                for child in (node.keep & (self._rank != node.depth), node.keep):
-                    self._stack.append(
-                        _Node(child, node.depth + 1, affine, round(excess[index], 3))
-                    )
+                self._split(node._replace(excess=round(excess[index], 3)), blame[index])
+
+    def _split(self, node: _Node, blame: np.ndarray) -> None:
+        """Fixes the word that is most to blame, or the first in order of those that nearly are."""
+        words = self._order[node.free[self._order]]
+        word = words[np.argmax(blame[words] >= _NEARLY * blame[words].max())]
+        others = np.arange(len(node.keep)) != word
+        kept = node._replace(free=node.free & others, words=node.words - 1)
+        self._stack += [kept._replace(keep=node.keep & others), kept]
 
     def _cost(self, node: _Node) -> int:
-        return NODE_COST + node.affine * FREE_WORD_COST * (self._words - node.depth)
-
-    def _free(self, node: _Node) -> np.ndarray:
-        return self._rank >= node.depth
+        return NODE_COST + node.affine * FREE_WORD_COST * node.words
 
     def _most(self, node: _Node) -> int:
-        return min(self._words - node.depth, self._case.most - int((~node.keep).sum()))
+        return min(node.words, self._case.most - int((~node.keep).sum()))

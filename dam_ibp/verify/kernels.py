@@ -175,7 +175,7 @@ class NetworkCase(Case):
         if not (np.abs(exact - rough[near]).max() < guard / 4 and np.isfinite(rough).all()):
             super().score(keep)
 
-    def bound_nodes(self, nodes: Nodes, affine: bool) -> tuple[np.ndarray, np.ndarray]:
+    def bound_nodes(self, nodes: Nodes, affine: bool) -> relaxation.NodeBounds:
         return self._kernels.bound_nodes[affine](*self._pair, nodes)
 
     def beam(self, width: int, stop_above: float) -> search.Trail:

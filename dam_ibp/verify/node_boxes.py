@@ -25,10 +25,17 @@ class Nodes(NamedTuple):
         """The range of the sum of `[nodes, words, units]` over the words that are left."""
         return network.signed_deletion_sum(terms, self.keep, ~self.free, self.most)
 
+    def free_columns(self) -> tuple[Tensor, Tensor]:
+        """Lists each node's free words, `[nodes, most free]`, and marks which are not padding."""
+        free = tf.cast(self.free, tf.int32)
+        is_free, columns = tf.math.top_k(free, tf.reduce_max(tf.reduce_sum(free, 1)))
+        return columns, tf.cast(is_free, tf.bool)
+
 
 class Activation(NamedTuple):
     inputs: Interval  # [nodes, rows, units]
     outputs: Interval
+    form: Zonotope  # of the inputs; its generators go round the free columns, once or many times
 
 
 def node_boxes(
@@ -44,14 +51,11 @@ def node_boxes(
     def activate(box: Interval, form: Zonotope) -> tuple[Interval, Zonotope]:
         # Without `affine` nothing uses the zonotope, and the graph is pruned of it.
         inputs = form.tighten(box) if affine and activations else box
-        activations.append(Activation(inputs, network.softplus(inputs)))
-        return activations[-1].outputs, form.softplus(*activations[-1])
+        outputs = network.softplus(inputs)
+        activations.append(Activation(inputs, outputs, form))
+        return outputs, form.softplus(inputs, outputs)
 
-    # Only the free words' columns are worth carrying.
-    widest = tf.reduce_max(tf.reduce_sum(tf.cast(nodes.free, tf.int32), 1))
-    is_free, columns = tf.math.top_k(tf.cast(nodes.free, tf.int32), widest)
-    is_free = tf.cast(is_free, tf.bool)
-
+    columns, is_free = nodes.free_columns()
     box, form = _attention(alignment, nodes, columns, is_free)
     box = monotone(operator.add, box, alignment.staying)
     box, form = activate(box, form._replace(center=form.center + alignment.staying))

@@ -4,19 +4,27 @@ Within its box each softplus lies between two lines. That bounds the change in c
 anchor by a linear function of the attention and of v2, which is easy to maximise over deletions.
 """
 
+from typing import NamedTuple
+
 import tensorflow as tf
 
 from dam_ibp.layers.attention import masked_scores
 from dam_ibp.layers.deletions import count
 from dam_ibp.layers.dense import IntervalDense, matmul_rows
-from dam_ibp.layers.interval import Interval, Tensor
+from dam_ibp.layers.interval import Tensor
 from dam_ibp.model import confidence
 from dam_ibp.model.network import OTHER, Alignment, DecomposableAttention
 from dam_ibp.verify import bounds
-from dam_ibp.verify.node_boxes import Nodes, node_boxes
+from dam_ibp.verify.node_boxes import Activation, Nodes, node_boxes
 
 # The most that deletions may multiply an attention weight by, for it to be bounded word by word.
 _MAX_GROWTH = 1e3
+
+
+class NodeBounds(NamedTuple):
+    anchor: Tensor  # its confidence, [nodes]
+    upper: Tensor  # a bound on the confidence of the reductions below it, [nodes]
+    blame: Tensor  # each free word's share of the bound's slack, [nodes, words]; 0 if not `affine`
 
 
 def bound_nodes(
@@ -26,9 +34,8 @@ def bound_nodes(
     target: Tensor,
     nodes: Nodes,
     affine: bool,
-) -> tuple[Tensor, Tensor]:
-    """Returns each anchor's confidence, and a bound on that of the reductions below it."""
-    g1, g2, h1, h2 = node_boxes(network, alignment, side, nodes, affine)
+) -> NodeBounds:
+    g1, g2, h1, h2 = activations = node_boxes(network, alignment, side, nodes, affine)
     target = tf.repeat(target, tf.shape(nodes.keep)[0])
     margins = confidence.margins(network.classify(h2.outputs.nominal), target)
     anchor = confidence.from_margins(margins, target)[:, 0]
@@ -36,32 +43,48 @@ def bound_nodes(
     # Confidence is concave in the margins, so its tangent at the anchor lies above it.
     rivals = tf.nn.softmax(confidence.rival_scores(margins, target))
     slope = tf.matmul(rivals, bounds.folded_kernel(network, target), transpose_b=True)
-    slope, h2_slack = _relax(slope, *h2)
-    h1_slope, h1_slack = _relax(_back(slope, network.aggregate_second), *h1)
-    slope, g2_slack = _relax(_back(h1_slope, network.aggregate_first[OTHER[side]]), *g2)
-    slope, g1_slack = _relax(_back(slope, network.compare_second), *g1)
+    slope, h2_slack = _relax(slope, h2)
+    h1_slope, h1_slack = _relax(_back(slope, network.aggregate_second), h1)
+    slope, g2_slack = _relax(_back(h1_slope, network.aggregate_first[OTHER[side]]), g2)
+    slope, g1_slack = _relax(_back(slope, network.compare_second), g1)
 
     pulls = matmul_rows(slope, tf.transpose(alignment.values[0]))
     gains, attention_slack = _attention_gains(alignment.scores, pulls, nodes)
     v2_slope = _back(h1_slope[:, 0], network.aggregate_first[side])
     gains -= tf.matmul(v2_slope, alignment.compared[0], transpose_b=True)
     change = nodes.subset_sum(network, -gains[..., None])
-    slack = g1_slack + g2_slack + h1_slack + h2_slack + attention_slack
+    slacks = [g1_slack, g2_slack, h1_slack, h2_slack]
+    slack = attention_slack + sum(tf.reduce_sum(units, [1, 2]) for units in slacks)
     linear = anchor + slack + (change.upper - change.nominal)[:, 0]
-    return anchor, tf.minimum(linear, bounds.upper_confidence(network, h2.outputs, target)[:, 0])
+    upper = tf.minimum(linear, bounds.upper_confidence(network, h2.outputs, target)[:, 0])
+    blame = _blame(activations, slacks, nodes) if affine else tf.zeros_like(nodes.free, tf.float32)
+    return NodeBounds(anchor, upper, blame)
 
 
-def _relax(slope: Tensor, inputs: Interval, outputs: Interval) -> tuple[Tensor, Tensor]:
+def _relax(slope: Tensor, activation: Activation) -> tuple[Tensor, Tensor]:
     """Bounds `slope . (softplus(x) - softplus(x0))` by `new slope . (x - x0) + slack` on a box.
 
     Softplus is convex: it lies above its tangent at x0, and rises furthest above any line at an
     end of the box. The slack is taken from the ends, so an inexact chord is still sound.
     """
+    inputs, outputs, _ = activation
     chord = (outputs.upper - outputs.lower) / tf.maximum(inputs.upper - inputs.lower, 1e-9)
     at_lower, at_upper, at_anchor = (outputs[end] - chord * inputs[end] for end in (1, 2, 0))
     slack = tf.nn.relu(slope) * (tf.maximum(at_lower, at_upper) - at_anchor)
     new_slope = slope * tf.where(slope > 0, chord, tf.sigmoid(inputs.nominal))
-    return new_slope, tf.reduce_sum(slack, [1, 2])
+    return new_slope, slack
+
+
+def _blame(activations: list[Activation], slacks: list[Tensor], nodes: Nodes) -> Tensor:
+    """Shares each unit's slack among the free words, by how much of its box they account for."""
+    columns, _ = nodes.free_columns()
+    batch, width = tf.unstack(tf.shape(columns))
+    blame = 0.0
+    for (_, _, form), slack in zip(activations, slacks, strict=True):
+        per_width = tf.cast(slack / (form.spread + 1e-6), tf.float32)
+        shares = tf.matmul(tf.abs(form.generators), per_width[..., None])
+        blame += tf.reduce_sum(tf.reshape(shares, [batch, -1, width]), 1)
+    return tf.matmul(blame[:, None], tf.one_hot(columns, tf.shape(nodes.free)[1]))[:, 0]
 
 
 def _back(slope: Tensor, layer: IntervalDense) -> Tensor:

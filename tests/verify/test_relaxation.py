@@ -35,7 +35,9 @@ def slacks(classifier, kernels, premise, hypothesis, random, limited):
         )
     keep, free, most = map(np.array, zip(*nodes, strict=True))
     packed = Nodes(keep, free, most.astype(np.int32))
-    anchors, uppers = np.minimum(*(case.bound_nodes(packed, affine) for affine in (False, True)))
+    plain, affine = (case.bound_nodes(packed, affine) for affine in (False, True))
+    assert (affine.blame[~free] == 0).all()
+    anchors, uppers = np.minimum(plain[:2], affine[:2])
     for (keep, free, most), anchor, upper in zip(nodes, anchors, uppers, strict=True):
         gone, free = set(np.flatnonzero(~keep[1:])), set(np.flatnonzero(free[1:]))
         assert abs(anchor - truth[tuple(sorted(gone))]) < 1e-8 * (1 + abs(anchor))
