@@ -42,7 +42,7 @@ class Model:
 
 
 def load(directory: str | Path | None = None) -> Model:
-    """Loads a model directory, or else the shipped SNLI model."""
+    """Loads a model directory, or "shipped_ibp", or else the shipped SNLI model."""
     return Model(storage.load(directory))
 
 

@@ -11,7 +11,7 @@ from dam_ibp.verify.options import PROVERS, VERIFIERS, Options
 def define() -> flags.FlagValues:
     values = flags.FlagValues()
     flag = options.Definer(values, Options())
-    flag.text("model_dir", "A model directory. The shipped SNLI model, if not set.")
+    flag.text("model_dir", "A model directory, or 'shipped_ibp'. Else the shipped SNLI model.")
     flag.text("input", "A file of pairs, with or without labels.")
     flag.text("split", "Of --dataset: train, validation or test (the default).")
     flag.text("premise", "With --hypothesis, one pair to verify.")

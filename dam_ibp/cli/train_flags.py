@@ -16,7 +16,7 @@ def define() -> flags.FlagValues:
     options.define_data_flags(values)
 
     flag.text("embeddings", "A GloVe or word2vec text file, a Hugging Face model, or 'random'.")
-    flag.text("init_from", "A model directory, or 'shipped', to start from without a warm-up.")
+    flag.text("init_from", "A model directory, 'shipped' or 'shipped_ibp'. There is no warm-up.")
     flag.count("units", "The width of F, G and H in a new model.")
     flag.number("dropout", "Dropout on the projected word vectors and inside F.", 0.99)
     flag.number("late_dropout", "Dropout inside G, and before and inside H.", 0.99)

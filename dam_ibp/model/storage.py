@@ -17,7 +17,10 @@ from dam_ibp.files.versioned import Format
 from dam_ibp.model.network import Architecture, DecomposableAttention
 
 FORMAT = Format("dam-ibp model", 1)
-SHIPPED = Path(__file__).parent / "shipped"
+_SHIPPED: dict[str | Path | None, Path] = {
+    name: Path(__file__).parent / "shipped" / folder
+    for name, folder in {None: "certified", "shipped": "certified", "shipped_ibp": "ibp"}.items()
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,8 +59,8 @@ def save(classifier: Classifier, directory: Path) -> None:
 
 
 def load(directory: str | Path | None = None) -> Classifier:
-    """Reads a model directory, or the shipped model for None or "shipped". Runs no code from it."""
-    directory = SHIPPED if directory in (None, "shipped") else Path(str(directory))
+    """Reads a model directory, "shipped" (the default) or "shipped_ibp". Runs no code from it."""
+    directory = _SHIPPED.get(directory) or Path(str(directory))
     manifest = directory / "model.json"
     if not manifest.is_file():
         cause = "holds no model: it has no model.json" if directory.is_dir() else "is no directory"

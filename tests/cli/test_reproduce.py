@@ -45,9 +45,10 @@ def test_the_published_tables_are_those_of_the_published_rows(tmp_path):
     assert (tmp_path / "README.md").read_text() == (PUBLISHED / "README.md").read_text()
 
 
-def test_the_shipped_model_is_the_one_measured(shipped):
-    row = json.loads((PUBLISHED / "rows" / "snli_ibp.json").read_text())
-    assert shipped.fingerprint() == row["model_sha256"]
+@pytest.mark.parametrize(("model", "name"), [(None, "snli_certified"), ("shipped_ibp", "snli_ibp")])
+def test_the_shipped_models_are_the_ones_measured(model, name):
+    row = json.loads((PUBLISHED / "rows" / f"{name}.json").read_text())
+    assert storage.load(model).fingerprint() == row["model_sha256"]
 
 
 def test_the_papers_protocol_runs(tmp_path):
