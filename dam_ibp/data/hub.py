@@ -11,7 +11,7 @@ from dam_ibp.data.vectors import PieceVectors
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.hashing import file_sha256
 
-# The default vectors, on which the shipped model depends.
+# The default vectors, on which the shipped models depend.
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _PINS: Mapping[str, Mapping[str, str]] = {
     MINILM: {
