@@ -48,6 +48,7 @@ def main() -> None:
         )
         long = [row for row in rows if 200 < len(tokenize(row.split("\t")[0])) <= 1024]
         flags = [f"--input={write(header, long, len(long))}", f"--summary={summary}"]
+        flags.append("--model_dir=shipped_ibp")
         run(f"complete on {len(long)} premises over 200 tokens", "evaluate.py", *flags)
         figures = json.loads(summary.read_text())
         print({name: figures[name] for name in ("proved", "violated", "ties", "over_budget")})

@@ -1,4 +1,4 @@
-"""Verification side by side with plain forward passes, for the shipped model on SNLI test.
+"""Verification side by side with plain forward passes, for the IBP model on SNLI test.
 
 DAM_IBP_DATA=DIR python -m benchmarks.verification_speed
 """
@@ -25,7 +25,7 @@ BATCH = 128
 
 
 def main() -> None:
-    classifier = storage.load()
+    classifier = storage.load("shipped_ibp")
     pairs = list(Corpus("snli", "test", nli_folder()))
     verifiers = {
         name: Verifier(classifier, Options(name), 1) for name in ("none", "ibp", "complete")
