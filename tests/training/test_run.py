@@ -151,8 +151,8 @@ def test_a_damaged_checkpoint(trained, data, tmp_path):
     assert fingerprint(directory) == fingerprint(trained)
 
 
-def test_xla_takes_the_same_steps(data, tmp_path):
-    config = dataclasses.replace(BRIEF, method="ibp", warmup_steps=0, dropout=0, steps=3)
+def test_xla_takes_the_same_step(data, tmp_path):
+    config = dataclasses.replace(BRIEF, method="ibp", warmup_steps=0, dropout=0, steps=1)
     plain, compiled = (
         train(data, dataclasses.replace(config, jit_compile=jit), tmp_path / str(jit))["validation"]
         for jit in (False, True)

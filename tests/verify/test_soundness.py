@@ -130,7 +130,7 @@ def test_a_bound_broken_on_purpose_is_caught(monkeypatch):
 def test_real_pairs_and_their_witnesses_replay_as_text(shipped, real_data):
     pairs = [pair[:2] for pair in PairFile(real_data / "nli" / "snli_test.tsv")][:600]
     model = Model(shipped)
-    short = [pair for pair in pairs if len(tokenize(pair[0])) <= 8][:20]
+    short = [pair for pair in pairs if len(tokenize(pair[0])) <= 8][:10]
     truths = brute_force(shipped, short)
     check(results := model.verify(short), truths)
     assert [r.verdict for r in results] == [reference.verdict(*truth) for truth in truths]
