@@ -79,7 +79,7 @@ def _blame(activations: list[Activation], slacks: list[Tensor], nodes: Nodes) ->
     """Shares each unit's slack among the free words, by how much of its box they account for."""
     columns, _ = nodes.free_columns()
     batch, width = tf.unstack(tf.shape(columns))
-    blame = 0.0
+    blame = tf.zeros([batch, width])
     for (_, _, form), slack in zip(activations, slacks, strict=True):
         per_width = tf.cast(slack / (form.spread + 1e-6), tf.float32)
         shares = tf.matmul(tf.abs(form.generators), per_width[..., None])
