@@ -65,14 +65,14 @@ class PieceVectors(WordVectors):
 
     def __init__(self, table: np.ndarray, index: str) -> None:
         super().__init__(table, index)
-        self._tokenizer = tokenizers.Tokenizer.from_str(index).compile()
+        self._tokenizer = tokenizers.Tokenizer.from_str(index)
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
         upper, lower = self._pieces(["The", "the"])
         self.cased = upper != lower
 
     def _pieces(self, words: Sequence[str]) -> list[list[int]]:
-        encodings = self._tokenizer.encode_batch(
-            list(words), add_special_tokens=False, padding=None, truncation=None
-        )
+        encodings = self._tokenizer.encode_batch(list(words), add_special_tokens=False)
         return [list(encoding.ids) for encoding in encodings]
 
     def _raw(self, words: Sequence[str]) -> np.ndarray:
