@@ -1,7 +1,7 @@
 """The Python interface: load a model, predict, verify, or search a model that is not ours."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +66,8 @@ def search(
 
 def _checked(pairs: Iterable[Sequence[str]]) -> Iterator[Pair]:
     for row, pair in enumerate(pairs):
+        if isinstance(pair, Mapping):
+            pair = [pair.get("premise"), pair.get("hypothesis")]
         texts = tuple(pair) if isinstance(pair, Iterable) and not isinstance(pair, str) else ()
         if len(texts) != 2 or not all(isinstance(text, str) for text in texts):
             raise InputError(f"pair {row} must be (premise, hypothesis). Received: {pair!r:.80}.")

@@ -89,12 +89,13 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
         print(f"warning: {terminal.plain(note)}", file=sys.stderr)
     for path in paths:
         print(f"Wrote {path}")
-    if gate is not None and summary["certified_accuracy"] < gate:
-        print(
-            f"Certified accuracy {summary['certified_accuracy']:.2%} is below {gate:.2%}.",
-            file=sys.stderr,
-        )
-        return command.GATE_MISSED
+    if gate is not None:
+        labelled, skipped = summary["labelled"], summary["skipped_rows"]
+        share = summary["certified_accuracy"] * (labelled / (labelled + skipped))
+        if share < gate:
+            counted = f", counting {skipped:,} skipped rows as failures," if skipped else ""
+            print(f"Certified accuracy {share:.2%}{counted} is below {gate:.2%}.", file=sys.stderr)
+            return command.GATE_MISSED
     return 0
 
 

@@ -21,7 +21,9 @@ def tokenize(text: str, cased: bool = False) -> list[str]:
     if not cased:
         text = text.lower()
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+        text = unicodedata.normalize(
+            "NFC", _INVISIBLE.sub("", text.replace("\N{ZERO WIDTH SPACE}", " "))
+        )
         text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     if "'" in text:
         text = _SPLIT_NEGATION.sub("", text)

@@ -3,24 +3,21 @@
 import math
 
 import numpy as np
-import tensorflow as tf
 
-from dam_ibp.layers.deletions import Deletions
 from dam_ibp.verify import search, subsets
 from dam_ibp.verify.case import Case, Outcome, Reduction
-
-# A beam ranks in float32, so it stops only at a reduction that is clearly a witness.
-_CLEARLY = 1e-2
 
 
 def random(case: Case) -> Outcome:
     """Scores `budget` random reductions."""
-    budget, deletions = case.options.budget or 0, Deletions(case.deletable[None], [case.most])
+    budget, generator = case.options.budget or 0, np.random.default_rng(case.options.seed)
     for start in range(0, budget, search.RANDOM_SAMPLES):
-        samples, seed = min(search.RANDOM_SAMPLES, budget - start), [case.options.seed, start]
-        with tf.device("CPU"):
-            keep = search.random_reductions(tf.constant(case.full[None]), deletions, samples, seed)
-        case.score(np.unique(keep[0], axis=0))
+        samples = min(search.RANDOM_SAMPLES, budget - start)
+        deleted = generator.integers(1, case.most, (samples, 1), endpoint=True)
+        places = np.tile(np.arange(case.deletable.sum()), (samples, 1))
+        keep = np.tile(case.full, (samples, 1))
+        keep[:, case.deletable] = generator.permuted(places, axis=1) >= deleted
+        case.score(np.unique(keep, axis=0))
         if case.violated:
             break
     return case.unfinished("tie" if case.tied else "incomplete")
@@ -28,7 +25,7 @@ def random(case: Case) -> Outcome:
 
 def beam(case: Case, width: int = search.BEAM_WIDTH) -> Outcome:
     """Follows the `width` most confident reductions, one deletion at a time."""
-    trail = case.beam(width, case.witness_above + _CLEARLY)
+    trail = case.beam(width, case.witness_above)
     case.score(trail.keep[trail.keep.sum(1) < len(case.full)])
     return case.unfinished("tie" if case.tied else "incomplete")
 

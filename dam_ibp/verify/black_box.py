@@ -69,7 +69,8 @@ class _FunctionCase(Case):
         self.sentence = self.tokens[SIDES.index(options.side)]
         marks = np.array([[False, *protected(self.sentence, options.protect)]])
         full = np.ones_like(marks)
-        deletable, most = allowed_deletions(full, marks, options.max_deletions)
+        limit = options.max_deletions and min(options.max_deletions, full.size)
+        deletable, most = allowed_deletions(full, marks, limit)
         logits = self._logits(full)
         nominal = float(confidence(tf.constant(logits), logits.argmax(1))[0])
         super().__init__(options, logits[0], nominal, deletable[0].numpy(), int(most[0]))

@@ -8,19 +8,18 @@ import numpy as np
 import tensorflow as tf
 
 from dam_ibp.data.batching import Batch, batch_signature
+from dam_ibp.data.tokenizer import MAX_TOKENS
 from dam_ibp.layers.deletions import Deletions, allowed_deletions
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.model.confidence import confidence
-from dam_ibp.model.network import OTHER, Alignment, DecomposableAttention
+from dam_ibp.model.network import Alignment, DecomposableAttention
 from dam_ibp.verify import bounds, relaxation, search
 from dam_ibp.verify.case import Case
 from dam_ibp.verify.node_boxes import Nodes
 from dam_ibp.verify.options import Options
 
-# Below this many reductions, a float32 pass saves less than the float64 call after it costs.
-_WORTH_SCREENING = 48
-_GUARD = 100 * float(np.finfo(np.float32).eps)
-_MIN_GUARD = 1e-3
+# Beyond this, adding a logarithm to a score loses digits that a node bound needs.
+_LARGEST_SCORE = 1e5
 
 
 class FirstPass(NamedTuple):
@@ -34,12 +33,11 @@ class FirstPass(NamedTuple):
 
 
 class Kernels:
-    """Verdicts rest on the float64 network. Its float32 twin only says where to look."""
+    """Every reduction is scored in float64."""
 
     def __init__(self, network: DecomposableAttention, options: Options) -> None:
-        tf.config.experimental.enable_tensor_float_32_execution(False)
         self.options = options
-        self._exact, self._fast = network.copy("float64"), network.copy("float32")
+        self._exact = network.copy("float64")
         self._side = options.side
 
         def spec(dtype: tf.DType, *shape: int | None) -> tf.TensorSpec:
@@ -51,7 +49,6 @@ class Kernels:
         batch = batch_signature(network.architecture.vector_size)
         self.first_pass = _compiled(self._first_pass, batch, masks)
         self.confidences = _compiled(self._confidences, pair, one, masks)
-        self.screen = _compiled(self._screen, pair, one, masks)
         nodes = Nodes(masks, masks, spec(tf.int32, None))
         self.bound_nodes = {
             affine: _compiled(functools.partial(self._bound_nodes, affine), pair, one, nodes)
@@ -64,7 +61,8 @@ class Kernels:
     def _first_pass(self, batch: Batch, protected: Tensor) -> FirstPass:
         network, options = self._exact, self.options
         alignment = network.align(batch, self._side)
-        rules: dict[str, Any] = {"protected": protected, "max_deletions": options.max_deletions}
+        limit = options.max_deletions and min(options.max_deletions, MAX_TOKENS)
+        rules: dict[str, Any] = {"protected": protected, "max_deletions": limit}
         bounded = options.verifier in ("ibp", "tight", "complete")
         if bounded:
             tight = options.verifier != "ibp"
@@ -86,17 +84,6 @@ class Kernels:
     def _confidences(self, pair: Alignment, target: Tensor, keep: Tensor) -> Tensor:
         return confidence(search.scorer(self._exact, pair, self._side)(keep[None]), target)[0]
 
-    def _fast_scorer(self, pair: Alignment) -> search.Scorer:
-        # The scores stay float64: they can be so large that float32 would blur the attention.
-        cast = {n: tf.cast(getattr(pair, n), tf.float32) for n in ("staying", "values", "compared")}
-        return search.scorer(self._fast, pair._replace(**cast), self._side)
-
-    def _screen(self, pair: Alignment, target: Tensor, keep: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns float32 confidences, and a guard that is far above their rounding error."""
-        rough = confidence(self._fast_scorer(pair)(keep[None]), target)[0]
-        guard = _GUARD * _magnitude(self._exact, pair, self._side)
-        return tf.cast(rough, tf.float64), tf.maximum(guard, _MIN_GUARD)
-
     def _bound_nodes(self, affine: bool, pair: Alignment, target: Tensor, nodes: Nodes) -> tuple:
         if self.options.max_deletions is None:
             nodes = nodes._replace(most=None)
@@ -105,7 +92,7 @@ class Kernels:
     def _beam(
         self, pair: Alignment, target: Tensor, deletions: Deletions, width: Tensor, stop: Tensor
     ) -> search.Trail:
-        score = self._fast_scorer(pair)
+        score = search.scorer(self._exact, pair, self._side)
         return search.beam_search(score, pair.mask, deletions, target, width, stop)
 
 
@@ -113,20 +100,6 @@ def _compiled(function: Callable[..., Any], *signature: Any) -> Callable[..., An
     """Traces on first use, and returns NumPy arrays."""
     graph = tf.function(function, input_signature=signature, autograph=False)
     return lambda *arguments: tf.nest.map_structure(lambda t: t.numpy(), graph(*arguments))
-
-
-def _magnitude(network: DecomposableAttention, pair: Alignment, side: str) -> Tensor:
-    """The scale of the logits' rounding errors, which add up as independent ones do."""
-
-    def through(layer: Any, size: Tensor) -> Tensor:
-        bias = tf.abs(layer.bias) if layer.use_bias else 0.0
-        return tf.sqrt(tf.matmul(size**2, tf.square(layer.kernel))) + bias + 1
-
-    first = tf.abs(pair.staying[0]) + tf.reduce_max(tf.abs(pair.values), 1) + 1
-    v1 = tf.reduce_sum(through(network.compare_second, first), 0, keepdims=True)
-    summed = through(network.aggregate_first[OTHER[side]], v1) + tf.abs(network.aggregate_bias)
-    summed += through(network.aggregate_first[side], tf.reduce_sum(pair.compared, 1))
-    return tf.reduce_max(through(network.classify, through(network.aggregate_second, summed)))
 
 
 class NetworkCase(Case):
@@ -162,21 +135,11 @@ class NetworkCase(Case):
     def confidences(self, keep: np.ndarray) -> np.ndarray:
         return self._kernels.confidences(*self._pair, keep)
 
-    def score(self, keep: np.ndarray) -> None:
-        """Rules out in float32 the reductions that are far from being the most confident."""
-        if len(keep) < _WORTH_SCREENING:
-            return super().score(keep)
-        rough, guard = self._kernels.screen(*self._pair, keep)
-        near = ~(rough < max(rough.max(), self.best.confidence) - 2 * guard)
-        near[rough.argmax()] = True
-        exact = self.confidences(keep[near])
-        self.observe(keep[near], exact)
-        # A device that rounds worse than float32 should, or an overflow, shows here.
-        if not (np.abs(exact - rough[near]).max() < guard / 4 and np.isfinite(rough).all()):
-            super().score(keep)
-
     def bound_nodes(self, nodes: Nodes, affine: bool) -> relaxation.NodeBounds:
-        return self._kernels.bound_nodes[affine](*self._pair, nodes)
+        found = self._kernels.bound_nodes[affine](*self._pair, nodes)
+        if np.abs(self._pair[0].scores).max() < _LARGEST_SCORE:
+            return found
+        return found._replace(upper=np.full_like(found.upper, np.inf))
 
     def beam(self, width: int, stop_above: float) -> search.Trail:
         deletions = Deletions(self.deletable[None], np.array([self.most], np.int32))

@@ -8,7 +8,7 @@ import pytest
 from dam_ibp import InputError
 from dam_ibp.api import Model
 from dam_ibp.data.pairs import Pair
-from dam_ibp.verify import kernels, subsets
+from dam_ibp.verify import subsets
 from dam_ibp.verify.case import Case
 from dam_ibp.verify.metrics import Tally, auroc
 from dam_ibp.verify.options import Options
@@ -82,17 +82,6 @@ def test_a_gap_finer_than_float32_is_settled(counted, verifier):
     model, gap = counted
     for shift, verdict in ((-3e-8, "proved"), (3e-8, "undecided")):
         assert model.verify(PAIR, verifier=verifier, tolerance=gap + shift)[0].verdict == verdict
-
-
-def test_a_float32_pass_that_is_wrong_cannot_hide_a_reduction(monkeypatch):
-    classifier = toy.classifier(1)
-    verifier = Verifier(classifier, Options("oracle"))
-    verifier._kernels._fast.set_weights(toy.classifier(2).network.get_weights())
-    monkeypatch.setattr(kernels, "_WORTH_SCREENING", 1)
-    pairs = toy.sentences(20, 7)
-    plain = reference.Reference(classifier)
-    truths = [reference.verdict(*plain.confidences(p.split(), h.split())) for p, h in pairs]
-    assert [result.verdict for result in verifier(Pair(*pair) for pair in pairs)] == truths
 
 
 def test_results_keep_their_order_on_any_number_of_threads():
