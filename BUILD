@@ -7,7 +7,7 @@ py_library(
     srcs = glob(["dam_ibp/**/*.py"]),
     data = glob(
         [
-            "dam_ibp/model/shipped/**",
+            "dam_ibp/models/shipped/**",
             "dam_ibp/report/templates/*",
             "flags/**/*.cfg",
         ],
@@ -61,7 +61,7 @@ py_library(
         "data",
         "files",
         "layers",
-        "model",
+        "models",
         "report",
         "training",
         "verify",

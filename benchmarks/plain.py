@@ -4,7 +4,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from dam_ibp.model.network import DecomposableAttention
+from dam_ibp.models.dam.network import DecomposableAttention
 
 
 def plain_model(network: DecomposableAttention, table: np.ndarray) -> keras.Model:

@@ -12,9 +12,9 @@ import numpy as np
 import tensorflow as tf
 
 from benchmarks.plain import numbered, plain_model
-from dam_ibp.data.batching import batch_signature, shuffled_groups
-from dam_ibp.model import storage
-from dam_ibp.model.network import Architecture, DecomposableAttention
+from dam_ibp.models import storage
+from dam_ibp.models.dam.batching import batch_signature, shuffled_groups
+from dam_ibp.models.dam.network import Architecture, DecomposableAttention
 from dam_ibp.training.config import DataConfig, TrainingConfig
 from dam_ibp.training.data import open_sources
 from dam_ibp.training.trainer import Trainer

@@ -9,17 +9,17 @@ from benchmarks.common import nli_folder, race  # isort: skip
 
 import numpy as np
 import tensorflow as tf
+from dam_ibp.verify.verifier import Verifier
 
 from benchmarks.plain import numbered, plain_model
-from dam_ibp.data.batching import EncodedPairs
 from dam_ibp.data.corpora import Corpus
 from dam_ibp.data.tokenizer import tokenize
-from dam_ibp.model import storage
-from dam_ibp.model.confidence import confidence
+from dam_ibp.models import storage
+from dam_ibp.models.dam.batching import EncodedPairs
+from dam_ibp.models.dam.confidence import confidence
+from dam_ibp.models.dam.kernels import Kernels, NetworkCase
 from dam_ibp.verify import subsets
-from dam_ibp.verify.kernels import Kernels, NetworkCase
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.verifier import Verifier
 
 BATCH = 128
 

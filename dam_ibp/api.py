@@ -1,17 +1,17 @@
 """The Python interface: load a model, predict, verify, or search a model that is not ours."""
 
-import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from dam_ibp.data.pairs import Pair, pair_problem
+from dam_ibp.data.examples import PAIR, Example, text_problem
 from dam_ibp.files.errors import InputError
-from dam_ibp.model import storage
-from dam_ibp.verify import black_box
+from dam_ibp.models import storage
+from dam_ibp.models.external.function import FunctionClassifier, ScoreFunction
+from dam_ibp.verify import runner
+from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.results import Result, Witness
-from dam_ibp.verify.verifier import Verifier
 
 __all__ = ["Model", "Result", "Witness", "load", "search"]
 
@@ -19,9 +19,8 @@ __all__ = ["Model", "Result", "Witness", "load", "search"]
 class Model:
     """A trained classifier of sentence pairs. `load` makes one."""
 
-    def __init__(self, classifier: storage.Classifier) -> None:
+    def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
-        self._verifier = functools.lru_cache(16)(functools.partial(Verifier, classifier))
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -38,7 +37,11 @@ class Model:
         and `shortest`, which mean what the flags of `evaluate.py` do. The first call with new
         options compiles for a few seconds.
         """
-        return list(self._verifier(Options(**options))(_checked(pairs)))
+        return list(
+            runner.verify(
+                self._classifier, _checked(pairs, self._classifier), Options.named(options)
+            )
+        )
 
 
 def load(directory: str | Path | None = None) -> Model:
@@ -47,7 +50,7 @@ def load(directory: str | Path | None = None) -> Model:
 
 
 def search(
-    function: black_box.ScoreFunction,
+    function: ScoreFunction,
     pairs: Iterable[Sequence[str]],
     *,
     labels: Sequence[str] | None = None,
@@ -60,17 +63,18 @@ def search(
     `function` maps a list of (premise, hypothesis) to logits `[pairs, classes]`, or with
     `probabilities` to those. Other options are as for `Model.verify`.
     """
-    chosen = Options(verifier=verifier, **options)
-    return list(black_box.search(function, _checked(pairs), chosen, labels, probabilities))
+    model = Model(FunctionClassifier(function, labels, probabilities))
+    return model.verify(pairs, verifier=verifier, **options)
 
 
-def _checked(pairs: Iterable[Sequence[str]]) -> Iterator[Pair]:
+def _checked(pairs: Iterable[Sequence[str]], classifier: Classifier) -> Iterator[Example]:
+    inputs = classifier.inputs or PAIR
     for row, pair in enumerate(pairs):
         if isinstance(pair, Mapping):
-            pair = [pair.get("premise"), pair.get("hypothesis")]
-        texts = tuple(pair) if isinstance(pair, Iterable) and not isinstance(pair, str) else ()
-        if len(texts) != 2 or not all(isinstance(text, str) for text in texts):
-            raise InputError(f"pair {row} must be (premise, hypothesis). Received: {pair!r:.80}.")
-        if problem := pair_problem(*texts):
+            pair = [pair.get(name, "") for name in inputs]
+        texts = tuple(pair) if isinstance(pair, Iterable) and not isinstance(pair, str) else (pair,)
+        if len(texts) != len(inputs) or not all(isinstance(text, str) for text in texts):
+            raise InputError(f"pair {row} must be ({', '.join(inputs)}). Received: {pair!r:.80}.")
+        if problem := text_problem(example := Example(texts, row=row)):
             raise InputError(f"pair {row}: {problem}")
-        yield Pair(texts[0], texts[1], row=row)
+        yield example

@@ -32,6 +32,6 @@ def task_file(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shipped():
     """Needs the network once, for the word vectors."""
-    from dam_ibp.model import storage
+    from dam_ibp.models import storage
 
     return storage.load()

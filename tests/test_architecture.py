@@ -11,14 +11,15 @@ ORDER = [
     "reproduce",
     "api",
     "training",
+    "models",
     "verify",
-    "model",
     "layers",
     "data",
     "credal",
     "report",
     "files",
 ]
+PLAIN = ("verify", "credal", "report", "files")  # without TensorFlow
 SOURCES = sorted((toy.ROOT / "dam_ibp").rglob("*.py"))
 
 
@@ -36,7 +37,7 @@ def test_imports_run_downwards():
         if part in ORDER and path.name != "__main__.py":
             for package, *rest in imports(path):
                 assert package != "dam_ibp" or rest[0] in ORDER[ORDER.index(part) :], path
-                assert package not in ("tensorflow", "keras") or part not in ORDER[-3:], path
+                assert package not in ("tensorflow", "keras") or part not in PLAIN, path
 
 
 def test_the_dependencies_are_those_in_use():

@@ -19,8 +19,8 @@ QUICK = ("--embeddings=random", "--units=16", "--batch_size=16", "--threads=1")
 def classifier(seed=0, scale=1.0, attention=1.0, counting=0.0, labels=LABELS):
     """Random weights. `attention` scales the scores; `counting` makes each word add confidence."""
     from dam_ibp.data.vectors import RandomVectors
-    from dam_ibp.model.network import Architecture, DecomposableAttention
-    from dam_ibp.model.storage import Classifier
+    from dam_ibp.models.dam.classifier import DamClassifier
+    from dam_ibp.models.dam.network import Architecture, DecomposableAttention
 
     network = DecomposableAttention(Architecture(12, len(labels), units=8))
     random = np.random.default_rng(seed)
@@ -36,7 +36,7 @@ def classifier(seed=0, scale=1.0, attention=1.0, counting=0.0, labels=LABELS):
         network.classify.kernel.assign_add(
             np.eye(8, len(labels), dtype="float32") * counting * (np.arange(8) == 0)[:, None]
         )
-    return Classifier(network, RandomVectors.of_size(12), labels)
+    return DamClassifier(network, RandomVectors.of_size(12), labels)
 
 
 def sentences(count, longest, seed=0):

@@ -21,9 +21,10 @@ from absl import flags
 
 from dam_ibp.cli import command, evaluate_flags, options, runtime
 from dam_ibp.data.corpora import Corpus
+from dam_ibp.data.example_file import ExampleFile, ExampleFormat, label_key
+from dam_ibp.data.examples import Example, ExampleSource, text_problem
 from dam_ibp.data.labels import NLI_LABELS
-from dam_ibp.data.listed import PairList
-from dam_ibp.data.pairs import Pair, PairFile, PairFormat, PairSource, label_key, pair_problem
+from dam_ibp.data.listed import ExampleList
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.report import terminal
@@ -42,14 +43,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
     options.refuse_extra(words)
     evaluate_flags.check(values)
-    chosen = options.read(values, Options)
+    try:
+        chosen = options.read(values, Options)
+    except InputError as error:
+        raise flags.Error(f"--{error}") from None
     paths = list(filter(None, (values.output, values.summary, values.report)))
     for path in paths:
         atomic.check_writable(path)
 
     # Pairs run side by side, which is quicker than threads within their small operations.
     runtime.start_tensorflow(1, values.threads)
-    from dam_ibp.model import storage
+    from dam_ibp.models import storage
     from dam_ibp.verify.evaluation import Outputs, evaluate
 
     classifier = storage.load(values.model_dir)
@@ -99,12 +103,13 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
     return 0
 
 
-def _source(values: flags.FlagValues, labels: tuple[str, ...]) -> PairSource:
+def _source(values: flags.FlagValues, labels: tuple[str, ...]) -> ExampleSource:
     if values.premise is not None:
-        if problem := pair_problem(values.premise, values.hypothesis):
+        example = Example((values.premise, values.hypothesis))
+        if problem := text_problem(example):
             raise InputError(problem)
-        return PairList("the command line", [Pair(values.premise, values.hypothesis)])
-    format = options.read(values, PairFormat)
+        return ExampleList("the command line", [example])
+    format = options.read(values, ExampleFormat)
     if values.dataset:
         corpus = Corpus(values.dataset, values.split or "test", values.data_dir)
         if set(labels) != set(NLI_LABELS):
@@ -117,4 +122,4 @@ def _source(values: flags.FlagValues, labels: tuple[str, ...]) -> PairSource:
         if label_key(label) not in spellings:
             raise InputError(f'--labels names "{label}", and the model knows {", ".join(labels)}.')
     ordered = tuple(spellings[label_key(label)] for label in format.labels) or labels
-    return PairFile(values.input, dataclasses.replace(format, labels=ordered))
+    return ExampleFile(values.input, dataclasses.replace(format, labels=ordered))

@@ -5,7 +5,8 @@ from pathlib import Path
 from absl import flags
 
 from dam_ibp.cli import options
-from dam_ibp.verify.options import PROVERS, VERIFIERS, Options
+from dam_ibp.verify.options import Options
+from dam_ibp.verify.verifiers import VERIFIERS
 
 
 def define() -> flags.FlagValues:
@@ -19,15 +20,16 @@ def define() -> flags.FlagValues:
     options.define_data_flags(values)
     flag.count("limit", "Verify only so many pairs, from the start.")
 
-    flag.choice("verifier", VERIFIERS, "The method.")
+    flag.choice("verifier", list(VERIFIERS), "The method.")
     flag.choice("side", ("premise", "hypothesis"), "The sentence that loses words.")
     flag.count("max_deletions", "How many words may go at once. Any number, if not set.")
     flag.words("protect", "Words that may not be deleted. 'not' covers its contractions.")
     flag.number("tolerance", "How far in log-odds a proof or a witness must clear the full pair.")
+    flag.number("allowed_rise", "How far in log-odds a deletion may raise the confidence.")
     options.Definer(values).count(
         "budget",
         "Work for one pair, in reductions scored. If not set: "
-        + ", ".join(f"{Options(v).budget:,} for {v}" for v in VERIFIERS if Options(v).budget),
+        + ", ".join(f"{v.budget:,} for {name}" for name, v in VERIFIERS.items() if v.budget),
     )
     flag.switch("fold", "Bound class differences; --nofold bounds each logit, as the paper does.")
     flag.count("seed", "The seed of --verifier=random.", 0)
@@ -55,8 +57,9 @@ def check(values: flags.FlagValues) -> None:
     if values.min_certified_accuracy is not None:
         if values.limit:
             raise flags.Error("--min_certified_accuracy judges the whole input: drop --limit.")
-        if values.verifier not in PROVERS:
+        provers = [name for name, verifier in VERIFIERS.items() if verifier.proves]
+        if values.verifier not in provers:
             raise flags.Error(
-                f"--min_certified_accuracy needs a verifier that can prove ({', '.join(PROVERS)}), "
+                f"--min_certified_accuracy needs a verifier that can prove ({', '.join(provers)}), "
                 f"and --verifier={values.verifier} cannot."
             )

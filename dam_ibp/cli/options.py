@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from absl import flags
 
-from dam_ibp.data.pairs import PairFormat
+from dam_ibp.data.example_file import ExampleFormat
 
 T = TypeVar("T")
 
@@ -52,10 +52,10 @@ def read(values: flags.FlagValues, kind: type[T], **others: Any) -> T:
 
 
 def define_data_flags(values: flags.FlagValues) -> None:
-    define = Definer(values, PairFormat())
+    define = Definer(values, ExampleFormat())
     define.choice("dataset", ("snli", "multi_nli"), "A corpus, from tensorflow-datasets.")
     define.text("data_dir", "The tensorflow-datasets directory, or a folder of the corpus's TSVs.")
-    for role in ("premise", "hypothesis", "label"):
+    for role in ("premise", "hypothesis", "text", "label"):
         define.text(f"{role}_column", f"The {role} column, if it has none of the usual names.")
     define.text("id_column", "A column to carry into every output.")
     define.words("labels", "The labels, in the order that integer labels refer to.")

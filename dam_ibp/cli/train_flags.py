@@ -3,7 +3,7 @@
 from absl import flags
 
 from dam_ibp.cli import options
-from dam_ibp.data.pairs import PairFormat
+from dam_ibp.data.example_file import ExampleFormat
 from dam_ibp.training.config import METHODS, DataConfig, SweepConfig, TrainingConfig
 
 
@@ -74,7 +74,7 @@ def read(values: flags.FlagValues) -> tuple[DataConfig, TrainingConfig, SweepCon
     if not weights or not all(0 <= value < float("inf") for value in weights + lengths):
         raise flags.Error("a sweep needs one loss weight or more, and no negative values.")
     return (
-        options.read(values, DataConfig, format=options.read(values, PairFormat)),
+        options.read(values, DataConfig, format=options.read(values, ExampleFormat)),
         options.read(values, TrainingConfig),
         SweepConfig(values.sweep, weights, lengths, values.hyperband_rounds),
     )

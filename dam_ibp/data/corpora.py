@@ -5,8 +5,9 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from dam_ibp.data.example_file import ExampleFile, ExampleFormat
+from dam_ibp.data.examples import PAIR, Example, ExampleSource, hash_examples
 from dam_ibp.data.labels import NLI_LABELS
-from dam_ibp.data.pairs import Pair, PairFile, PairFormat, PairSource, hash_pairs
 from dam_ibp.data.tfds import TfdsSplit
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.files.errors import InputError
@@ -26,7 +27,7 @@ _MNLI_VALIDATION_PAIRS = 2000
 
 
 class Corpus:
-    """One split of `snli` or `multi_nli`: a `PairSource`.
+    """One split of `snli` or `multi_nli`: an `ExampleSource`.
 
     It reads a file such as `snli_train.tsv.gz` or `mnli_validation_matched.tsv` if `data_dir` has
     it. Otherwise tensorflow-datasets downloads the corpus, into `data_dir` if there is one.
@@ -42,6 +43,7 @@ class Corpus:
         if split not in SPLITS[name]:
             raise InputError(f'{name} has no split "{split}". It has {", ".join(SPLITS[name])}.')
         self.name = f"{name}/{split}"
+        self.inputs: tuple[str, ...] = PAIR
         self.has_labels = True
         self.skipped = self.unlabelled = 0
         self.skipped_examples: list[str] = []
@@ -50,7 +52,7 @@ class Corpus:
         is_divided = SPLITS[name][split] == "validation_matched"
         self._validation = _choose_validation(self._source) if is_divided else None
 
-    def __iter__(self) -> Iterator[Pair]:
+    def __iter__(self) -> Iterator[Example]:
         pairs = iter(self._source)
         if self._validation is not None:
             wanted = self._split == "validation"
@@ -64,16 +66,16 @@ class Corpus:
         self.unlabelled = unlabelled
 
     def fingerprint(self) -> str:
-        return self._source.fingerprint() if self._validation is None else hash_pairs(self)
+        return self._source.fingerprint() if self._validation is None else hash_examples(self)
 
 
-def _open(name: str, split: str, data_dir: str | Path | None) -> PairSource:
+def _open(name: str, split: str, data_dir: str | Path | None) -> ExampleSource:
     file_name = f"{_FILE_PREFIXES[name]}_{split}.tsv"
     folder = None if data_dir is None else Path(data_dir).expanduser()
     if folder is not None:
         for path in (folder / file_name, folder / f"{file_name}.gz"):
             if path.exists():
-                return PairFile(path, PairFormat(labels=NLI_LABELS, skip_bad_rows=True))
+                return ExampleFile(path, ExampleFormat(labels=NLI_LABELS, skip_bad_rows=True))
     advice = f"Give a --data_dir that holds {file_name} or {file_name}.gz."
     if split == "test_hard":
         raise InputError(f"tensorflow-datasets does not have SNLI's hard test set. {advice}")
@@ -83,12 +85,12 @@ def _open(name: str, split: str, data_dir: str | Path | None) -> PairSource:
         raise InputError(f"{error} {advice}") from error
 
 
-def _digest(pair: Pair) -> bytes:
-    text = "\t".join(" ".join(tokenize(sentence)) for sentence in pair[:2])
+def _digest(pair: Example) -> bytes:
+    text = "\t".join(" ".join(tokenize(sentence)) for sentence in pair.texts)
     return hashlib.sha256(text.encode()).digest()
 
 
-def _choose_validation(pairs: Iterable[Pair]) -> set[bytes]:
+def _choose_validation(pairs: Iterable[Example]) -> set[bytes]:
     """The digests that come first, so the choice depends on neither row order nor spacing."""
     copies = collections.Counter(_digest(pair) for pair in pairs if pair.label is not None)
     room = min(_MNLI_VALIDATION_PAIRS, copies.total() // 2)

@@ -5,7 +5,7 @@ import difflib
 import logging
 from pathlib import Path
 
-from dam_ibp.data.pairs import PairFile, PairFormat, label_key
+from dam_ibp.data.example_file import ExampleFile, ExampleFormat, label_key
 from dam_ibp.files.errors import InputError, error_at
 
 NLI_LABELS = ("entailment", "neutral", "contradiction")
@@ -16,7 +16,7 @@ _MAX_SPELLINGS = 1000
 _logger = logging.getLogger(__name__)
 
 
-def infer_labels(path: str | Path, format: PairFormat) -> tuple[str, ...]:
+def infer_labels(path: str | Path, format: ExampleFormat) -> tuple[str, ...]:
     """Returns `format.labels`, or else the file's labels: in NLI order, or sorted.
 
     0, 1 and 2 are taken for the NLI labels, as TFDS and Hugging Face number them. A label on under
@@ -50,8 +50,10 @@ def infer_labels(path: str | Path, format: PairFormat) -> tuple[str, ...]:
     return tuple(labels[key] for key in in_order)
 
 
-def _count_spellings(path: str | Path, format: PairFormat) -> dict[str, collections.Counter[str]]:
-    pairs = PairFile(path, format)
+def _count_spellings(
+    path: str | Path, format: ExampleFormat
+) -> dict[str, collections.Counter[str]]:
+    pairs = ExampleFile(path, format)
     if not pairs.has_labels:
         raise error_at(path, None, "has no label column. Name it with --label_column.")
     counts: collections.Counter[str] = collections.Counter()

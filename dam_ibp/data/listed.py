@@ -1,25 +1,27 @@
-"""Pairs that are already in memory."""
+"""Examples that are already in memory."""
 
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
 
-from dam_ibp.data.pairs import Pair
+from dam_ibp.data.examples import PAIR, Example
 
 
-class PairList:
-    """A `PairSource` over the given pairs, which it numbers anew."""
+class ExampleList:
+    """An `ExampleSource` over the given examples, which it numbers anew."""
 
-    def __init__(self, name: str, pairs: Iterable[Pair]) -> None:
-        self._pairs = [pair._replace(row=row) for row, pair in enumerate(pairs)]
+    def __init__(self, name: str, examples: Iterable[Example]) -> None:
+        self._examples = [example._replace(row=row) for row, example in enumerate(examples)]
         self.name = name
-        self.unlabelled = sum(pair.label is None for pair in self._pairs)
-        self.has_labels = self.unlabelled < len(self._pairs)
+        self.inputs = self._examples[0].inputs if self._examples else PAIR
+        self.unlabelled = sum(example.label is None for example in self._examples)
+        self.has_labels = self.unlabelled < len(self._examples)
         self.skipped = 0
         self.skipped_examples: list[str] = []
 
-    def __iter__(self) -> Iterator[Pair]:
-        return iter(self._pairs)
+    def __iter__(self) -> Iterator[Example]:
+        return iter(self._examples)
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(self._pairs).encode()).hexdigest()
+        rows = [[*each.texts, each.label, each.id, each.row] for each in self._examples]
+        return hashlib.sha256(json.dumps(rows).encode()).hexdigest()

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from dam_ibp.data.examples import PAIR, SHOWN_SKIPS, Example, hash_examples, text_problem
 from dam_ibp.data.labels import NLI_LABELS
-from dam_ibp.data.pairs import SHOWN_SKIPS, Pair, hash_pairs, pair_problem
 from dam_ibp.files.errors import InputError
 
 _CONNECT_SECONDS = 10
@@ -21,17 +21,18 @@ _logger = logging.getLogger(__name__)
 
 
 class TfdsSplit:
-    """A `PairSource` over a split of `snli` or `multi_nli`, downloaded on first use."""
+    """An `ExampleSource` over a split of `snli` or `multi_nli`, downloaded on first use."""
 
     def __init__(self, name: str, split: str, data_dir: Path | None) -> None:
         self.name = f"{name}/{split}"
+        self.inputs: tuple[str, ...] = PAIR
         self.has_labels = True
         self.skipped = self.unlabelled = 0
         self.skipped_examples: list[str] = []
         builder = _prepared_builder(name, data_dir)
         self._examples = builder.as_dataset(split=split, shuffle_files=False).batch(4096)
 
-    def __iter__(self) -> Iterator[Pair]:
+    def __iter__(self) -> Iterator[Example]:
         rows = (
             row
             for batch in self._examples.as_numpy_iterator()
@@ -40,8 +41,8 @@ class TfdsSplit:
         problems, unlabelled = [], 0
         for row, (premise, hypothesis, index) in enumerate(rows):
             label = NLI_LABELS[index] if index >= 0 else None
-            pair = Pair(premise.decode().strip(), hypothesis.decode().strip(), label, row=row)
-            if problem := pair_problem(pair.premise, pair.hypothesis):
+            pair = Example((premise.decode().strip(), hypothesis.decode().strip()), label, row=row)
+            if problem := text_problem(pair):
                 problems.append(f"{self.name}, row {row}: {problem}")
                 continue
             unlabelled += label is None
@@ -50,7 +51,7 @@ class TfdsSplit:
         self.unlabelled = unlabelled
 
     def fingerprint(self) -> str:
-        return hash_pairs(self)
+        return hash_examples(self)
 
 
 def _prepared_builder(name: str, data_dir: Path | None) -> Any:

@@ -10,14 +10,13 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from dam_ibp.api import Model
+from dam_ibp.data.examples import Example
 from dam_ibp.data.labels import NLI_LABELS
-from dam_ibp.data.pairs import Pair
 from dam_ibp.data.tokenizer import tokenize
-from dam_ibp.model.confidence import confidence
 from dam_ibp.reproduce.measure import Record, TestSet, survival
-from dam_ibp.verify.results import predicted
+from dam_ibp.verify.logits import confidence
 
-Texts: TypeAlias = Sequence[tuple[str, str]]
+Texts: TypeAlias = Sequence[tuple[str, ...]]
 
 BLANK = "."
 _LOG_ODDS_PER_WORD = 0.01
@@ -54,14 +53,23 @@ def word_count(model: Model) -> Control:
 
 
 def measure(control: Control, test: TestSet) -> Record:
-    def records(pairs: Sequence[Pair]) -> list[Record]:
-        logits = control.logits([(pair.premise, pair.hypothesis) for pair in pairs])
-        values = confidence(logits, logits.argmax(1)).numpy().tolist()
-        verdict = {"verdict": control.verdict, "reason": control.reason}
-        return [
-            predicted(pair, [[], []], NLI_LABELS, row, value, **verdict).to_record()
-            for pair, row, value in zip(pairs, logits, values, strict=True)
-        ]
+    def records(pairs: Sequence[Example]) -> list[Record]:
+        found = []
+        for pair, logits in zip(pairs, control.logits([p.texts for p in pairs]), strict=True):
+            target = int(logits.argmax())
+            log_odds = float(confidence(logits, target))
+            found.append(
+                {
+                    "label": pair.label,
+                    "prediction": NLI_LABELS[target],
+                    "logits": dict(zip(NLI_LABELS, logits.tolist(), strict=True)),
+                    "probability": 1 / (1 + np.exp(-log_odds)),
+                    "confidence": log_odds,
+                    "verdict": control.verdict,
+                    "reason": control.reason,
+                }
+            )
+        return found
 
     full = records(test.pairs)
     return {"complete": test.figures(full), "half_deleted": survival(test.sample, full, records)}

@@ -10,11 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dam_ibp.data.corpora import Corpus
-from dam_ibp.data.listed import PairList
-from dam_ibp.data.pairs import Pair
+from dam_ibp.data.examples import Example
+from dam_ibp.data.listed import ExampleList
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.files.errors import InputError
-from dam_ibp.model.storage import Classifier
+from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.evaluation import Outputs, evaluate
 from dam_ibp.verify.metrics import Tally
 from dam_ibp.verify.options import Options
@@ -72,7 +72,7 @@ class Measurer:
         """`whole` gives the complete verifier all pairs and its usual budget."""
         test = self._test
         ibp, beam = self._run("ibp", test.pairs), self._run("beam", test.sample)
-        budget = Options().budget if whole else _SMALL_BUDGET
+        budget = Options().method.budget if whole else _SMALL_BUDGET
         complete = self._run("complete", test.pairs if whole else test.sample, budget=budget)
         return {
             "ibp": test.figures(ibp),
@@ -85,7 +85,7 @@ class Measurer:
     def short_premises(self) -> Record:
         """Table 3."""
         sample = self._test.sample
-        short = [at for at, p in enumerate(sample) if len(tokenize(p.premise)) <= SHORT_PREMISE]
+        short = [at for at, p in enumerate(sample) if len(tokenize(p.texts[0])) <= SHORT_PREMISE]
         ibp, beam = self._run("ibp", self._test.pairs), self._run("beam", sample)
         return {
             "ibp": tally(ibp[at] for at in short),
@@ -113,13 +113,13 @@ class Measurer:
             curves[side] = np.percentile(shares, range(100, -1, -2)).round(3).tolist()
         return curves
 
-    def _run(self, verifier: str, pairs: Sequence[Pair], **options: Any) -> list[Record]:
+    def _run(self, verifier: str, pairs: Sequence[Example], **options: Any) -> list[Record]:
         return self._timed(verifier, pairs, **options)[0]
 
     def _timed(
-        self, verifier: str, pairs: Sequence[Pair], **options: Any
+        self, verifier: str, pairs: Sequence[Example], **options: Any
     ) -> tuple[list[Record], float]:
-        chosen, source = Options(verifier, **options), PairList("test pairs", pairs)
+        chosen, source = Options(verifier, **options), ExampleList("test pairs", pairs)
         key = f"{self._classifier.fingerprint()} {source.fingerprint()} {chosen}"
         stem = self._directory / f"{verifier}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
         output, summary = stem.with_suffix(".jsonl"), stem.with_suffix(".json")
@@ -133,14 +133,16 @@ class Measurer:
 
 
 def survival(
-    pairs: Sequence[Pair], full: Sequence[Record], predict: Callable[[list[Pair]], list[Record]]
+    pairs: Sequence[Example],
+    full: Sequence[Record],
+    predict: Callable[[list[Example]], list[Record]],
 ) -> Record:
     """Deletes a random half of each premise, and follows the class predicted on the full pair."""
     random, halved = np.random.default_rng(0), []
     for pair in pairs:
-        tokens = tokenize(pair.premise, cased=True)
+        tokens = tokenize(pair.texts[0], cased=True)
         kept = np.sort(random.permutation(len(tokens))[len(tokens) // 2 :])
-        halved.append(pair._replace(premise=" ".join(tokens[at] for at in kept)))
+        halved.append(pair.with_text(0, " ".join(tokens[at] for at in kept)))
     rows = []
     for before, after in zip(full, predict(halved), strict=False):
         label, logits = before["prediction"], after["logits"]
@@ -150,5 +152,5 @@ def survival(
     return dict(zip(("probability_before", "probability_after", "same_label"), means, strict=True))
 
 
-def _digest(pair: Pair) -> bytes:
-    return hashlib.sha256(json.dumps([tokenize(text) for text in pair[:2]]).encode()).digest()
+def _digest(pair: Example) -> bytes:
+    return hashlib.sha256(json.dumps([tokenize(text) for text in pair.texts]).encode()).digest()

@@ -13,7 +13,7 @@ import tensorflow as tf
 from dam_ibp import api
 from dam_ibp.data.corpora import Corpus
 from dam_ibp.files import atomic
-from dam_ibp.model import storage
+from dam_ibp.models import manifest, storage
 from dam_ibp.reproduce import controls
 from dam_ibp.reproduce.measure import Measurer, Record, TestSet
 from dam_ibp.reproduce.rows import CONTROLS, WHOLE
@@ -39,15 +39,16 @@ class Study:
         if name in CONTROLS:
             return controls.measure(self._control(name), test)
         classifier = storage.load(self._model(name))
+        training = manifest.read(self.models / name)["training"]
         measurer = Measurer(classifier, test, self.models / name / "measurements", self.threads)
         row = {
             "model_sha256": classifier.fingerprint(),
             "hardware": _hardware(self.threads),
-            "training": classifier.training,
+            "training": training,
             **measurer.row(whole=name in WHOLE or self.sample is None),
         }
         # Where the model lay is no part of the result.
-        flags = classifier.training["flags"]
+        flags = training["flags"]
         flags["init_from"] = flags["init_from"] and Path(flags["init_from"]).name
         if data.dataset == "snli" and name not in ("snli_ibp_paper_hinge", "snli_certified"):
             row["short_premises"] = measurer.short_premises()
@@ -85,7 +86,7 @@ class Study:
                 writer = csv.writer(file)
                 writer.writerow(("premise", "hypothesis", "label"))
                 pairs = Corpus("snli", split, data.data_dir)
-                writer.writerows((controls.BLANK, pair.hypothesis, pair.label) for pair in pairs)
+                writer.writerows((controls.BLANK, pair.texts[1], pair.label) for pair in pairs)
         blanked = DataConfig(
             train_file=str(files["train"]), validation_file=str(files["validation"])
         )
@@ -101,7 +102,7 @@ class Study:
 def _is_trained(directory: Path, config: TrainingConfig, steps: int | None) -> bool:
     if not (directory / "model.json").exists():
         return False
-    run = storage.FORMAT.read(directory / "model.json")["training"]
+    run = manifest.read(directory)["training"]
     return run["steps"] == steps and run["flags"] == dataclasses.asdict(config)
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 
-from dam_ibp.data.pairs import PairFormat
+from dam_ibp.data.example_file import ExampleFormat
 from dam_ibp.files.errors import InputError
 
 METHODS = (
@@ -26,7 +26,7 @@ class DataConfig:
     data_dir: str | None = None
     train_file: str | None = None
     validation_file: str | None = None
-    format: PairFormat = dataclasses.field(default_factory=PairFormat)
+    format: ExampleFormat = dataclasses.field(default_factory=ExampleFormat)
 
 
 @dataclasses.dataclass(frozen=True)

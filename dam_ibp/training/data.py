@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dam_ibp.data import hub
-from dam_ibp.data.batching import EncodedPairs
 from dam_ibp.data.corpora import Corpus
+from dam_ibp.data.example_file import ExampleFile
+from dam_ibp.data.examples import Example, ExampleSource
 from dam_ibp.data.labels import NLI_LABELS, infer_labels
-from dam_ibp.data.pairs import Pair, PairFile, PairSource
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.data.vector_files import read_vectors
 from dam_ibp.data.vectors import RandomVectors, WordVectors
 from dam_ibp.files.errors import InputError, error_at
+from dam_ibp.models.dam.batching import EncodedPairs
 from dam_ibp.training.config import DataConfig
 
 _logger = logging.getLogger(__name__)
@@ -33,22 +34,22 @@ class TrainingData(NamedTuple):
 class Sources(NamedTuple):
     """Without a `validation` source, some of the training pairs are held out."""
 
-    train: PairSource
-    validation: PairSource | None
+    train: ExampleSource
+    validation: ExampleSource | None
     labels: tuple[str, ...]
 
     def encode(self, vectors: WordVectors, max_tokens: int) -> TrainingData:
-        def encoded(pairs: Iterable[Pair], limit: int | None) -> EncodedPairs:
+        def encoded(pairs: Iterable[Example], limit: int | None) -> EncodedPairs:
             def tokens(text: str) -> list[str]:
                 return tokenize(text, vectors.cased)[:limit]
 
             classes = {label: index for index, label in enumerate(self.labels)}
-            rows = ((tokens(p.premise), tokens(p.hypothesis), classes[str(p.label)]) for p in pairs)
+            rows = ((tokens(p.texts[0]), tokens(p.texts[1]), classes[str(p.label)]) for p in pairs)
             return EncodedPairs(rows, vectors)
 
-        train: Iterable[Pair] = _labelled(self.train)
+        train: Iterable[Example] = _labelled(self.train)
         if self.validation:
-            validation: Iterable[Pair] = _labelled(self.validation)
+            validation: Iterable[Example] = _labelled(self.validation)
         else:
             train, validation = _hold_out(list(train), self.train.name)
         data = TrainingData(encoded(train, max_tokens), encoded(validation, None))
@@ -58,11 +59,11 @@ class Sources(NamedTuple):
 
 def open_sources(config: DataConfig) -> Sources:
     """Finds the data and its labels. A file wins over a dataset."""
-    train: PairSource
-    validation: PairSource | None = None
+    train: ExampleSource
+    validation: ExampleSource | None = None
     if config.train_file:
         labels = infer_labels(config.train_file, config.format)
-        train = PairFile(config.train_file, dataclasses.replace(config.format, labels=labels))
+        train = ExampleFile(config.train_file, dataclasses.replace(config.format, labels=labels))
     elif config.dataset:
         labels, train = NLI_LABELS, Corpus(config.dataset, "train", config.data_dir)
         if not config.validation_file:
@@ -71,7 +72,7 @@ def open_sources(config: DataConfig) -> Sources:
         raise InputError("there is nothing to train on. Give --train_file or --dataset.")
     if config.validation_file:
         format = dataclasses.replace(config.format, labels=labels)
-        validation = PairFile(config.validation_file, format)
+        validation = ExampleFile(config.validation_file, format)
     return Sources(train, validation, labels)
 
 
@@ -85,7 +86,7 @@ def open_vectors(name: str) -> WordVectors:
     return hub.hub_vectors(name)
 
 
-def _labelled(source: PairSource) -> Iterator[Pair]:
+def _labelled(source: ExampleSource) -> Iterator[Example]:
     found = False
     for pair in source:
         if pair.label is not None:
@@ -100,12 +101,12 @@ def _labelled(source: PairSource) -> Iterator[Pair]:
         _logger.warning(f"{source.name}: skipped {source.skipped:,} bad rows:{examples}")
 
 
-def _hold_out(pairs: list[Pair], name: str) -> tuple[list[Pair], list[Pair]]:
+def _hold_out(pairs: list[Example], name: str) -> tuple[list[Example], list[Example]]:
     """Splits by a hash of the premise: corpora use one premise for several pairs."""
     if len(pairs) < 2:
         raise error_at(name, None, "has one labelled pair. Training needs two or more.")
     size = min(max(round(_HELD_OUT_SHARE * len(pairs)), 1), _MOST_HELD_OUT)
     ordered = sorted(
-        pairs, key=lambda p: hashlib.sha256(ascii(tokenize(p.premise)).encode()).digest()
+        pairs, key=lambda p: hashlib.sha256(ascii(tokenize(p.texts[0])).encode()).digest()
     )
     return ordered[size:], ordered[:size]

@@ -8,11 +8,12 @@ import tensorflow as tf
 
 from dam_ibp.layers.deletions import Deletions, allowed_deletions
 from dam_ibp.layers.interval import Tensor
-from dam_ibp.model.confidence import confidence
-from dam_ibp.model.network import Alignment, DecomposableAttention
+from dam_ibp.models.dam import attacks, bounds
+from dam_ibp.models.dam.confidence import confidence
+from dam_ibp.models.dam.network import Alignment, DecomposableAttention
 from dam_ibp.training import phase_in
 from dam_ibp.training.config import TrainingConfig
-from dam_ibp.verify import bounds, search
+from dam_ibp.verify.searches import RANDOM_SAMPLES
 
 _WIDTH_PAIRS = 32
 
@@ -74,7 +75,7 @@ class IntervalBound(Objective):
 class Attack(Objective):
     """A penalty on reductions that are chosen anew at every step, on `attack_pairs` of a batch."""
 
-    def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
+    def choose(self, score: attacks.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
         """Returns `keep`, `[batch, reductions, words]`."""
         raise NotImplementedError
 
@@ -87,7 +88,9 @@ class Attack(Objective):
         attacked, pairs = alignment, self.config.attack_pairs
         if pairs:
             attacked, label = _some(alignment, label, pairs)
-        keep = self.choose(search.scorer(self.network, attacked, self.config.side), attacked, label)
+        keep = self.choose(
+            attacks.scorer(self.network, attacked, self.config.side), attacked, label
+        )
         logits = self.score(attacked, tf.concat([attacked.mask[:, None], keep], 1))
         penalty = progress * self.mean(self.penalty(logits[:, 0], logits[:, 1:], label), attacked)
         full = super().__call__(alignment, label, progress).logits if pairs else logits[:, 0]
@@ -95,21 +98,21 @@ class Attack(Objective):
 
     def sample(self, alignment: Alignment, samples: int) -> Tensor:
         seed = tf.cast(self.seed.next(), tf.int32)
-        return search.random_reductions(alignment.mask, self.deletions(alignment), samples, seed)
+        return attacks.random_reductions(alignment.mask, self.deletions(alignment), samples, seed)
 
 
 class Augmentation(Attack):
     """The violation of one random reduction."""
 
-    def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
+    def choose(self, score: attacks.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
         return self.sample(alignment, 1)
 
 
 class AdversarialRandom(Attack):
     """The worst violation among 512 random reductions."""
 
-    def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
-        keep = self.sample(alignment, search.RANDOM_SAMPLES)
+    def choose(self, score: attacks.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
+        keep = self.sample(alignment, RANDOM_SAMPLES)
         return _best(keep, confidence(score(keep), label))
 
 
@@ -118,8 +121,8 @@ class AdversarialBeam(Attack):
 
     compiles = False
 
-    def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
-        trail = search.beam_search(score, alignment.mask, self.deletions(alignment), label)
+    def choose(self, score: attacks.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
+        trail = attacks.beam_search(score, alignment.mask, self.deletions(alignment), label)
         return _best(trail.keep, trail.confidence)
 
 
@@ -128,9 +131,9 @@ class Entropy(Attack):
 
     compiles = False
 
-    def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
+    def choose(self, score: attacks.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
         predicted = tf.argmax(score(alignment.mask[:, None])[:, 0], -1, tf.int32)
-        trail = search.beam_search(score, alignment.mask, self.deletions(alignment), predicted, 3)
+        trail = attacks.beam_search(score, alignment.mask, self.deletions(alignment), predicted, 3)
         depth = tf.range(tf.shape(trail.keep)[1]) + 1
         return _best(trail.keep, tf.where(trail.same_label, depth, 0))
 
@@ -145,8 +148,8 @@ class WorstDeletions(Attack):
     leaves it too hard to prove, so `width_weight` adds the logarithm of the tight bound's excess.
     """
 
-    def choose(self, score: search.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
-        keep, valid = search.single_deletions(alignment.mask, self.deletions(alignment))
+    def choose(self, score: attacks.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
+        keep, valid = attacks.single_deletions(alignment.mask, self.deletions(alignment))
         values = tf.where(valid, confidence(score(keep), label), -float("inf"))
         # A short sentence repeats its worst deletion, and never takes one that is not allowed.
         values, best = tf.math.top_k(values, tf.minimum(2, tf.shape(values)[1]))

@@ -6,9 +6,9 @@ import tensorflow as tf
 
 from dam_ibp.layers.deletions import allowed_deletions, count, masked_min
 from dam_ibp.layers.interval import Interval, Tensor, center_and_radius
-from dam_ibp.model.network import Alignment, DecomposableAttention
+from dam_ibp.models.dam import bounds
+from dam_ibp.models.dam.network import Alignment, DecomposableAttention
 from dam_ibp.training.config import TrainingConfig
-from dam_ibp.verify import bounds
 
 _FIRST_SCALE = 0.001
 

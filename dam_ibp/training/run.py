@@ -14,8 +14,10 @@ from dam_ibp.data.vectors import WordVectors, load_vectors
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.versioned import Format
-from dam_ibp.model import storage
-from dam_ibp.model.network import Architecture, DecomposableAttention
+from dam_ibp.models import storage
+from dam_ibp.models.dam.classifier import DamClassifier
+from dam_ibp.models.dam.network import Architecture, DecomposableAttention
+from dam_ibp.models.dam.storage import save
 from dam_ibp.training import checkpoint
 from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.config import DataConfig, TrainingConfig
@@ -44,7 +46,7 @@ class Run:
     labels: tuple[str, ...]
     vectors: WordVectors
     data: TrainingData
-    initial: storage.Classifier | None
+    initial: DamClassifier | None
     warmup_seconds: float = 0.0
 
     def warm_up(self) -> Stage:
@@ -75,8 +77,8 @@ class Run:
             "warmup_seconds": round(self.warmup_seconds, 1),
             "validation": state.history[state.best],
         }
-        classifier = storage.Classifier(network, self.vectors, self.labels, training)
-        storage.save(classifier, self.directory)
+        classifier = DamClassifier(network, self.vectors, self.labels, training)
+        save(classifier, self.directory)
         return training
 
 
@@ -90,6 +92,8 @@ def open_run(
     """
     sources = open_sources(data)
     initial = storage.load(config.init_from) if config.init_from else None
+    if not isinstance(initial, DamClassifier | None):
+        raise error_at(str(config.init_from), None, "is not a decomposable attention model.")
     settings = {
         **dataclasses.asdict(config),
         **dataclasses.asdict(data.format),
@@ -137,7 +141,7 @@ def _earlier_run(directory: Path, settings: dict[str, Any]) -> dict[str, Any] | 
 
 
 def _transfer(
-    initial: storage.Classifier, shape: Architecture, labels: tuple[str, ...], seed: int
+    initial: DamClassifier, shape: Architecture, labels: tuple[str, ...], seed: int
 ) -> list[np.ndarray]:
     """The initial model's weights. Labels that it does not know get a new last layer."""
     network = DecomposableAttention(shape, seed)

@@ -10,9 +10,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from dam_ibp.data.batching import training_dataset
 from dam_ibp.files.errors import InputError
-from dam_ibp.model.network import Architecture, DecomposableAttention
+from dam_ibp.models.dam.batching import training_dataset
+from dam_ibp.models.dam.network import Architecture, DecomposableAttention
 from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.config import TrainingConfig
 from dam_ibp.training.data import TrainingData

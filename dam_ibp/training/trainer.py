@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from dam_ibp.layers.interval import Tensor
-from dam_ibp.model.network import DecomposableAttention
+from dam_ibp.models.dam.network import DecomposableAttention
 from dam_ibp.training.config import TrainingConfig
 from dam_ibp.training.objectives import OBJECTIVES
 

@@ -3,13 +3,13 @@
 import numpy as np
 import tensorflow as tf
 
-from dam_ibp.data.batching import Batch, EncodedPairs, batch_signature
 from dam_ibp.layers.deletions import allowed_deletions
 from dam_ibp.layers.interval import Tensor
-from dam_ibp.model.confidence import confidence
-from dam_ibp.model.network import Architecture, DecomposableAttention
+from dam_ibp.models.dam import attacks, bounds
+from dam_ibp.models.dam.batching import Batch, EncodedPairs, batch_signature
+from dam_ibp.models.dam.confidence import confidence
+from dam_ibp.models.dam.network import Architecture, DecomposableAttention
 from dam_ibp.training.config import TrainingConfig
-from dam_ibp.verify import bounds, search
 from dam_ibp.verify.options import TOLERANCE
 
 
@@ -49,8 +49,8 @@ class Validator:
             "nll": tf.nn.sparse_softmax_cross_entropy_with_logits(label, logits),
         }
         if config.select_by == "single_deletion_accuracy":
-            keep, valid = search.single_deletions(alignment.mask, deletions)
-            reduced = confidence(search.scorer(network, alignment, config.side)(keep), label)
+            keep, valid = attacks.single_deletions(alignment.mask, deletions)
+            reduced = confidence(attacks.scorer(network, alignment, config.side)(keep), label)
             passed = tf.reduce_all((reduced <= threshold[:, None]) | ~valid, 1)
             figures["single_deletion_accuracy"] = correct & passed
         return {name: tf.cast(value, tf.float64) for name, value in figures.items()}

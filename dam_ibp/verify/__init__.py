@@ -1,1 +1,1 @@
-"""Proofs and counterexamples: bounds, search, and branch and bound."""
+"""From any classifier to verdicts. Nothing here knows a model, or needs TensorFlow."""

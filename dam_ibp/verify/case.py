@@ -1,16 +1,22 @@
-"""One pair under verification, and what is known about it so far."""
+"""One example under verification, and what is known about it so far."""
 
 import abc
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dam_ibp.verify.options import Options
-from dam_ibp.verify.search import Trail
+from dam_ibp.data.examples import Example
+from dam_ibp.data.tokenizer import protected
+from dam_ibp.verify.logits import Logits, confidence
+from dam_ibp.verify.nodes import NodeBounder
 
-# Far above float64 rounding, which a verdict must clear as well as the tolerance.
-_ROUNDING = 1e-10
+if TYPE_CHECKING:
+    from dam_ibp.verify.options import Options
+
+# Only names the reason of an undecided case: within this of the tolerance, it is a tie.
+_EQUAL = 1e-6
 
 
 class Outcome(NamedTuple):
@@ -25,62 +31,146 @@ class Reduction(NamedTuple):
 
 
 class Case(abc.ABC):
-    """The reductions of one pair, as masks `keep` over NULL and the words.
+    """The reductions of one example, as boolean masks `keep` over the words of one of its texts.
 
-    Every reduction that is scored passes through `observe`, so the most confident one is never
-    lost, and neither is a value that is not a number.
+    A model gives `logits`, and may set `upper_bound` and `bounder`. A verifier passes reductions
+    to `score`, which holds it to the budget and forgets neither the most confident reduction nor a
+    value that is not a number. It ends with `finished` or `unfinished`.
+
+    Attributes:
+        upper_bound: a bound on the confidence of every reduction, rounding included.
+        bounder: bounds the nodes of branch and bound.
+        provable: whether scoring every reduction is a proof.
+        deletable: the words that may go, `[words]`.
+        most: how many of them may go at once.
+        proof_below: a proof needs every reduction to be at most this confident.
+        witness_above: a witness must be more confident than this.
     """
 
+    upper_bound = math.inf
+    bounder: NodeBounder | None = None
+    provable = True
+
     def __init__(
-        self, options: Options, logits: np.ndarray, nominal: float, deletable: np.ndarray, most: int
+        self,
+        example: Example,
+        tokens: Sequence[list[str]],
+        labels: Sequence[str],
+        nominal: Logits,
+        options: "Options",
     ) -> None:
-        self.options, self.logits, self.nominal = options, logits, nominal
-        self.deletable, self.most = deletable, most
-        self.target = int(np.argmax(logits))
-        margin = options.tolerance + _ROUNDING * (1 + float(np.abs(logits).max()))
-        self.proof_below, self.witness_above = nominal - margin, nominal + margin
-        self.full = np.ones_like(deletable)
-        self.best = Reduction(self.full, -math.inf)
-        self.finite = bool(np.isfinite(logits).all()) and math.isfinite(nominal)
+        """Takes the tokens of each text, and the logits of the full example as one row."""
+        self.example, self.tokens, self.labels, self.options = example, tokens, labels, options
+        self.side = options.side_of(example.inputs)
+        self.words = tokens[self.side]
+        self.full = np.ones(len(self.words), bool)
+        self.deletable = ~np.array(protected(self.words, options.protect), bool)
+        limit = options.max_deletions or len(self.words)
+        self.most = min(int(self.deletable.sum()), len(self.words) - 1, limit)
+
+        self.nominal_logits = nominal.values[0]
+        self.target = int(np.argmax(self.nominal_logits))
+        self.nominal = float(confidence(self.nominal_logits, self.target))
+        margin = options.tolerance + float(nominal.error[0])
+        self._limit = self.nominal + options.allowed_rise
+        self.proof_below, self.witness_above = self._limit - margin, self._limit + margin
+        self.finite = math.isfinite(self._limit + margin)
+
+        self.budget = options.budget or math.inf
         self.spent = 0
+        self.best = Reduction(self.full, -math.inf)
+        self.shortest_same_confidence: Reduction | None = None
+        self.shortest_same_label: Reduction | None = None
+        # The highest confidence of any reduction so far is between these, whatever the rounding.
+        self._at_least = self._at_most = -math.inf
+        self._cut_short = False
 
     @abc.abstractmethod
-    def confidences(self, keep: np.ndarray) -> np.ndarray:
-        """The float64 confidence of `[reductions, words]`."""
+    def logits(self, keep: np.ndarray) -> Logits:
+        """Runs the model on `[reductions, words]`."""
 
-    @abc.abstractmethod
-    def beam(self, width: int, stop_above: float) -> Trail:
-        """The trail of a beam search, without the batch axis. Its values may be approximate."""
+    def text(self, keep: np.ndarray) -> str:
+        """The text that one reduction leaves."""
+        return " ".join(word for word, kept in zip(self.words, keep, strict=True) if kept)
 
-    def score(self, keep: np.ndarray) -> None:
-        """Observes at least the most confident of many reductions."""
-        self.observe(keep, self.confidences(keep))
+    @property
+    def left(self) -> float:
+        """How many more reductions may be scored."""
+        return max(self.budget - self.spent, 0)
 
-    def observe(self, keep: np.ndarray, confidences: np.ndarray) -> None:
-        finite = np.isfinite(confidences)
+    def score(self, keep: np.ndarray) -> np.ndarray:
+        """Returns the confidence of each reduction: -inf for those beyond the budget."""
+        paid = keep[: int(min(self.left, len(keep)))]
+        self.spent += len(paid)
+        self._cut_short |= len(paid) < len(keep)
+        confidences = np.full(len(keep), -math.inf)
+        if len(paid):
+            confidences[: len(paid)] = self.observe(paid, self.logits(paid))
+        return confidences
+
+    def observe(self, keep: np.ndarray, logits: Logits) -> np.ndarray:
+        """Takes note of scored reductions, and returns their confidences: -inf in place of NaN."""
+        confidences = confidence(logits.values, self.target)
+        finite = np.isfinite(confidences) & np.isfinite(logits.error)
         self.finite &= bool(finite.all())
-        top = int(np.argmax(np.where(finite, confidences, -math.inf)))
-        if finite[top] and confidences[top] > self.best.confidence:
+        confidences = np.where(finite, confidences, -math.inf)
+        error = np.where(finite, logits.error, 0)
+        self._at_most = max(self._at_most, float((confidences + error).max()))
+        top = int(np.argmax(confidences - error))
+        if confidences[top] - error[top] > self._at_least:
+            self._at_least = float(confidences[top] - error[top])
             self.best = Reduction(keep[top], float(confidences[top]))
+
+        if self.options.shortest:
+            as_confident = confidences > self.nominal - self.options.tolerance
+            same_label = finite & (logits.values.argmax(1) == self.target)
+            self.shortest_same_confidence = _shortest(
+                self.shortest_same_confidence, keep[as_confident], confidences[as_confident]
+            )
+            self.shortest_same_label = _shortest(
+                self.shortest_same_label, keep[same_label], confidences[same_label]
+            )
+        return confidences
 
     @property
     def violated(self) -> bool:
-        return self.best.confidence > self.witness_above
+        return self._at_least > self.witness_above
 
     @property
     def tied(self) -> bool:
-        """Whether some reduction rules out a proof, and is no witness."""
-        return self.proof_below < self.best.confidence <= self.witness_above
+        """Whether some reduction rules out a proof, and none is a witness."""
+        return self._at_most > self.proof_below and not self.violated
 
-    def unfinished(self, reason: str) -> Outcome:
+    def unfinished(self, reason: str = "incomplete") -> Outcome:
         """The outcome if reductions may be left unexamined."""
         if self.violated:
             return Outcome("violated")
-        return Outcome("undecided", reason if self.finite else "numerical")
+        if not self.finite:
+            reason = "numerical"
+        elif self.tied and reason == "incomplete":
+            reason = "tie" if self.is_tie(self.best.confidence) else "numerical"
+        return Outcome("undecided", reason)
 
     def finished(self, reason: str, bound: float = -math.inf) -> Outcome:
         """The outcome once every reduction is either scored or at most `bound`."""
-        upper = max(bound, self.best.confidence)
-        if self.finite and not math.isnan(bound) and upper <= self.proof_below:
-            return Outcome("proved", reason, upper)
-        return self.unfinished("tie" if self.tied else "incomplete")
+        self.finite &= not math.isnan(bound)
+        if self._cut_short:
+            return self.unfinished("budget")
+        upper = max(bound, self._at_most)
+        if self.provable and self.finite and upper <= self.proof_below:
+            return Outcome("proved", reason, upper if math.isfinite(upper) else None)
+        return self.unfinished()
+
+    def is_tie(self, value: float) -> bool:
+        return abs(value - self._limit) <= self.options.tolerance + _EQUAL
+
+
+def _shortest(
+    known: Reduction | None, keep: np.ndarray, confidences: np.ndarray
+) -> Reduction | None:
+    """The reduction with the fewest words, and of those the most confident."""
+    found = [known] if known else []
+    if len(keep):
+        first = np.lexsort((-confidences, keep.sum(1)))[0]
+        found.append(Reduction(keep[first], float(confidences[first])))
+    return min(found, key=lambda each: (each.keep.sum(), -each.confidence), default=None)

@@ -1,44 +1,54 @@
-"""From a case to its verdict."""
+"""From a case to its result."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
 
-from dam_ibp.verify import attacks, branching
-from dam_ibp.verify.case import Case, Outcome
-from dam_ibp.verify.kernels import NetworkCase
-from dam_ibp.verify.results import Witness
+import numpy as np
+
+from dam_ibp.verify import searches
+from dam_ibp.verify.case import Case, Outcome, Reduction
+from dam_ibp.verify.results import Result, Witness
 
 
-def decide(case: Case, tokens: Sequence[str]) -> dict[str, Any]:
-    """Runs the verifier, and returns the fields of a `Result` that it fills."""
+def decide(case: Case) -> Result:
+    """Runs the verifier that the case's options name."""
     outcome = _outcome(case)
-    fields: dict[str, Any] = outcome._asdict()
-    if outcome.verdict == "violated":
-        fields["witness"] = Witness.of(tokens, *case.best)
-    if case.options.shortest and case.most and case.finite:
-        for name, found in zip(("confidence", "label"), attacks.shortest(case), strict=True):
-            fields[f"shortest_same_{name}"] = found and Witness.of(tokens, *found)
-    return fields
+    witness = case.best if outcome.verdict == "violated" else None
+    if case.options.shortest and case.finite:
+        case.budget = math.inf
+        searches.beam(case, stop_at_witness=False)
+
+    def shown(reduction: Reduction | None) -> Witness | None:
+        if reduction is None:
+            return None
+        deleted = np.flatnonzero(~reduction.keep).tolist()
+        return Witness(case.text(reduction.keep), deleted, reduction.confidence)
+
+    example = case.example
+    tokens = dict(zip(example.inputs, case.tokens, strict=True))
+    return Result(
+        row=example.row,
+        id=example.id,
+        premise_tokens=tokens.get("premise"),
+        hypothesis_tokens=tokens.get("hypothesis"),
+        text_tokens=tokens.get("text"),
+        label=example.label,
+        prediction=case.labels[case.target],
+        logits=dict(zip(case.labels, case.nominal_logits.tolist(), strict=True)),
+        probability=0.5 + 0.5 * math.tanh(case.nominal / 2),
+        confidence=case.nominal,
+        verdict=outcome.verdict,
+        reason=outcome.reason,
+        upper_bound=outcome.upper_bound,
+        witness=shown(witness),
+        shortest_same_confidence=shown(case.shortest_same_confidence),
+        shortest_same_label=shown(case.shortest_same_label),
+    )
 
 
 def _outcome(case: Case) -> Outcome:
-    verifier = case.options.verifier
-    if verifier == "none":
+    verifier = case.options.method.decide
+    if verifier is None:
         return Outcome()
     if not case.finite:
         return Outcome("undecided", "numerical")
-    if not case.most:
-        return Outcome("proved", "vacuous")
-    if verifier in attacks.ATTACKS:
-        return attacks.ATTACKS[verifier](case)
-    assert isinstance(case, NetworkCase)
-    bound = case.upper_bound if math.isfinite(case.upper_bound) else None
-    if bound is not None and bound <= case.proof_below:
-        return Outcome("proved", "bound", bound)
-    if verifier == "complete":
-        outcome = branching.complete(case)
-        return outcome if outcome.verdict == "proved" else outcome._replace(upper_bound=bound)
-    if bound is None:
-        return Outcome("undecided", "numerical")
-    return Outcome("undecided", "tie" if bound <= case.witness_above else "incomplete", bound)
+    return verifier(case) if case.most else case.finished("vacuous")

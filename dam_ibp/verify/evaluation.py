@@ -1,4 +1,4 @@
-"""Verifies a source of pairs, and writes the results, the summary and the report."""
+"""Verifies a source of examples, and writes the results, the summary and the report."""
 
 import contextlib
 import dataclasses
@@ -13,14 +13,15 @@ from typing import Any
 
 import tqdm
 
-from dam_ibp.data.pairs import PairSource
+from dam_ibp.data.example_file import ExampleFile
+from dam_ibp.data.examples import ExampleSource
 from dam_ibp.files import atomic
 from dam_ibp.files.journal import journal_beside
-from dam_ibp.model.storage import Classifier
-from dam_ibp.verify import sensitivity
+from dam_ibp.verify import caveats
+from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.metrics import Tally
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.verifier import CHUNK, Verifier
+from dam_ibp.verify.runner import verify, with_budget
 
 _logger = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ class Outputs:
 
 def evaluate(
     classifier: Classifier,
-    source: PairSource,
+    source: ExampleSource,
     options: Options,
     outputs: Outputs,
     *,
@@ -45,8 +46,10 @@ def evaluate(
     """Returns the summary. A run that writes any file goes on from where a killed one stopped."""
     # Reading is quick and verifying is not, so a bad row is found before the work starts.
     total = sum(1 for _ in itertools.islice(source, limit))
+    options = with_budget(options, classifier)
     job = {
         **dataclasses.asdict(options),
+        "side": source.inputs[options.side_of(source.inputs)],
         "limit": limit,
         "model_sha256": classifier.fingerprint(),
         "input": source.name,
@@ -62,8 +65,8 @@ def evaluate(
     with contextlib.ExitStack() as stack:
         journal, done = None, 0
         if first := outputs.output or outputs.summary or outputs.report:
-            identity = {**job, "format": repr(getattr(source, "format", None))}
-            journal = stack.enter_context(journal_beside(Path(first), {"job": identity}, CHUNK))
+            header = _journal_header(job, source)
+            journal = stack.enter_context(journal_beside(Path(first), header, classifier.chunk))
             done = journal.finished
             for record in map(json.loads, journal.lines()):
                 for listener in listeners:
@@ -71,14 +74,13 @@ def evaluate(
         if done:
             _logger.info(f"going on after the {done:,} pairs that an earlier run finished")
 
-        verifier = Verifier(classifier, options, threads)
-        verifier.compile()
         shown = _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty() and total > 100
         bar = stack.enter_context(
             tqdm.tqdm(total=total, initial=done, unit="pair", disable=not shown, leave=False)
         )
         started = time.perf_counter()
-        for result in verifier(itertools.islice(source, done, limit), bar.update):
+        remaining = itertools.islice(source, done, limit)
+        for result in verify(classifier, remaining, options, threads, bar.update):
             record = result.to_record()
             if journal:
                 journal.append(record)
@@ -90,7 +92,7 @@ def evaluate(
             "seconds": round(time.perf_counter() - started, 3),
             "skipped_rows": _skipped(source, limit),
             **job,
-            "warnings": sensitivity.warnings(classifier, source, options.side),
+            "warnings": caveats.ignored_side(classifier, source, options, limit),
         }
         if outputs.output and journal:
             with atomic.replacing(outputs.output) as scratch, scratch.open("wb") as file:
@@ -102,7 +104,14 @@ def evaluate(
     return summary
 
 
-def _skipped(source: PairSource, limit: int | None) -> int:
+def _journal_header(job: dict[str, Any], source: ExampleSource) -> dict[str, Any]:
+    """A journal with another header is discarded, so newer options appear only when set."""
+    format = source.format.identity() if isinstance(source, ExampleFile) else "None"
+    named = {name: value for name, value in job.items() if value or name != "allowed_rise"}
+    return {"job": {**named, "format": format}}
+
+
+def _skipped(source: ExampleSource, limit: int | None) -> int:
     """The bad rows up to the last pair verified. A source counts them only at its end."""
     if limit is None:
         return source.skipped

@@ -1,16 +1,21 @@
-"""What to verify, and how hard to try."""
+"""What to verify, and how hard to try. The flags and the API are both checked here."""
 
 import dataclasses
-import math
+import difflib
 import numbers
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, NoReturn
 
+import numpy as np
+
+from dam_ibp.data.examples import PAIR, SINGLE
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.files.errors import InputError
+from dam_ibp.verify.verifiers import VERIFIERS, Verifier
 
 TOLERANCE = 1e-4
-VERIFIERS = ("none", "ibp", "tight", "random", "beam", "oracle", "complete")
-PROVERS = ("ibp", "tight", "oracle", "complete")
-_DEFAULT_BUDGETS = {"random": 512, "oracle": 200_000, "complete": 50_000}
+SIDES = (*PAIR, *SINGLE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,16 +24,17 @@ class Options:
 
     Attributes:
         verifier: one of `VERIFIERS`.
-        side: the sentence that loses words, "premise" or "hypothesis".
+        side: the sentence of a pair that loses words, "premise" or "hypothesis".
         max_deletions: how many words may go at once; None for any number.
         protect: words that may not be deleted.
-        tolerance: a proof needs every reduction this far below the nominal confidence, and a
+        tolerance: a proof needs every reduction this far below the allowed confidence, and a
             witness must be this far above it.
-        budget: the work allowed for one pair, in reductions scored; None for the verifier's
-            default. It is a count and not a time, so verdicts are the same on every machine.
+        budget: the work allowed for one example, in reductions scored; None for the default.
+            It is a count and not a time, so verdicts are the same on every machine.
         fold: bound class differences, and not each logit by itself.
-        seed: for the `random` verifier.
+        seed: for the searches that draw reductions.
         shortest: also search for the shortest reductions that keep the confidence and the label.
+        allowed_rise: how far above the nominal confidence a reduction may go.
     """
 
     verifier: str = "complete"
@@ -40,23 +46,84 @@ class Options:
     fold: bool = True
     seed: int = 0
     shortest: bool = False
+    allowed_rise: float = 0.0
 
     def __post_init__(self) -> None:
-        words = [self.protect] if isinstance(self.protect, str) else self.protect
-        object.__setattr__(self, "protect", tuple(words))
-        if self.budget is None:
-            object.__setattr__(self, "budget", _DEFAULT_BUDGETS.get(self.verifier))
-        for name, wanted, holds in (
-            ("verifier", f"one of {', '.join(VERIFIERS)}", self.verifier in VERIFIERS),
-            ("side", "premise or hypothesis", self.side in ("premise", "hypothesis")),
-            ("max_deletions", "a whole number, 1 or more", _is_count(self.max_deletions)),
-            ("budget", "a whole number, 1 or more", _is_count(self.budget)),
-            ("tolerance", "finite, and 0 or more", 0 <= self.tolerance < math.inf),
-            ("protect", "words that are not blank", all(map(tokenize, self.protect))),
-        ):
-            if not holds:
-                raise InputError(f"{name} must be {wanted}. Received: {getattr(self, name)!r}.")
+        checked = {
+            "verifier": _choice("verifier", self.verifier, VERIFIERS),
+            "side": _choice("side", self.side, SIDES),
+            "max_deletions": _limit("max_deletions", self.max_deletions),
+            "protect": _words("protect", self.protect),
+            "tolerance": _size("tolerance", self.tolerance),
+            "budget": _limit("budget", self.budget),
+            "fold": _switch("fold", self.fold),
+            "seed": _whole("seed", self.seed, least=0),
+            "shortest": _switch("shortest", self.shortest),
+            "allowed_rise": _size("allowed_rise", self.allowed_rise),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+    @classmethod
+    def named(cls, values: Mapping[str, Any]) -> "Options":
+        """Takes a user's keyword arguments."""
+        known = [field.name for field in dataclasses.fields(cls)]
+        for name in values.keys() - known:
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"Did you mean {close[0]}?" if close else f"They are {', '.join(known)}."
+            raise InputError(f"there is no option {name!r}. {hint}")
+        return cls(**values)
+
+    @property
+    def method(self) -> Verifier:
+        return VERIFIERS[self.verifier]
+
+    def side_of(self, inputs: tuple[str, ...]) -> int:
+        """Which text of an example loses words. A single text does, also by the default side."""
+        if self.side in inputs:
+            return inputs.index(self.side)
+        if self.side == "premise":
+            return 0
+        _refuse("side", f"{' or '.join(inputs)} for this input", self.side)
 
 
-def _is_count(value: object) -> bool:
-    return value is None or (isinstance(value, numbers.Integral) and int(value) >= 1)
+def _refuse(name: str, wanted: str, value: object) -> NoReturn:
+    raise InputError(f"{name} must be {wanted}. Received: {value!r}.")
+
+
+def _choice(name: str, value: object, choices: Iterable[str]) -> str:
+    if not (isinstance(value, str) and value in choices):
+        _refuse(name, f"one of {', '.join(choices)}", value)
+    return str(value)
+
+
+def _whole(name: str, value: object, least: int) -> int:
+    if not (isinstance(value, numbers.Integral) and int(value) >= least):
+        _refuse(name, f"a whole number, {least} or more", value)
+    return int(value)
+
+
+def _limit(name: str, value: object) -> int | None:
+    return None if value is None else _whole(name, value, least=1)
+
+
+def _size(name: str, value: object) -> float:
+    if not (isinstance(value, numbers.Real) and not value < 0 and value <= sys.float_info.max):
+        _refuse(name, "a finite number, 0 or more", value)
+    return float(value)
+
+
+def _switch(name: str, value: object) -> bool:
+    if not (isinstance(value, numbers.Integral | np.bool_) and value in (0, 1)):
+        _refuse(name, "True or False", value)
+    return bool(value)
+
+
+def _words(name: str, value: object) -> tuple[str, ...]:
+    """A string lists words between commas, as the flag does."""
+    if isinstance(value, str):
+        value = [word.strip() for word in value.split(",")] if value.strip(",") else [value]
+    words = tuple(value) if isinstance(value, Iterable) else () if value is None else (value,)
+    if not all(isinstance(word, str) and tokenize(word) for word in words):
+        _refuse(name, "words that are not blank", value)
+    return tuple(map(str, words))

@@ -1,13 +1,8 @@
-"""What users get back for each pair."""
+"""What users get back for each example."""
 
 import dataclasses
 import math
-from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
-
-from dam_ibp.data.pairs import Pair
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,22 +13,19 @@ class Witness:
     deleted: list[int]
     confidence: float
 
-    @classmethod
-    def of(cls, tokens: Sequence[str], keep: np.ndarray, confidence: float) -> "Witness":
-        return cls(kept_text(tokens, keep), np.flatnonzero(~keep[1:]).tolist(), confidence)
-
 
 @dataclasses.dataclass(frozen=True)
 class Result:
     """A prediction and its verdict: "proved", "violated", "undecided", or None if not verified.
 
     `confidence` is the log-odds of the prediction, and `upper_bound` holds for that of every
-    reduction. The two `shortest_` fields are filled in only on request.
+    reduction. The two `shortest_` fields are filled in only on request. A single text has
+    `text_tokens`, and None in the two other token fields.
     """
 
     row: int
-    premise_tokens: list[str]
-    hypothesis_tokens: list[str]
+    premise_tokens: list[str] | None
+    hypothesis_tokens: list[str] | None
     label: str | None
     prediction: str
     logits: dict[str, float]
@@ -46,39 +38,12 @@ class Result:
     id: str | None = None
     shortest_same_confidence: Witness | None = None
     shortest_same_label: Witness | None = None
+    text_tokens: list[str] | None = None
 
     def to_record(self) -> dict[str, Any]:
         """Returns plain JSON values. A number that is not finite becomes None."""
-        return _plain(self)
-
-
-def kept_text(tokens: Sequence[str], keep: np.ndarray) -> str:
-    return " ".join(token for token, kept in zip(tokens, keep[1:], strict=True) if kept)
-
-
-def predicted(
-    pair: Pair,
-    tokens: Sequence[list[str]],
-    labels: Sequence[str],
-    logits: np.ndarray,
-    confidence: float,
-    **fields: Any,
-) -> Result:
-    probability = 0.5 + 0.5 * math.tanh(confidence / 2)
-    scores = dict(zip(labels, logits.tolist(), strict=True))
-    prediction = labels[int(logits.argmax())]
-    return Result(
-        pair.row,
-        tokens[0],
-        tokens[1],
-        pair.label,
-        prediction,
-        scores,
-        probability,
-        confidence,
-        id=pair.id,
-        **fields,
-    )
+        fields = _plain(self).items()
+        return {k: value for k, value in fields if value is not None or not k.endswith("_tokens")}
 
 
 def _plain(value: Any) -> Any:

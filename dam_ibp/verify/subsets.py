@@ -12,6 +12,16 @@ def count_below(free: int, most: int) -> int:
     return sum(math.comb(free, size) for size in range(1, most + 1))
 
 
+def single_deletions(keep: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """Deletes each of the `free` words of `keep` by itself."""
+    return keep & (np.arange(len(keep)) != np.flatnonzero(free)[:, None])
+
+
+def distinct(keep: np.ndarray) -> np.ndarray:
+    """Keeps one of each reduction, in the order in which they first come."""
+    return keep[list({row.tobytes(): at for at, row in enumerate(keep)}.values())]
+
+
 def reductions_below(
     keep: np.ndarray, free: np.ndarray, most: int, chunk: int = 4096
 ) -> Iterator[np.ndarray]:

@@ -4,7 +4,8 @@ import json
 import pytest
 
 from dam_ibp.cli import command, evaluate, train, train_flags
-from dam_ibp.model import storage
+from dam_ibp.models import storage
+from dam_ibp.models.dam.storage import save
 from dam_ibp.training.config import METHODS
 from tests import toy
 
@@ -60,7 +61,7 @@ def test_a_model_that_ignores_the_premise_gets_a_warning(task_file, tmp_path, ca
     assert not capsys.readouterr().err
     for halves in (classifier.network.compare_first, classifier.network.aggregate_first):
         halves["premise"].kernel.assign(halves["premise"].kernel * 0)
-    storage.save(classifier, tmp_path)
+    save(classifier, tmp_path)
     assert (
         evaluate.main([f"--model_dir={tmp_path}", *flags, f"--report={tmp_path / 'r.html'}"]) == 0
     )

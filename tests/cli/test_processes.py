@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from dam_ibp.cli import evaluate, train
-from dam_ibp.model import storage
+from dam_ibp.models import storage
 from dam_ibp.training.checkpoint import Checkpoint
 from tests import toy
 

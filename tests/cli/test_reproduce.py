@@ -5,7 +5,7 @@ import pytest
 
 import dam_ibp
 from dam_ibp.cli import reproduce, train
-from dam_ibp.model import storage
+from dam_ibp.models import storage
 from dam_ibp.reproduce import controls
 from tests import toy
 

@@ -54,7 +54,7 @@ def write_file(path, rows):
 def test_snli_comes_from_the_real_builder(tmp_path, monkeypatch, capsys):
     write_archive("snli", [*ROWS, ("a", "b", "-"), ("a", " ", "neutral")], tmp_path, monkeypatch)
     corpus = Corpus("snli", "validation", tmp_path)
-    assert {pair[:3] for pair in corpus} == {*ROWS, ("a", "b", None)}
+    assert {(*pair.texts, pair.label) for pair in corpus} == {*ROWS, ("a", "b", None)}
     assert (corpus.unlabelled, corpus.skipped) == (1, 1)
     assert corpus.fingerprint() == Corpus("snli", "validation", tmp_path).fingerprint()
     assert not capsys.readouterr().out
@@ -66,7 +66,7 @@ def test_mnli_is_divided_alike_from_the_builder_and_from_files(tmp_path, monkeyp
     write_file(tmp_path / "mnli_validation_matched.tsv", respaced)
 
     def hypotheses(split, data_dir):
-        return {pair.hypothesis for pair in Corpus("multi_nli", split, data_dir)}
+        return {pair.texts[1] for pair in Corpus("multi_nli", split, data_dir)}
 
     validation, test = hypotheses("validation", tmp_path), hypotheses("test", tmp_path)
     assert len(validation) == len(test) == len(validation | test) // 2 == 6
@@ -78,7 +78,7 @@ def test_mnli_is_divided_alike_from_the_builder_and_from_files(tmp_path, monkeyp
 def test_a_plain_file_needs_no_download_and_its_bad_rows_are_counted(tmp_path):
     write_file(tmp_path / "snli_test_hard.tsv.gz", [*ROWS, ("word " * 2000, "b", "neutral")])
     corpus = Corpus("snli", "test_hard", tmp_path)
-    assert [pair[:3] for pair in corpus] == ROWS
+    assert [(*pair.texts, pair.label) for pair in corpus] == ROWS
     assert corpus.skipped == len(corpus.skipped_examples) == 1
 
 

@@ -2,8 +2,8 @@ import logging
 
 import pytest
 
+from dam_ibp.data.example_file import ExampleFile, ExampleFormat
 from dam_ibp.data.labels import NLI_LABELS, infer_labels
-from dam_ibp.data.pairs import PairFile, PairFormat
 from dam_ibp.files.errors import InputError
 
 
@@ -29,24 +29,24 @@ def file_with(tmp_path):
     ],
 )
 def test_labels_and_their_order(file_with, written, inferred):
-    assert infer_labels(file_with(written), PairFormat()) == inferred
-    assert infer_labels(file_with(written[::-1]), PairFormat()) == inferred
+    assert infer_labels(file_with(written), ExampleFormat()) == inferred
+    assert infer_labels(file_with(written[::-1]), ExampleFormat()) == inferred
 
 
 def test_a_rare_label_is_a_typo_unless_it_is_named(file_with):
     path = file_with(["yes", "no"] * 500 + ["yse"])
-    labels = infer_labels(path, PairFormat())
+    labels = infer_labels(path, ExampleFormat())
     assert labels == ("no", "yes")
     with pytest.raises(InputError, match=r'line 1002: label "yse".*--labels'):
-        list(PairFile(path, PairFormat(labels=labels)))
-    assert infer_labels(path, PairFormat(labels=("yse", *labels))) == ("yse", "no", "yes")
+        list(ExampleFile(path, ExampleFormat(labels=labels)))
+    assert infer_labels(path, ExampleFormat(labels=("yse", *labels))) == ("yse", "no", "yes")
 
 
 def test_a_likely_typo_in_a_small_file_gets_a_warning(file_with, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("dam_ibp"), "propagate", True)
-    infer_labels(file_with(["entailment", "not_entailment"]), PairFormat())
+    infer_labels(file_with(["entailment", "not_entailment"]), ExampleFormat())
     assert not caplog.text
-    infer_labels(file_with([*NLI_LABELS, "entailmnet"]), PairFormat())
+    infer_labels(file_with([*NLI_LABELS, "entailmnet"]), ExampleFormat())
     assert "'entailmnet' is taken as a class" in caplog.text
 
 
@@ -56,4 +56,4 @@ def test_a_likely_typo_in_a_small_file_gets_a_warning(file_with, caplog, monkeyp
 )
 def test_labels_that_cannot_be_trained_on(file_with, written, cause):
     with pytest.raises(InputError, match=cause):
-        infer_labels(file_with(written), PairFormat())
+        infer_labels(file_with(written), ExampleFormat())

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from dam_ibp.data.batching import EncodedPairs, batch_signature
+from dam_ibp.models.dam import bounds
+from dam_ibp.models.dam.batching import EncodedPairs, batch_signature
 from dam_ibp.training.config import METHODS, TrainingConfig
 from dam_ibp.training.objectives import OBJECTIVES
 from dam_ibp.training.trainer import Trainer
-from dam_ibp.verify import bounds
 from tests import reference, toy
 
 PAIRS = [

@@ -8,7 +8,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 import dam_ibp
 from dam_ibp.files import atomic
-from dam_ibp.model import storage
+from dam_ibp.models import storage
 from dam_ibp.training import stage
 from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.config import DataConfig, TrainingConfig

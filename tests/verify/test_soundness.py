@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from dam_ibp.api import Model
-from dam_ibp.data.pairs import PairFile
+from dam_ibp.data.example_file import ExampleFile
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.layers import pooling
-from dam_ibp.verify import branching
+from dam_ibp.verify import tree
 from tests import reference, toy
 from tests.reference import Reference
 
@@ -99,8 +99,8 @@ def test_nofold_is_sound_and_looser():
 @pytest.mark.parametrize("seed", range(2))
 def test_the_tree_alone_reaches_every_reduction(seed, monkeypatch):
     """With a tolerance just under or over the worst gap, one reduction decides the verdict."""
-    monkeypatch.setattr(branching, "NODE_COST", 1)
-    monkeypatch.setattr(branching, "FREE_WORD_COST", 0)
+    monkeypatch.setattr(tree, "NODE_COST", 1)
+    monkeypatch.setattr(tree, "FREE_WORD_COST", 0)
     classifier = toy.classifier(seed, attention=10**seed)
     pairs = [pair for pair in toy.sentences(60, 9, seed) if len(pair[0].split()) > 6]
     truths = brute_force(classifier, pairs)
@@ -128,7 +128,7 @@ def test_a_bound_broken_on_purpose_is_caught(monkeypatch):
 
 
 def test_real_pairs_and_their_witnesses_replay_as_text(shipped, real_data):
-    pairs = [pair[:2] for pair in PairFile(real_data / "nli" / "snli_test.tsv")][:600]
+    pairs = [pair.texts for pair in ExampleFile(real_data / "nli" / "snli_test.tsv")][:600]
     model = Model(shipped)
     short = [pair for pair in pairs if len(tokenize(pair[0])) <= 8][:10]
     truths = brute_force(shipped, short)

@@ -7,12 +7,13 @@ import pytest
 
 from dam_ibp import InputError
 from dam_ibp.api import Model
-from dam_ibp.data.pairs import Pair
+from dam_ibp.data.examples import Example
 from dam_ibp.verify import subsets
 from dam_ibp.verify.case import Case
+from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.metrics import Tally, auroc
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.verifier import Verifier
+from dam_ibp.verify.runner import verify
 from tests import reference, toy
 
 PAIR = [("the red dog runs outside , a cat sleeps .", "a dog runs")]
@@ -47,12 +48,15 @@ def test_nan_is_never_proved(verifier):
 
 def test_one_nan_among_the_reductions_spoils_a_proof():
     class Listed(Case):
-        confidences = beam = None
+        logits = None
 
-    case = Listed(Options(), np.array([1.0, 0.0]), 1.0, np.array([False, True, True]), 1)
-    case.observe(np.eye(2, 3, dtype=bool), np.array([0.0, 0.5]))
+    def rows(*confidences):
+        return Logits(np.array([[each, 0.0] for each in confidences]), np.zeros(len(confidences)))
+
+    case = Listed(Example(("a b",)), [["a", "b"]], ("yes", "no"), rows(1), Options())
+    case.observe(np.eye(2, dtype=bool), rows(0, 0.5))
     assert case.finished("exhaustive").verdict == "proved"
-    case.observe(np.eye(2, 3, dtype=bool), np.array([0.0, np.nan]))
+    case.observe(np.eye(2, dtype=bool), rows(0, np.nan))
     assert case.finished("exhaustive")[:2] == ("undecided", "numerical")
 
 
@@ -87,11 +91,11 @@ def test_a_gap_finer_than_float32_is_settled(counted, verifier):
 def test_results_keep_their_order_on_any_number_of_threads():
     classifier, pairs = (
         toy.classifier(),
-        [Pair(*p, row=r) for r, p in enumerate(toy.sentences(150, 6))],
+        [Example(p, row=r) for r, p in enumerate(toy.sentences(150, 6))],
     )
-    one, many = (list(Verifier(classifier, Options("tight"), threads)(pairs)) for threads in (1, 4))
+    one, many = (list(verify(classifier, pairs, Options("tight"), threads)) for threads in (1, 4))
     assert one == many
-    assert [" ".join(result.premise_tokens) for result in one] == [pair.premise for pair in pairs]
+    assert [" ".join(result.premise_tokens) for result in one] == [pair.texts[0] for pair in pairs]
 
 
 def test_a_long_premise_is_not_cut():

@@ -12,10 +12,9 @@ from dam_ibp.layers.attention import masked_scores
 from dam_ibp.layers.deletions import count
 from dam_ibp.layers.dense import IntervalDense, matmul_rows
 from dam_ibp.layers.interval import Tensor
-from dam_ibp.model import confidence
-from dam_ibp.model.network import OTHER, Alignment, DecomposableAttention
-from dam_ibp.verify import bounds
-from dam_ibp.verify.node_boxes import Activation, Nodes, node_boxes
+from dam_ibp.models.dam import bounds, confidence
+from dam_ibp.models.dam.network import OTHER, Alignment, DecomposableAttention
+from dam_ibp.models.dam.node_boxes import Activation, Nodes, node_boxes
 
 # The most that deletions may multiply an attention weight by, for it to be bounded word by word.
 _MAX_GROWTH = 1e3

@@ -1,7 +1,5 @@
 """The model directory: `model.json`, `model.keras` and `vectors/`."""
 
-import dataclasses
-import hashlib
 import json
 import zipfile
 from pathlib import Path
@@ -10,37 +8,16 @@ from typing import Any
 import numpy as np
 
 from dam_ibp.data import hub
+from dam_ibp.data.examples import PAIR, SINGLE
 from dam_ibp.data.vectors import WordVectors, load_vectors
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
-from dam_ibp.files.versioned import Format
-from dam_ibp.model.network import Architecture, DecomposableAttention
-
-FORMAT = Format("dam-ibp model", 1)
-_SHIPPED: dict[str | Path | None, Path] = {
-    name: Path(__file__).parent / "shipped" / folder
-    for name, folder in {None: "certified", "shipped": "certified", "shipped_ibp": "ibp"}.items()
-}
+from dam_ibp.models import manifest
+from dam_ibp.models.dam.classifier import DamClassifier
+from dam_ibp.models.dam.network import Architecture, DecomposableAttention
 
 
-@dataclasses.dataclass(frozen=True)
-class Classifier:
-    """A trained network, and all that gives its inputs and outputs a meaning."""
-
-    network: DecomposableAttention
-    vectors: WordVectors
-    labels: tuple[str, ...]
-    training: dict[str, Any] = dataclasses.field(default_factory=dict)
-
-    def fingerprint(self) -> str:
-        """A SHA-256 of the labels, vectors and weights: of what a certificate speaks about."""
-        digest = hashlib.sha256(json.dumps([self.labels, self.vectors.fingerprint]).encode())
-        for weights in self.network.get_weights():
-            digest.update(weights.astype("<f4").tobytes())
-        return digest.hexdigest()
-
-
-def save(classifier: Classifier, directory: Path) -> None:
+def save(classifier: DamClassifier, directory: Path) -> None:
     """Writes `model.json` last, so a directory that has it is whole.
 
     Vectors that are there already are left alone: they can be a thousand times the network's size.
@@ -51,26 +28,23 @@ def save(classifier: Classifier, directory: Path) -> None:
     with atomic.replacing(directory / "model.keras") as scratch:
         classifier.network.save(scratch)
     record = {
+        "inputs": classifier.inputs,
         "labels": classifier.labels,
         "vectors": {"kind": vectors.kind, "sha256": vectors.fingerprint},
         "training": classifier.training,
     }
-    FORMAT.write(directory / "model.json", record)
+    manifest.write(directory, "dam", record)
 
 
-def load(directory: str | Path | None = None) -> Classifier:
-    """Reads a model directory, "shipped" (the default) or "shipped_ibp". Runs no code from it."""
-    directory = _SHIPPED.get(directory) or Path(str(directory))
-    manifest = directory / "model.json"
-    if not manifest.is_file():
-        cause = "holds no model: it has no model.json" if directory.is_dir() else "is no directory"
-        raise error_at(directory, None, f"{cause}.")
-    record = FORMAT.read(manifest)
+def load(directory: Path, record: dict[str, Any]) -> DamClassifier:
+    """Reads the directory whose manifest is `record`."""
+    path = directory / manifest.FILENAME
     try:
         labels, training, described = tuple(record["labels"]), record["training"], record["vectors"]
+        inputs = {PAIR: PAIR, SINGLE: SINGLE}[tuple(record["inputs"])]
         kind, fingerprint = described["kind"], described["sha256"]
     except (KeyError, TypeError) as error:
-        raise error_at(manifest, None, f"is damaged: missing or wrong field {error}.") from error
+        raise error_at(path, None, f"is damaged: missing or wrong field {error}.") from error
     network = _load_network(directory / "model.keras")
     if "hub" in described:
         vectors: WordVectors = hub.hub_vectors(described["hub"])
@@ -80,8 +54,8 @@ def load(directory: str | Path | None = None) -> Classifier:
         raise error_at(directory, None, "its word vectors are not those it was trained on.")
     shape = network.architecture
     if (shape.classes, shape.vector_size) != (len(set(labels)), vectors.size):
-        raise error_at(manifest, None, "does not describe the model.keras beside it.")
-    return Classifier(network, vectors, labels, training)
+        raise error_at(path, None, "does not describe the model.keras beside it.")
+    return DamClassifier(network, vectors, labels, training, inputs)
 
 
 def _load_network(path: Path) -> DecomposableAttention:

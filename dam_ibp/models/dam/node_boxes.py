@@ -12,8 +12,8 @@ import tensorflow as tf
 from dam_ibp.layers.attention import attend, masked_scores
 from dam_ibp.layers.deletions import masked_max, masked_min
 from dam_ibp.layers.interval import Interval, Tensor, monotone
-from dam_ibp.model.network import OTHER, Alignment, DecomposableAttention
-from dam_ibp.verify.zonotope import Zonotope
+from dam_ibp.models.dam.network import OTHER, Alignment, DecomposableAttention
+from dam_ibp.models.dam.zonotope import Zonotope
 
 
 class Nodes(NamedTuple):

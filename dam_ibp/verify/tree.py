@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.verify import attacks, subsets
-from dam_ibp.verify.case import Outcome
-from dam_ibp.verify.kernels import NetworkCase
-from dam_ibp.verify.node_boxes import Nodes
+from dam_ibp.verify import searches, subsets
+from dam_ibp.verify.case import Case, Outcome
+from dam_ibp.verify.nodes import Nodes
 
 # What bounding a node is charged, in reductions scored. Smaller nodes are enumerated.
 NODE_COST = 16
@@ -26,14 +25,11 @@ _HOPELESS = 4
 _NEARLY = 0.999
 
 
-def complete(case: NetworkCase) -> Outcome:
+def branch_and_bound(case: Case) -> Outcome:
     """Proves a pair or finds a witness, unless the budget ends first or a reduction ties."""
     budget = case.options.budget or 0
     (singles,) = subsets.reductions_below(case.full, case.deletable, 1)
-    singles = singles[:budget]
-    confidences = case.confidences(singles)
-    case.observe(singles, confidences)
-    case.spent = len(singles)
+    confidences = case.score(singles)
     if case.violated or case.spent < case.deletable.sum():
         return case.unfinished("budget")
     if case.most == 1:
@@ -56,11 +52,12 @@ class _Node(NamedTuple):
 class _Tree:
     """A depth-first search whose stack covers every reduction that is not yet scored or bounded."""
 
-    def __init__(self, case: NetworkCase, order: np.ndarray) -> None:
-        self._case, self._order = case, order
+    def __init__(self, case: Case, order: np.ndarray) -> None:
+        assert case.bounder
+        self._case, self._order, self._bounder = case, order, case.bounder
         self._pruned = -math.inf
-        self._affine = case.cells <= _MAX_AFFINE_CELLS
-        self._batch = min(max(_CELLS // case.cells, 1), _MAX_NODES)
+        self._affine = case.bounder.cells <= _MAX_AFFINE_CELLS
+        self._batch = min(max(_CELLS // case.bounder.cells, 1), _MAX_NODES)
         # The full sentence is no reduction, and no bound that holds it could pass. So the root is
         # split at once, by the first word in order that goes.
         rank = np.full(len(case.full), -1)
@@ -75,8 +72,9 @@ class _Tree:
                 return case.unfinished("budget")
             if not searched and case.spent > max(_GREEDY_AFTER, greedy_cost):
                 searched = True
-                case.spent += greedy_cost
-                attacks.beam(case, width=1)
+                spent = case.spent
+                searches.beam(case, width=1)
+                case.spent = spent + greedy_cost
             else:
                 self._step()
         return case.finished("branching", self._pruned)
@@ -97,7 +95,8 @@ class _Tree:
                 large.append(node)
         self._case.spent += listed + sum(map(self._cost, large))
         if leaves:
-            self._case.score(np.concatenate(leaves))
+            keep = np.concatenate(leaves)
+            self._case.observe(keep, self._case.logits(keep))
         for affine in (False, True):
             if nodes := [node for node in large if node.affine == affine]:
                 self._bound(nodes, affine)
@@ -106,8 +105,8 @@ class _Tree:
         case = self._case
         keep, free = np.array([n.keep for n in nodes]), np.array([n.free for n in nodes])
         most = np.array([*map(self._most, nodes)], np.int32)
-        anchors, upper, blame = case.bound_nodes(Nodes(keep, free, most), affine)
-        case.observe(keep, anchors)
+        anchors, upper, blame = self._bounder(Nodes(keep, free, most), affine)
+        case.observe(keep, case.logits(keep))
         # After a tie there can be no proof, and only a witness is worth looking for.
         excess = upper - (case.witness_above if case.tied else case.proof_below)
         for index in np.argsort(anchors.round(6), kind="stable"):

@@ -2,8 +2,8 @@ import itertools
 
 import numpy as np
 
-from dam_ibp.data.batching import EncodedPairs, shuffled_groups
 from dam_ibp.data.vectors import RandomVectors
+from dam_ibp.models.dam.batching import EncodedPairs, shuffled_groups
 from tests import toy
 
 VECTORS = RandomVectors.of_size(4)

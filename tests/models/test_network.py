@@ -5,11 +5,11 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from dam_ibp.data.batching import EncodedPairs
 from dam_ibp.layers.deletions import allowed_deletions
-from dam_ibp.model.confidence import confidence
-from dam_ibp.model.network import DecomposableAttention
-from dam_ibp.verify import bounds, search
+from dam_ibp.models.dam import attacks, bounds
+from dam_ibp.models.dam.batching import EncodedPairs
+from dam_ibp.models.dam.confidence import confidence
+from dam_ibp.models.dam.network import DecomposableAttention
 from tests import toy
 from tests.reference import Reference
 
@@ -30,8 +30,8 @@ def test_masked_scoring_equals_a_plain_run_on_the_shortened_text(model, side, re
     network = classifier.network.copy("float64")
     alignment = network.align(batch_of(classifier, pairs), side)
     assert model != "scores of 1e4" or np.ptp(alignment.scores) > 1e4
-    keep = search.random_reductions(alignment.mask, allowed_deletions(alignment.mask), 20, [0, 0])
-    logits = search.scorer(network, alignment, side)(keep).numpy()
+    keep = attacks.random_reductions(alignment.mask, allowed_deletions(alignment.mask), 20, [0, 0])
+    logits = attacks.scorer(network, alignment, side)(keep).numpy()
     for pair, masks, rows in zip(pairs, keep.numpy(), logits, strict=True):
         words = dict(zip(("premise", "hypothesis"), map(str.split, pair), strict=True))
         for mask, row in zip(masks, rows, strict=True):
@@ -68,7 +68,7 @@ def test_the_box_holds_under_dropout():
     assert (network(batch, training=True) != network(batch, training=True)).numpy().all()
 
     alignment = network.align(batch, "premise", training=True)
-    keep = search.random_reductions(alignment.mask, allowed_deletions(alignment.mask), 64, [0, 0])
+    keep = attacks.random_reductions(alignment.mask, allowed_deletions(alignment.mask), 64, [0, 0])
     state = network.late_dropout.seed_generator.state
     before = state.numpy()
     logits = network.score(
@@ -82,6 +82,6 @@ def test_the_box_holds_under_dropout():
 
 
 def test_the_published_size():
-    from dam_ibp.model.network import Architecture
+    from dam_ibp.models.dam.network import Architecture
 
     assert round(DecomposableAttention(Architecture(300, 3)).count_params(), -3) == 382_000

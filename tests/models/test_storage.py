@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import dam_ibp
-from dam_ibp.model import storage
+from dam_ibp.models import storage
+from dam_ibp.models.dam.storage import save
 from tests import toy
 
 
@@ -32,7 +33,7 @@ def test_a_model_of_format_1_still_gives_its_logits(directory):
 
 def test_round_trip_and_keras_own_loader(tmp_path):
     classifier = toy.classifier(3)
-    storage.save(classifier, tmp_path)
+    save(classifier, tmp_path)
     assert (
         storage.load(tmp_path).fingerprint()
         == classifier.fingerprint()
@@ -59,7 +60,7 @@ def test_a_broken_file_is_named(directory, name, fault):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2}, "Upgrade dam-ibp"),
+        ({"format_version": 3}, "Upgrade dam-ibp"),
         ({"labels": ["yes", "no"]}, "does not describe"),
         ({"vectors": None}, "is damaged"),
         ({"vectors": {"kind": "random", "sha256": "0"}}, "not those it was trained on"),

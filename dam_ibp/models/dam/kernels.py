@@ -1,25 +1,28 @@
 """The network's compiled functions for verification, and the case that calls them."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from dam_ibp.data.batching import Batch, batch_signature
+from dam_ibp.data.examples import Example
 from dam_ibp.data.tokenizer import MAX_TOKENS
 from dam_ibp.layers.deletions import Deletions, allowed_deletions
 from dam_ibp.layers.interval import Tensor
-from dam_ibp.model.confidence import confidence
-from dam_ibp.model.network import Alignment, DecomposableAttention
-from dam_ibp.verify import bounds, relaxation, search
+from dam_ibp.models.dam import attacks, bounds, node_boxes, relaxation
+from dam_ibp.models.dam.batching import Batch, batch_signature
+from dam_ibp.models.dam.confidence import confidence
+from dam_ibp.models.dam.network import Alignment, DecomposableAttention
 from dam_ibp.verify.case import Case
-from dam_ibp.verify.node_boxes import Nodes
+from dam_ibp.verify.logits import Logits
+from dam_ibp.verify.nodes import NodeBounds, Nodes
 from dam_ibp.verify.options import Options
 
 # Beyond this, adding a logarithm to a score loses digits that a node bound needs.
 _LARGEST_SCORE = 1e5
+_ROUNDING = 1e-10
 
 
 class FirstPass(NamedTuple):
@@ -48,24 +51,21 @@ class Kernels:
         masks, one = spec(tf.bool, None, None), spec(tf.int32, 1)
         batch = batch_signature(network.architecture.vector_size)
         self.first_pass = _compiled(self._first_pass, batch, masks)
-        self.confidences = _compiled(self._confidences, pair, one, masks)
-        nodes = Nodes(masks, masks, spec(tf.int32, None))
+        self.logits = _compiled(self._logits, pair, masks)
+        nodes = node_boxes.Nodes(masks, masks, spec(tf.int32, None))
         self.bound_nodes = {
             affine: _compiled(functools.partial(self._bound_nodes, affine), pair, one, nodes)
             for affine in (False, True)
         }
-        self.beam = _compiled(
-            self._beam, pair, one, Deletions(flags, one), spec(tf.int32), spec(tf.float64, 1)
-        )
 
     def _first_pass(self, batch: Batch, protected: Tensor) -> FirstPass:
         network, options = self._exact, self.options
         alignment = network.align(batch, self._side)
         limit = options.max_deletions and min(options.max_deletions, MAX_TOKENS)
         rules: dict[str, Any] = {"protected": protected, "max_deletions": limit}
-        bounded = options.verifier in ("ibp", "tight", "complete")
+        bounded = options.method.bound
         if bounded:
-            tight = options.verifier != "ibp"
+            tight = bounded == "tight"
             features = network.features(
                 bounds.box(network, alignment, self._side, tight=tight, **rules)
             )
@@ -77,23 +77,19 @@ class Kernels:
         upper = tf.fill(tf.shape(nominal), tf.constant(np.inf, tf.float64))
         if bounded:
             upper = bounds.upper_confidence(network, features, target, options.fold)[:, 0]
-        more = options.shortest or options.verifier not in ("none", "ibp", "tight")
+        more = options.shortest or options.method.scores
         deletions = allowed_deletions(alignment.mask, **rules)
         return FirstPass(logits, nominal, upper, deletions, alignment if more else ())
 
-    def _confidences(self, pair: Alignment, target: Tensor, keep: Tensor) -> Tensor:
-        return confidence(search.scorer(self._exact, pair, self._side)(keep[None]), target)[0]
+    def _logits(self, pair: Alignment, keep: Tensor) -> Tensor:
+        return attacks.scorer(self._exact, pair, self._side)(keep[None])[0]
 
-    def _bound_nodes(self, affine: bool, pair: Alignment, target: Tensor, nodes: Nodes) -> tuple:
+    def _bound_nodes(
+        self, affine: bool, pair: Alignment, target: Tensor, nodes: node_boxes.Nodes
+    ) -> tuple:
         if self.options.max_deletions is None:
             nodes = nodes._replace(most=None)
         return relaxation.bound_nodes(self._exact, pair, self._side, target, nodes, affine)
-
-    def _beam(
-        self, pair: Alignment, target: Tensor, deletions: Deletions, width: Tensor, stop: Tensor
-    ) -> search.Trail:
-        score = search.scorer(self._exact, pair, self._side)
-        return search.beam_search(score, pair.mask, deletions, target, width, stop)
 
 
 def _compiled(function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
@@ -103,13 +99,21 @@ def _compiled(function: Callable[..., Any], *signature: Any) -> Callable[..., An
 
 
 class NetworkCase(Case):
-    """Pair `index` of a first pass, whose reduced sentence has `words` words."""
+    """Example `index` of a first pass."""
 
-    def __init__(self, kernels: Kernels, first: FirstPass, index: int, words: int) -> None:
-        deletable, most = first.deletions.deletable[index, : words + 1], first.deletions.most[index]
-        nominal = float(first.confidence[index])
-        super().__init__(kernels.options, first.logits[index], nominal, deletable, int(most))
+    def __init__(
+        self,
+        example: Example,
+        tokens: Sequence[list[str]],
+        labels: Sequence[str],
+        options: Options,
+        kernels: Kernels,
+        first: FirstPass,
+        index: int,
+    ) -> None:
+        super().__init__(example, tokens, labels, _rounded(first.logits).row(index), options)
         self.upper_bound = float(first.upper_bound[index])
+        self.bounder = _Bounder(self)
         self._kernels, self._batch, self._index = kernels, first.alignment, index
         self._arguments: tuple[Alignment, Tensor] | None = None
 
@@ -118,7 +122,7 @@ class NetworkCase(Case):
         """The pair's alignment without padding, and its class."""
         if self._arguments is None:
             own = Alignment(*(field[self._index : self._index + 1] for field in self._batch))
-            staying, words = slice(own.staying_mask.sum()), slice(len(self.full))
+            staying, words = slice(own.staying_mask.sum()), slice(len(self.full) + 1)
             pair = Alignment(
                 own.scores[:, staying, words],
                 *(field[:, staying] for field in own[1:3]),
@@ -132,16 +136,34 @@ class NetworkCase(Case):
         """The size of the pair's attention matrix."""
         return int(np.prod(self._pair[0].scores.shape))
 
-    def confidences(self, keep: np.ndarray) -> np.ndarray:
-        return self._kernels.confidences(*self._pair, keep)
+    def logits(self, keep: np.ndarray) -> Logits:
+        return _rounded(self._kernels.logits(self._pair[0], _with_null(keep, True)))
 
-    def bound_nodes(self, nodes: Nodes, affine: bool) -> relaxation.NodeBounds:
-        found = self._kernels.bound_nodes[affine](*self._pair, nodes)
-        if np.abs(self._pair[0].scores).max() < _LARGEST_SCORE:
-            return found
-        return found._replace(upper=np.full_like(found.upper, np.inf))
+    def bound_nodes(self, nodes: Nodes, affine: bool) -> NodeBounds:
+        nodes = Nodes(_with_null(nodes.keep, True), _with_null(nodes.free, False), nodes.most)
+        anchor, upper, blame = self._kernels.bound_nodes[affine](
+            *self._pair, node_boxes.Nodes(*nodes)
+        )
+        if np.abs(self._pair[0].scores).max() >= _LARGEST_SCORE:
+            upper = np.full_like(upper, np.inf)
+        return NodeBounds(anchor, upper, blame[:, 1:])
 
-    def beam(self, width: int, stop_above: float) -> search.Trail:
-        deletions = Deletions(self.deletable[None], np.array([self.most], np.int32))
-        trail = self._kernels.beam(*self._pair, deletions, width, np.array([stop_above]))
-        return search.Trail(*(field[0] for field in trail))
+
+class _Bounder:
+    def __init__(self, case: NetworkCase) -> None:
+        self._case = case
+
+    @property
+    def cells(self) -> int:
+        return self._case.cells
+
+    def __call__(self, nodes: Nodes, affine: bool) -> NodeBounds:
+        return self._case.bound_nodes(nodes, affine)
+
+
+def _with_null(masks: np.ndarray, value: bool) -> np.ndarray:
+    return np.pad(masks, [(0, 0), (1, 0)], constant_values=value)
+
+
+def _rounded(logits: np.ndarray) -> Logits:
+    return Logits(logits, _ROUNDING * (1 + np.abs(logits).max(1)))

@@ -1,4 +1,4 @@
-"""Searches for confident reductions, shared by training and verification.
+"""Searches for confident reductions that run inside a training step, on a whole batch.
 
 A reduction is a boolean mask `keep` over a sentence's words, and a search sees its model through a
 `Scorer`.
@@ -11,14 +11,12 @@ import tensorflow as tf
 
 from dam_ibp.layers.deletions import Deletions, count
 from dam_ibp.layers.interval import Tensor
-from dam_ibp.model.confidence import confidence
-from dam_ibp.model.network import Alignment, DecomposableAttention
+from dam_ibp.models.dam.confidence import confidence
+from dam_ibp.models.dam.network import Alignment, DecomposableAttention
+from dam_ibp.verify.searches import BEAM_WIDTH
 
 # From keep [batch, reductions, words] to logits [batch, reductions, classes].
 Scorer: TypeAlias = Callable[[Tensor], Tensor]
-
-BEAM_WIDTH = 10
-RANDOM_SAMPLES = 512
 
 # Rows of G's second layer in one piece of work: few enough to stay in a CPU's cache.
 _CPU_ROWS = 1200

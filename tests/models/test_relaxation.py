@@ -6,9 +6,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dam_ibp.data.batching import EncodedPairs
-from dam_ibp.verify.kernels import Kernels, NetworkCase
-from dam_ibp.verify.node_boxes import Nodes
+from dam_ibp.data.examples import Example
+from dam_ibp.models.dam.batching import EncodedPairs
+from dam_ibp.models.dam.kernels import Kernels, NetworkCase
+from dam_ibp.verify.nodes import Nodes
 from dam_ibp.verify.options import Options
 from tests import reference, toy
 
@@ -21,7 +22,9 @@ def compiled(limited):
 def slacks(classifier, kernels, premise, hypothesis, random, limited):
     batch = EncodedPairs([(premise, hypothesis, 0)], classifier.vectors).batch(np.arange(1))
     first = kernels.first_pass(batch, np.zeros((1, len(premise) + 1), bool))
-    case = NetworkCase(kernels, first, 0, len(premise))
+    case = NetworkCase(
+        Example(("", "")), [premise, hypothesis], toy.LABELS, Options(), kernels, first, 0
+    )
     _, truth = reference.Reference(classifier).confidences(premise, hypothesis)
     nodes = []
     for _ in range(12):
@@ -34,9 +37,9 @@ def slacks(classifier, kernels, premise, hypothesis, random, limited):
             (states != "gone", states == "free", random.integers(1, most + 1) if limited else most)
         )
     keep, free, most = map(np.array, zip(*nodes, strict=True))
-    packed = Nodes(keep, free, most.astype(np.int32))
+    packed = Nodes(keep[:, 1:], free[:, 1:], most.astype(np.int32))
     plain, affine = (case.bound_nodes(packed, affine) for affine in (False, True))
-    assert (affine.blame[~free] == 0).all()
+    assert (affine.blame[~free[:, 1:]] == 0).all()
     anchors, uppers = np.minimum(plain[:2], affine[:2])
     for (keep, free, most), anchor, upper in zip(nodes, anchors, uppers, strict=True):
         gone, free = set(np.flatnonzero(~keep[1:])), set(np.flatnonzero(free[1:]))

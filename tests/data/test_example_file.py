@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
+from dam_ibp.data.example_file import ExampleFile, ExampleFormat
+from dam_ibp.data.examples import Example
 from dam_ibp.data.labels import NLI_LABELS
-from dam_ibp.data.pairs import Pair, PairFile, PairFormat
 from dam_ibp.files.errors import InputError
 
 HEADER = "premise,hypothesis,label\n"
@@ -15,21 +16,21 @@ HEADER = "premise,hypothesis,label\n"
 def pairs(tmp_path):
     def write_and_open(text, labels=NLI_LABELS, **options):
         (tmp_path / "pairs.csv").write_text(text, encoding="utf-8")
-        return PairFile(tmp_path / "pairs.csv", PairFormat(labels=labels, **options))
+        return ExampleFile(tmp_path / "pairs.csv", ExampleFormat(labels=labels, **options))
 
     return write_and_open
 
 
 def test_usual_column_names_are_found(pairs):
     source = pairs("Label,Sentence 2,SENTENCE1,gold_label\nx,NA,null,neutral\n")
-    assert list(source) == list(source) == [Pair("null", "NA", "neutral")]
+    assert list(source) == list(source) == [Example(("null", "NA"), "neutral")]
 
 
 def test_named_columns_win_and_labels_are_optional(pairs):
     source = pairs(
         "key,premise,text,hypothesis\n007,a,b,c\n", premise_column="Text", id_column="key"
     )
-    assert list(source) == [Pair("b", "c", None, "007")]
+    assert list(source) == [Example(("b", "c"), None, "007")]
     assert not source.has_labels
 
 
@@ -97,7 +98,9 @@ def test_counts_are_those_of_the_latest_full_pass(pairs):
 
 
 def test_a_row_may_stop_short_of_columns_that_are_not_used(pairs):
-    assert list(pairs("label,premise,hypothesis,notes\n0,a,b\n")) == [Pair("a", "b", "entailment")]
+    assert list(pairs("label,premise,hypothesis,notes\n0,a,b\n")) == [
+        Example(("a", "b"), "entailment")
+    ]
 
 
 def test_the_fingerprint_is_the_hash_of_the_file(pairs):
@@ -108,9 +111,9 @@ def test_the_corpora_read_as_they_are_distributed(real_data):
     paths = sorted((real_data / "formats").iterdir())
     assert paths
     for path in paths:
-        read = list(PairFile(path, PairFormat(labels=NLI_LABELS)))
+        read = list(ExampleFile(path, ExampleFormat(labels=NLI_LABELS)))
         assert len(read) == len(path.read_bytes().splitlines()) - (path.suffix != ".jsonl")
-        assert not any(pair.premise.startswith("( ") for pair in read)
+        assert not any(pair.texts[0].startswith("( ") for pair in read)
 
 
 def test_importing_the_readers_and_the_report_loads_nothing_heavy():

@@ -1,52 +1,39 @@
-"""Sentence pairs, and the files that hold them."""
+"""The files that hold examples."""
 
 import dataclasses
 import difflib
 import functools
-import hashlib
-import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
 
-from dam_ibp.data.tokenizer import MAX_TOKENS, length_problem, tokenize
+from dam_ibp.data.examples import PAIR, SHOWN_SKIPS, SINGLE, Example, noun, text_problem
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.grid import fold
 from dam_ibp.files.hashing import file_sha256
 from dam_ibp.files.table import Row, open_table
 
-SHOWN_SKIPS = 5
-
 _USUAL_COLUMNS = {
     "premise": ("premise", "sentence1", "sentence_a", "text_a", "text1"),
     "hypothesis": ("hypothesis", "sentence2", "sentence_b", "text_b", "text2"),
+    "text": ("text", "sentence", "review"),
     "label": ("gold_label", "label", "labels"),
 }
 _NO_LABEL = ("", "-", "-1")
 _WHOLE_FLOAT = re.compile(r"(-?\d+)[.,]0+")
 
 
-class Pair(NamedTuple):
-    """Two sentences. `row` counts a source's data rows from 0, skipped ones included."""
-
-    premise: str
-    hypothesis: str
-    label: str | None = None
-    id: str | None = None
-    row: int = 0
-
-
 @dataclasses.dataclass(frozen=True)
-class PairFormat:
-    """How to read a file of pairs.
+class ExampleFormat:
+    """How to read a file of examples.
 
     Attributes:
         premise_column: With the next two, a name for a column that has none of the usual ones.
-        id_column: A column to carry into `Pair.id`.
+        id_column: A column to carry into `Example.id`.
         labels: The labels allowed, in the order that integer labels refer to. With none, any
             label is taken as it is written.
         skip_bad_rows: Count a bad row and go on, where it would stop the reading.
+        text_column: The column of a file of single texts.
     """
 
     premise_column: str | None = None
@@ -55,35 +42,43 @@ class PairFormat:
     id_column: str | None = None
     labels: tuple[str, ...] = ()
     skip_bad_rows: bool = False
+    text_column: str | None = None
+
+    def identity(self) -> str:
+        """Names the format in a journal, which is discarded if this changes.
+
+        So it keeps the spelling of the first release, and later fields appear only when set.
+        """
+        first = [field.name for field in dataclasses.fields(self)][:6]
+        usual = vars(ExampleFormat())
+        shown = (f"{k}={v!r}" for k, v in vars(self).items() if k in first or v != usual[k])
+        return f"PairFormat({', '.join(shown)})"
 
 
-class PairSource(Protocol):
-    """Pairs that can be read again and again. The counts are those of the latest full pass."""
-
-    name: str
-    has_labels: bool
-    skipped: int
-    skipped_examples: list[str]
-    unlabelled: int
-
-    def __iter__(self) -> Iterator[Pair]: ...
-
-    def fingerprint(self) -> str:
-        """A SHA-256, in hexadecimal, that changes when the data does."""
-
-
-class PairFile:
-    """The pairs in any file that `open_table` reads: a streaming `PairSource`.
+class ExampleFile:
+    """The examples in any file that `open_table` reads: a streaming `ExampleSource`.
 
     A missing file or column is reported at once, and a bad row when it is reached.
+
+    Args:
+        inputs: `PAIR` or `SINGLE`. If None, the columns decide.
+        problem: says what is wrong with an example, if anything. Such a row is a bad one.
     """
 
-    def __init__(self, path: str | Path, format: PairFormat | None = None) -> None:
-        self.format = format = format or PairFormat()
+    def __init__(
+        self,
+        path: str | Path,
+        format: ExampleFormat | None = None,
+        inputs: tuple[str, ...] | None = None,
+        problem: Callable[[Example], str | None] = text_problem,
+    ) -> None:
+        self._problem = problem
+        self.format = format = format or ExampleFormat()
         self.name = str(path)
         named = {
             "premise": format.premise_column,
             "hypothesis": format.hypothesis_column,
+            "text": format.text_column,
             "label": format.label_column,
             "id": format.id_column,
         }
@@ -91,21 +86,27 @@ class PairFile:
             role: (name,) if name else _USUAL_COLUMNS.get(role, ()) for role, name in named.items()
         }
         self._table = open_table(path, expected=[name for some in names.values() for name in some])
-        self._columns = {}
+        self._columns: dict[str, int] = {}
         for role, candidates in names.items():
             index = self._table.find(*candidates)
             if index is not None:
                 self._columns[role] = index
-            elif named[role] or role in ("premise", "hypothesis"):
+            elif named[role]:
                 raise self._no_column(role, candidates[0])
-        if self._columns["premise"] == self._columns["hypothesis"]:
+        self.inputs = self._choose_inputs(inputs)
+        for role in (*PAIR, *SINGLE):
+            if role not in self.inputs:
+                self._columns.pop(role, None)
+            elif role not in self._columns:
+                raise self._no_column(role, names[role][0])
+        if self.inputs == PAIR and self._columns["premise"] == self._columns["hypothesis"]:
             raise error_at(path, None, "the premise and the hypothesis are the same column.")
         self._spellings = _spellings(format.labels)
         self.has_labels = "label" in self._columns
         self.skipped = self.unlabelled = 0
         self.skipped_examples: list[str] = []
 
-    def __iter__(self) -> Iterator[Pair]:
+    def __iter__(self) -> Iterator[Example]:
         good = skipped = unlabelled = 0
         examples: list[str] = []
 
@@ -119,29 +120,41 @@ class PairFile:
 
         for row in self._table.rows(max(self._columns.values()) + 1, reject):
             try:
-                pair = self._pair(row, good + skipped)
+                example = self._example(row, good + skipped)
             except InputError as error:
                 reject(error)
                 continue
             good += 1
-            unlabelled += pair.label is None
-            yield pair
+            unlabelled += example.label is None
+            yield example
         self.skipped, self.skipped_examples, self.unlabelled = skipped, examples, unlabelled
         if not good:
-            cause = f"has only bad rows. The first: {examples[0]}" if skipped else "has no pairs."
+            empty = f"has no {noun(self.inputs)}s."
+            cause = f"has only bad rows. The first: {examples[0]}" if skipped else empty
             raise error_at(self.name, None, cause)
 
     def fingerprint(self) -> str:
         return file_sha256(self._table.path)
 
-    def _pair(self, row: Row, number: int) -> Pair:
+    def _choose_inputs(self, wanted: tuple[str, ...] | None) -> tuple[str, ...]:
+        """A file with either sentence of a pair holds pairs, unless --text_column is given."""
+        has_text, has_sentence = "text" in self._columns, bool(self._columns.keys() & PAIR)
+        if self.format.text_column or (has_text and not has_sentence):
+            if wanted == PAIR:
+                cause = "holds single texts, and the model reads pairs."
+                advice = "If it has pairs, see --premise_column and --hypothesis_column."
+                raise error_at(self.name, None, f"{cause} {advice}")
+            return SINGLE
+        return wanted or PAIR
+
+    def _example(self, row: Row, number: int) -> Example:
         cells, columns = row.cells, self._columns
-        premise, hypothesis = cells[columns["premise"]], cells[columns["hypothesis"]]
-        if problem := pair_problem(premise, hypothesis):
+        texts = tuple(cells[columns[role]] for role in self.inputs)
+        if problem := self._problem(Example(texts)):
             raise error_at(self.name, row.line, problem)
         label = self._label(cells[columns["label"]], row.line) if self.has_labels else None
         name = cells[columns["id"]] if "id" in columns else None
-        return Pair(premise, hypothesis, label, name, number)
+        return Example(texts, label, name, number)
 
     def _label(self, text: str, line: int) -> str | None:
         key = label_key(text)
@@ -160,26 +173,10 @@ class PairFile:
         close = difflib.get_close_matches(name, columns, n=1, cutoff=0.75)
         hint = f'Is it "{close[0]}"? ' if close else ""
         cause = f'has no column "{name}". Its columns are {_listed(columns)}. {hint}'
-        return error_at(self.name, None, f"{cause}Name the {role} column with --{role}_column.")
-
-
-def pair_problem(premise: str, hypothesis: str) -> str | None:
-    """Says which sentence is empty or too long, if one is."""
-    for role, text in (("premise", premise), ("hypothesis", hypothesis)):
-        # Tokenising would be most of the time spent reading, and few sentences are in doubt.
-        if len(text) <= MAX_TOKENS and text.isascii() and "!" <= text[:1] <= "~":
-            continue
-        if problem := length_problem(tokenize(text)):
-            return f"the {role} {problem}."
-    return None
-
-
-def hash_pairs(pairs: Iterable[Pair]) -> str:
-    """A fingerprint for a source that is not one whole file."""
-    digest = hashlib.sha256()
-    for pair in pairs:
-        digest.update(json.dumps(pair[:3]).encode())
-    return digest.hexdigest()
+        advice = f"Name the {role} column with --{role}_column"
+        if role == "premise":
+            advice += ", or a column of single texts with --text_column"
+        return error_at(self.name, None, f"{cause}{advice}.")
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,1 +1,0 @@
-"""The decomposable attention model, and the directory that holds a trained one."""

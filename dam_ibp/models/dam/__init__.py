@@ -1,0 +1,1 @@
+"""The decomposable attention model: its network, its bounds and its directory."""

@@ -1,0 +1,1 @@
+"""Other people's models, which can only be asked about texts."""

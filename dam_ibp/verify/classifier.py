@@ -1,0 +1,52 @@
+"""All that verification, journals, summaries and reports know of a model."""
+
+import abc
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from dam_ibp.data.examples import Example, text_problem
+from dam_ibp.verify.case import Case
+from dam_ibp.verify.options import Options
+
+T = TypeVar("T")
+
+
+class Classifier(abc.ABC):
+    """A model of any kind.
+
+    Attributes:
+        labels: the classes, in the order of the logits.
+        inputs: `PAIR` or `SINGLE`, or None if it reads either.
+        name: what reports call it.
+        chunk: how many examples are finished together, which is the most that a kill can lose.
+    """
+
+    labels: tuple[str, ...]
+    inputs: tuple[str, ...] | None
+    name: str
+    chunk = 2048
+
+    @abc.abstractmethod
+    def fingerprint(self) -> str:
+        """A SHA-256 of what a certificate speaks about."""
+
+    @abc.abstractmethod
+    def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Sequence[Case]]:
+        """Yields a case for each example, in batches and in any order."""
+
+    def map(
+        self, decide: Callable[[Case], T], batches: Iterable[Sequence[Case]], threads: int | None
+    ) -> Iterator[list[T]]:
+        """Decides every case, and yields the results in batches and in any order.
+
+        A model overrides this to work on several cases at once.
+        """
+        return ([decide(case) for case in batch] for batch in batches)
+
+    def default_budget(self, options: Options) -> int | None:
+        """The budget of options that name none."""
+        return options.method.budget
+
+    def problem(self, example: Example) -> str | None:
+        """Says why the model cannot read an example whole, if it cannot."""
+        return text_problem(example)
