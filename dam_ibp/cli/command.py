@@ -2,14 +2,17 @@
 
 import difflib
 import logging
+import re
+import shlex
 import sys
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from absl import flags
 
 from dam_ibp.files.errors import InputError, error_at
+from dam_ibp.files.text import TextFile, is_garbled
 from dam_ibp.report.terminal import plain
 
 BAD_INPUT = 1
@@ -18,6 +21,10 @@ GATE_MISSED = 3
 INTERRUPTED = 130
 
 _PACKAGE = Path(__file__).parents[1]
+_SPACED_EQUALS = re.compile(r"^(--?\w+)\s*=\s*")
+_SENTENCE = re.compile(r"--?(?:premise|hypothesis|text)=")
+# A value after a space or in quotes, a comment, a second flag, or a line that goes on.
+_AS_FOR_A_SHELL = re.compile(r"""^--?\w+(?:\s|=["'].*["']$)|\s#(?:\s|$)|\s--\w|\s\\$""")
 
 
 def run(
@@ -58,30 +65,51 @@ def run(
 
 
 def parse(values: flags.FlagValues, words: Sequence[str]) -> list[str]:
-    """Sets `values` from command-line words and flagfiles, and returns the words left over."""
-    return values(["", *_expand(words, Path(), ())])[1:]
+    """Sets `values` from command-line words and flagfiles, and returns the words left over.
+
+    `values.flagfile` then lists the flagfiles that were read.
+    """
+    if "flagfile" not in values:
+        flags.DEFINE_multi_string("flagfile", [], "A file of flags.", flag_values=values)
+    opened: list[str] = []
+    left_over = values(["", *_expand(words, Path(), (), opened)])[1:]
+    values.flagfile = opened
+    return left_over
 
 
-def _expand(words: Sequence[str], folder: Path, parents: tuple[Path, ...]) -> list[str]:
+def _expand(
+    words: Iterable[str], folder: Path, parents: tuple[Path, ...], opened: list[str]
+) -> Iterator[str]:
     # absl looks for a flagfile in the working directory alone. Ours include one another, and
     # must be found from an installed package too.
-    expanded = []
     remaining = iter(words)
     for word in remaining:
         name, equals, value = word.partition("=")
         if name not in ("--flagfile", "-flagfile"):
-            expanded.append(word)
+            yield word
             continue
         path = _find_flagfile(value if equals else next(remaining, ""), folder)
         if path in parents:
             raise error_at(path, None, "includes itself.")
+        opened.append(str(path))
+        yield from _expand(_read_flagfile(path), path.parent, (*parents, path), opened)
+
+
+def _read_flagfile(path: Path) -> Iterator[str]:
+    """A line is one flag, spaces and all, unless it is typed as for a shell."""
+    for number, line in TextFile(path).lines():
+        if not (line := line.strip()) or line.startswith(("#", "//")):
+            continue
+        if is_garbled(line):
+            raise error_at(path, number, "is not text. Save it as UTF-8.")
+        line = _SPACED_EQUALS.sub(r"\1=", line)
+        if _SENTENCE.match(line) or not _AS_FOR_A_SHELL.search(line):
+            yield line
+            continue
         try:
-            lines = [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
-        except UnicodeDecodeError as error:
-            raise error_at(path, None, "is not UTF-8 text.") from error
-        lines = [line for line in lines if line and not line.startswith(("#", "//"))]
-        expanded += _expand(lines, path.parent, (*parents, path))
-    return expanded
+            yield from shlex.split(line.removesuffix("\\"), comments=True)
+        except ValueError:
+            raise error_at(path, number, "has a quote that does not close.") from None
 
 
 def _find_flagfile(name: str, folder: Path) -> Path:

@@ -5,8 +5,9 @@
   dam-ibp-credal evaluate --model_dir=DIR --input=F [--summary=OUT.json] [--report=OUT.html]
 
 fit learns a sum-product network, and on held-out rows the robustness at which it reaches the
-target. score gives each new row a prediction, its robustness, and whether to automate it. evaluate
-measures the model on labelled rows, beside gradient boosting.
+target (or the probability, with --threshold_by=probability). score gives each new row a prediction,
+its robustness, and whether to automate it. evaluate measures the model on labelled rows, beside
+gradient boosting.
 """
 
 # The commands import the library themselves, so that --help and a wrong flag answer at once.
@@ -18,11 +19,12 @@ from typing import TYPE_CHECKING, Any
 from absl import flags
 
 from dam_ibp.cli import command, credal_flags
-from dam_ibp.files.atomic import check_writable, write_json, write_text
+from dam_ibp.files.atomic import check_writable, find_overwrite, write_json, write_text
 from dam_ibp.report.terminal import plain
 
 if TYPE_CHECKING:
     from dam_ibp.credal.automation import Threshold
+    from dam_ibp.credal.cases import Source
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -34,11 +36,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fit(values: flags.FlagValues) -> None:
-    from dam_ibp.credal.cases import Source
     from dam_ibp.credal.columns import CATEGORICAL, CONTINUOUS, KINDS
     from dam_ibp.credal.fitting import FitConfig, fit_file
-    from dam_ibp.credal.model_dir import Roles
+    from dam_ibp.credal.model_dir import Roles, model_files
 
+    for path in model_files(Path(values.model_dir)):
+        if find_overwrite({"--model_dir": path}, {"the input": [values.input]}):
+            raise flags.Error(f"--model_dir={values.model_dir} would overwrite the input.")
     given = {name: values[name].value for name in credal_flags.CLASSIFIER}
     config = FitConfig(
         roles=Roles(values.label, values.id_column, values.expert_column),
@@ -51,40 +55,42 @@ def _fit(values: flags.FlagValues) -> None:
         holdout=values.holdout,
         seed=values.seed,
         parameters={name: value for name, value in given.items() if value is not None},
+        threshold_by=values.threshold_by,
     )
-    source = Source(Path(values.input), tuple(values.missing), values.skip_bad_rows)
-    model = fit_file(source, Path(values.model_dir), config)
+    model = fit_file(_source(values, values.missing), Path(values.model_dir), config)
     _say(f"Classes: {', '.join(model.classifier.classes_)}")
     for kind in KINDS:
-        if names := [column.name for column in model.classifier.columns_ if column.kind == kind]:
+        if names := [
+            column.name + f" ({column.unit})" * bool(column.unit)
+            for column in model.classifier.columns_
+            if column.kind == kind
+        ]:
             more = f" and {len(names) - 30:,} more" * (len(names) > 30)
             _say(f"{kind.capitalize()}: {', '.join(names[:30])}{more}")
     _say(*_describe_threshold(model.threshold), f"Saved in {values.model_dir}.")
 
 
 def _score(values: flags.FlagValues) -> None:
-    from dam_ibp.credal.cases import Source
     from dam_ibp.credal.model_dir import read_model
     from dam_ibp.credal.scoring import score_file
 
     _check_outputs(values, "output")
     model = read_model(Path(values.model_dir))
-    source = Source(Path(values.input), model.missing, values.skip_bad_rows)
+    source = _source(values, model.missing)
     counts = score_file(model, source, Path(values.output), values.epsilon, values.id_column)
     _say(f"Rows scored: {counts.scored:,}. To automate: {counts.automated:,}.")
-    if model.threshold is None or model.threshold.robustness is None:
+    if model.threshold is None or model.threshold.level is None:
         _say(*_describe_threshold(model.threshold))
 
 
 def _evaluate(values: flags.FlagValues) -> None:
-    from dam_ibp.credal.cases import Source
     from dam_ibp.credal.evaluation import evaluate_file
     from dam_ibp.credal.model_dir import Roles, read_model
     from dam_ibp.report.credal import render_report
 
     _check_outputs(values, "summary", "report")
     model = read_model(Path(values.model_dir))
-    source = Source(Path(values.input), model.missing, values.skip_bad_rows)
+    source = _source(values, model.missing)
     roles = Roles(values.label, values.id_column, values.expert_column)
     summary = evaluate_file(Path(values.model_dir), model, source, roles)
     if values.summary:
@@ -94,36 +100,50 @@ def _evaluate(values: flags.FlagValues) -> None:
     _say(*_describe_summary(summary))
 
 
-def _check_outputs(values: flags.FlagValues, *names: str) -> None:
-    from dam_ibp.credal.storage import MODEL_FILE
+def _source(values: flags.FlagValues, missing: Sequence[str]) -> "Source":
+    from dam_ibp.credal.cases import Source
 
-    taken = {
-        Path(values.input).resolve(): "the input",
-        Path(values.model_dir, MODEL_FILE).resolve(): "the model",
+    return Source(
+        Path(values.input),
+        tuple(missing),
+        values.skip_bad_rows,
+        values.encoding,
+        values.decimal,
+        values.date_order,
+    )
+
+
+def _check_outputs(values: flags.FlagValues, *names: str) -> None:
+    from dam_ibp.credal.model_dir import model_files
+
+    outputs = {f"--{name}": values[name].value for name in names}
+    inputs = {
+        "the input": [Path(values.input)],
+        "the model": model_files(Path(values.model_dir)),
+        "a flagfile": values.flagfile,
     }
-    for name in names:
-        if path := values[name].value:
-            if owner := taken.get(Path(path).resolve()):
-                raise flags.Error(f"--{name}={path} would overwrite {owner}.")
-            taken[Path(path).resolve()] = f"--{name}"
-            check_writable(path)
+    if clash := find_overwrite(outputs, inputs):
+        raise flags.Error(clash)
+    for path in filter(None, outputs.values()):
+        check_writable(path)
 
 
 def _describe_threshold(threshold: "Threshold | None") -> list[str]:
     if threshold is None:
         return ["No row is automated, as none was held out to choose a threshold."]
+    surest = "most robust" if threshold.by == "robustness" else "most probable"
     evidence = (
-        f"Of {threshold.held_out:,} held-out rows, the {threshold.selected:,} most robust had "
+        f"Of {threshold.held_out:,} held-out rows, the {threshold.selected:,} {surest} had "
         f"{threshold.correct:,} right: at least {threshold.accuracy_bound:.1%}, "
         f"with {threshold.confidence * 100:g}% confidence."
     )
-    if threshold.robustness is None:
+    if threshold.level is None:
         return [
             f"No row is automated: no threshold is shown to reach {threshold.target_accuracy:.1%}.",
             *[evidence] * bool(threshold.selected),
             "Fit again with more rows, or a lower --target_accuracy.",
         ]
-    return [f"Rows with robustness {threshold.robustness:.6f} or more are automated.", evidence]
+    return [f"Rows with {threshold.by} {threshold.level:.6f} or more are automated.", evidence]
 
 
 def _describe_summary(summary: Mapping[str, Any]) -> list[str]:

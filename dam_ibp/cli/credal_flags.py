@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from absl import flags
 
-_SHARED = ("input", "model_dir", "id_column", "skip_bad_rows")
+_SHARED = ("input", "model_dir", "id_column", "skip_bad_rows", "encoding", "decimal", "date_order")
 CLASSIFIER = ("leaves", "gaussian_radius", "tuning_steps", "penalty")
 REQUIRED = {
     "fit": ("input", "label", "model_dir"),
@@ -15,7 +15,7 @@ ACCEPTED = {
     "fit": (
         *_SHARED,
         *("label", "expert_column", "drop", "categorical", "continuous", "missing", "costs"),
-        *("target_accuracy", "confidence", "holdout", "seed", *CLASSIFIER),
+        *("target_accuracy", "threshold_by", "confidence", "holdout", "seed", *CLASSIFIER),
     ),
     "score": (*_SHARED, "output", "epsilon"),
     "evaluate": (*_SHARED, "label", "expert_column", "summary", "report"),
@@ -29,30 +29,31 @@ def define() -> flags.FlagValues:
         commands = ", ".join(command for command, names in ACCEPTED.items() if name in names)
         define_flag(name, default, help=f"{text} [{commands}]", flag_values=values, **limits)
 
+    def choose(name: str, default: str | None, choices: tuple[str, ...], text: str) -> None:
+        add(flags.DEFINE_enum, name, default, text, enum_values=choices)
+
     text, items = flags.DEFINE_string, flags.DEFINE_list
     number, integer = flags.DEFINE_float, flags.DEFINE_integer
-    add(text, "input", None, "A table: CSV, TSV, JSON Lines, Parquet or .xlsx.")
+    add(text, "input", None, "A table: CSV, TSV, JSON, Parquet or .xlsx.")
     add(text, "model_dir", None, "Where the model is kept.")
     add(text, "label", None, "The column with each case's true class.")
     add(text, "id_column", None, "A column to carry to the outputs. It is not learnt from.")
     add(text, "expert_column", None, "A column with an expert's decisions, to compare with.")
     add(flags.DEFINE_bool, "skip_bad_rows", False, "Count and leave out rows that cannot be read.")
+    add(text, "encoding", None, "Of a text file, such as cp1252. Detected, if not set.")
+    choose("decimal", None, ("point", "comma"), "The decimal mark, where 1,234 is in doubt.")
+    choose("date_order", None, ("dmy", "mdy"), "Day or month first, where 01/02/2024 is in doubt.")
     add(items, "drop", [], "Columns to leave out.")
     add(items, "categorical", [], "Columns that are categories, even if they look like numbers.")
     add(items, "continuous", [], "Columns that are numbers, even if they look like ids.")
     add(items, "missing", "?,NA,N/A,#N/A,NaN,null", "Cells that mean no value, as a blank does.")
     add(items, "costs", [], "CLASS:COST, the cost of getting a case of that class wrong; else 1.")
     add(number, "target_accuracy", 0.94, "How often the automated rows must be right.")
+    choose("threshold_by", "robustness", ("robustness", "probability"), "What ranks the rows.")
     add(number, "confidence", 0.95, "How sure it must be that they reach the target.")
     add(number, "holdout", 0.2, "The share of rows kept back for that. With 0, none is automated.")
     add(integer, "seed", 0, "Seeds the split and the clustering.")
-    add(
-        flags.DEFINE_enum,
-        "leaves",
-        None,
-        "How numbers are modelled: histogram, unless set to gaussian.",
-        enum_values=("histogram", "gaussian"),
-    )
+    choose("leaves", None, ("histogram", "gaussian"), "How numbers are modelled; else histogram.")
     add(number, "gaussian_radius", None, "How many standard deviations a mean may shift.")
     add(integer, "tuning_steps", None, "The most steps of tuning the weights. 0 turns it off.")
     add(number, "penalty", None, "How firmly tuning holds the weights. Raise it for small tables.")
@@ -89,8 +90,9 @@ def check(values: flags.FlagValues, words: list[str]) -> str:
             raise flags.Error(f"--{name} must be {allowed}, not {values[name].value}.")
     if values.gaussian_radius and values.leaves != "gaussian":
         raise flags.Error("--gaussian_radius needs --leaves=gaussian.")
-    if values["target_accuracy"].present and not values.holdout:
-        raise flags.Error("--target_accuracy needs held-out rows, and --holdout is 0.")
+    for name in ("target_accuracy", "threshold_by"):
+        if values[name].present and not values.holdout:
+            raise flags.Error(f"--{name} needs held-out rows, and --holdout is 0.")
     if both := set(values.categorical) & set(values.continuous):
         raise flags.Error(f'"{min(both)}" is in both --categorical and --continuous.')
     return command

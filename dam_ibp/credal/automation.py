@@ -8,6 +8,8 @@ from scipy import special
 
 from dam_ibp.files.errors import InputError
 
+ROBUSTNESS, PROBABILITY = RANKINGS = ("robustness", "probability")
+
 _LEVELS = 20
 
 
@@ -16,8 +18,8 @@ class Threshold:
     """A rule for automating, and the held-out figures behind it.
 
     Attributes:
-        robustness: rows this robust or more are automated. None if no threshold qualified; the
-            counts are then those of the one that came nearest.
+        robustness, probability: rows that reach the one that `by` names are automated. Both are
+            None if no threshold qualified; the counts are then those of the one that came nearest.
         held_out, selected, correct: how many rows there were, how many of them reached the
             threshold, and how many of those were predicted right.
         accuracy_bound: with probability `confidence`, new rows like the held-out ones that reach
@@ -31,14 +33,27 @@ class Threshold:
     selected: int
     correct: int
     accuracy_bound: float
+    by: str = ROBUSTNESS
+    probability: float | None = None
 
     def __post_init__(self) -> None:
-        _, *figures = dataclasses.astuple(self)
-        if not (min(figures) >= 0 and (self.robustness is None or 0 < self.robustness <= 1)):
+        counts = (self.held_out, self.selected, self.correct)
+        least = min(self.target_accuracy, self.confidence, self.accuracy_bound, *counts)
+        if not (least >= 0 and self.by in RANKINGS and (self.level is None or 0 < self.level <= 1)):
             raise InputError(f"{self} is out of range.")
 
-    def automates(self, robustness: ArrayLike) -> NDArray[np.bool_]:
-        return np.asarray(robustness) >= (np.inf if self.robustness is None else self.robustness)
+    @property
+    def level(self) -> float | None:
+        """The least robustness, or probability, that is automated."""
+        return self.probability if self.by == PROBABILITY else self.robustness
+
+    def automates(
+        self, robustness: ArrayLike, probability: ArrayLike | None = None
+    ) -> NDArray[np.bool_]:
+        if self.by == PROBABILITY and probability is None:
+            raise InputError("this threshold is on probability, so it needs the rows' too.")
+        scores = _scores(robustness, probability if self.by == PROBABILITY else None)
+        return scores >= (np.inf if self.level is None else self.level)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +84,12 @@ class Gaps:
 
 
 def choose_threshold(
-    robustness: ArrayLike, correct: ArrayLike, target_accuracy: float, confidence: float = 0.95
+    robustness: ArrayLike,
+    correct: ArrayLike,
+    target_accuracy: float,
+    confidence: float = 0.95,
+    *,
+    probability: ArrayLike | None = None,
 ) -> Threshold:
     """Returns the lowest threshold whose rows are shown to reach `target_accuracy`.
 
@@ -79,14 +99,16 @@ def choose_threshold(
 
     Args:
         robustness, correct: `[rows]`, for rows that the model was not fitted on.
+        probability: `[rows]`, of the predicted class. If given, the threshold is on it.
     """
-    scores, right = np.asarray(robustness, dtype=float), np.asarray(correct, dtype=bool)
+    by = ROBUSTNESS if probability is None else PROBABILITY
+    scores, right = _scores(robustness, probability), np.asarray(correct, dtype=bool)
     if scores.ndim != 1 or scores.shape != right.shape or np.isnan(scores).any():
         raise InputError("robustness and correct need one value each for every row, and no NaN.")
     for name, value in (("target_accuracy", target_accuracy), ("confidence", confidence)):
         if not 0 < value < 1:
             raise InputError(f"{name} must be above 0 and below 1, not {value}.")
-    best = Threshold(None, target_accuracy, confidence, len(scores), 0, 0, 0.0)
+    best = Threshold(None, target_accuracy, confidence, len(scores), 0, 0, 0.0, by)
     if not (scores > 0).any():
         return best
     levels = np.quantile(scores[scores > 0], np.arange(_LEVELS) / _LEVELS, method="lower")
@@ -97,5 +119,15 @@ def choose_threshold(
         if bound >= best.accuracy_bound:
             best = dataclasses.replace(best, selected=selected, correct=hits, accuracy_bound=bound)
         if bound >= target_accuracy:
-            return dataclasses.replace(best, robustness=level)
+            return dataclasses.replace(best, **{by: level})
     return best
+
+
+def _scores(robustness: ArrayLike, probability: ArrayLike | None) -> NDArray[np.float64]:
+    """What the rows are ranked by, and 0 for a tie."""
+    scores = np.asarray(robustness, dtype=float)
+    if probability is None:
+        return scores
+    if np.shape(probability) != scores.shape:
+        raise InputError("probability needs one value for every row: that of the predicted class.")
+    return np.sign(scores) * np.asarray(probability, dtype=float)

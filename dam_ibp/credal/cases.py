@@ -5,16 +5,16 @@ import dataclasses
 import itertools
 import logging
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dam_ibp.credal.columns import MAX_NUMBER, spelling_key
+from dam_ibp.credal.columns import DATE, as_dates, spelling_key
+from dam_ibp.credal.quantities import Quantity, QuantityReader
 from dam_ibp.files.errors import InputError, error_at
-from dam_ibp.files.numbers import decimal_mark, is_number, parse_numbers
 from dam_ibp.files.table import open_table
 from dam_ibp.report.terminal import plain
 
@@ -26,11 +26,20 @@ _logger = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Source:
-    """A file, the cells that mean a missing value in it, and whether to pass over bad rows."""
+    """A file, and how to read it. What is None is found from the file.
+
+    Attributes:
+        missing: the cells that mean a missing value.
+        decimal: "point" or "comma".
+        date_order: "dmy" or "mdy".
+    """
 
     path: Path
     missing: tuple[str, ...] = ()
     skip_bad_rows: bool = False
+    encoding: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
 
 
 class Batch(NamedTuple):
@@ -48,8 +57,14 @@ class CaseFile:
         self._skip_bad_rows = source.skip_bad_rows
         self._missing = {"", *map(spelling_key, source.missing)}
         self._unreadable = 0
-        self._table = open_table(source.path, expected=expected, on_bad_row=self._skip_unreadable)
-        self._decimal: str | None = None
+        self._table = open_table(
+            source.path,
+            expected=expected,
+            encoding=source.encoding,
+            on_bad_row=self._skip_unreadable,
+        )
+        given = {"number": source.decimal, "date": source.date_order}
+        self._quantities = QuantityReader(source.path, given, self._table.decimal)
         self.columns = self._table.columns
 
     def find(self, name: str) -> str | None:
@@ -83,35 +98,25 @@ class CaseFile:
         missing = [cell for cell in cells.unique() if spelling_key(cell) in self._missing]
         return cells.mask(cells.isin(missing), None)
 
-    def holds_numbers(self, cells: pd.Series) -> bool:
-        """Whether a column is numeric, even with a stray cell. `0, 1, 2, 3+` is categorical."""
-        counts = self.text(cells).value_counts()
-        numbers = counts[np.array([is_number(cell) for cell in counts.index], dtype=bool)]
-        return len(numbers) == len(counts) or (
-            len(numbers) > 10 and numbers.sum() > counts.sum() / 2
-        )
-
-    def parse(self, batch: Batch, texts: Sequence[str], numbers: Sequence[str]) -> pd.DataFrame:
-        """Returns columns of text and of numbers, without the rows that are skipped."""
-        table = {name: self.text(batch.cells[name]) for name in (*texts, *numbers)}
-        distinct = {name: table[name].dropna().drop_duplicates() for name in numbers}
-        # One column, or an earlier batch, may show what "1,234" means in another.
-        shown = decimal_mark(cell for cells in distinct.values() for cell in _marked(cells))
-        self._decimal = shown or self._decimal
+    def parse(
+        self, batch: Batch, texts: Sequence[str], quantities: Mapping[str, Quantity]
+    ) -> pd.DataFrame:
+        """Returns columns of text, of numbers and of dates, without the rows that are skipped."""
+        table = {name: self.text(batch.cells[name]) for name in (*texts, *quantities)}
+        lines = {}
+        for name in quantities:
+            distinct = table[name].dropna().drop_duplicates()
+            lines[name] = dict(zip(distinct, batch.lines[distinct.index].tolist(), strict=True))
         faults: dict[int, InputError] = {}
-        for name, cells in distinct.items():
-            values = self._numbers(name, cells, batch.lines)
+        for name, read in self._quantities.read(quantities, lines).items():
+            values = {cell: value for cell, value in read.items() if isinstance(value, float)}
             parsed = table[name].map(values).astype(float)
             for row, cell in table[name][parsed.isna()].dropna().items():
-                fault = "is too large" if is_number(cell) else "is not a number"
-                cause = (
-                    f'"{cell[:40]}" in column "{name}" {fault}. '
-                    "If it means a missing value, fit with it in --missing."
-                )
+                cause = f'"{cell[:40]}" in column "{name}" {read[cell]}'
                 faults.setdefault(row, error_at(self.path, batch.lines[row], cause))
                 if not self._skip_bad_rows:
                     break
-            table[name] = parsed
+            table[name] = as_dates(parsed) if quantities[name].unit == DATE else parsed
         for row in sorted(faults):
             self.skip(faults[row])
         return pd.DataFrame(table, batch.cells.index).drop(index=list(faults))
@@ -133,18 +138,6 @@ class CaseFile:
         self._unreadable += 1
         self.skip(error)
 
-    def _numbers(self, name: str, distinct: pd.Series, lines: pd.Series) -> pd.Series:
-        cells = distinct[np.array([is_number(cell) for cell in distinct], dtype=bool)]
-        parsed = parse_numbers(
-            cells.tolist(),
-            lines[cells.index].tolist(),
-            source=self.path,
-            column=name,
-            decimal=self._decimal or self._table.decimal,
-        )
-        values = pd.Series(parsed, cells.to_numpy(), dtype=float)
-        return values[abs(values) <= MAX_NUMBER]
-
 
 def unify_spellings(cells: pd.Series) -> pd.Series:
     """Gives `Yes`, `yes` and `YES` whichever spelling is commonest."""
@@ -153,10 +146,6 @@ def unify_spellings(cells: pd.Series) -> pd.Series:
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         usual.setdefault(spelling_key(text), text)
     return cells.map({text: usual[spelling_key(text)] for text in counts})
-
-
-def _marked(cells: pd.Series) -> list[str]:
-    return [cell for cell in cells if "," in cell or "." in cell]
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -45,8 +45,8 @@ class CredalClassifier(ClassifierMixin, BaseEstimator):
 
     Args:
         types: "categorical", "continuous" or "ignored", by column name (or index, for an array).
-            Other columns are continuous if they hold numbers, and categorical if not. Those that
-            are empty, constant or like an id are ignored.
+            Other columns are continuous if they hold numbers or dates, and categorical if not.
+            Those that are empty, constant or like an id are ignored.
         costs: `[classes, classes]` in the order of `classes_`: the cost when the truth is the row
             and the prediction is the column. It moves predictions, and not probabilities.
         leaves: "histogram" or "gaussian", for continuous columns.

@@ -15,11 +15,14 @@ from dam_ibp.files.errors import InputError
 from dam_ibp.files.grid import as_cell
 
 CATEGORICAL, CONTINUOUS, IGNORED = KINDS = ("categorical", "continuous", "ignored")
+PLAIN, PERCENT, DATE = UNITS = ("", "percent", "date")
 
 MAX_COLUMNS = 2000  # Testing columns for independence takes time in the square of their number.
 MAX_CATEGORIES = 255
 MAX_NUMBER = 1e100  # Sums of squares must stay finite.
 
+_EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
+_DAY_SECONDS = 86_400
 _WHOLE = re.compile(r"([+-]?\d+)[.,]00?")
 
 
@@ -32,6 +35,7 @@ class Column:
         categories: a categorical column's values as text, commonest first.
         limits: a continuous column's least and greatest value. Others are moved to the nearer.
         note: why the column is ignored, or what was lost from it.
+        unit: one of `UNITS`. 45% is 0.45, and a date is the days since 1 January 1970.
     """
 
     name: str
@@ -39,11 +43,13 @@ class Column:
     categories: tuple[str, ...] = ()
     limits: tuple[float, ...] = ()
     note: str = ""
+    unit: str = PLAIN
 
     def __post_init__(self) -> None:
         texts = all(isinstance(text, str) for text in (self.name, *self.categories))
         limited = len(self.limits) == 2 and self.limits[0] < self.limits[1]
-        if not texts or self.kind not in KINDS or limited != (self.kind == CONTINUOUS):
+        known = self.kind in KINDS and self.unit in UNITS
+        if not texts or not known or limited != (self.kind == CONTINUOUS):
             raise InputError(f'column "{self.name}" is not described consistently.')
 
     @property
@@ -58,7 +64,7 @@ class Column:
     def encode(self, values: pd.Series) -> Floats:
         """Returns numbers, with NaN for a missing value or an unknown category."""
         if self.kind == CONTINUOUS:
-            return _numbers(self.name, values).clip(self.limits[0], self.limits[1])
+            return _numbers(self.name, values, self.unit).clip(self.limits[0], self.limits[1])
         index, texts = _factorize(values)
         known = self._codes
         codes = [known.get(text, known.get(spelling_key(text), np.nan)) for text in texts]
@@ -121,14 +127,15 @@ def _infer(name: str, values: pd.Series, kind: str | None) -> Column:
         "mixed-integer-float",
         "decimal",
     )
-    if kind == CONTINUOUS or (kind is None and numeric):
-        numbers = _numbers(name, present)
+    if kind == CONTINUOUS or (kind is None and (numeric or _holds_dates(present))):
+        unit = DATE if _holds_dates(present) else PLAIN
+        numbers = _numbers(name, present, unit)
         low, high = float(numbers.min()), float(numbers.max())
         if low == high:
             return Column(name, IGNORED, note=constant)
-        if kind is None and _is_serial(numbers):
+        if kind is None and unit == PLAIN and _is_serial(numbers):
             return Column(name, IGNORED, note="looks like an id: no number in it repeats")
-        return Column(name, CONTINUOUS, limits=(low, high))
+        return Column(name, CONTINUOUS, limits=(low, high), unit=unit)
     index, texts = _factorize(present)
     counts: collections.Counter[str] = collections.Counter()
     for text, count in zip(texts, np.bincount(index).tolist(), strict=True):
@@ -158,11 +165,26 @@ def _factorize(values: pd.Series) -> tuple[np.ndarray, list[str]]:
     return index, [as_cell(value) for value in distinct.tolist()]
 
 
-def _numbers(name: str, values: pd.Series) -> Floats:
-    numbers = pd.to_numeric(values, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+def _holds_dates(values: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(values) in ("datetime64", "datetime", "date")
+
+
+def as_dates(days: pd.Series) -> pd.Series:
+    """The inverse of what a column of dates is encoded as, to the second."""
+    return pd.to_datetime((days * _DAY_SECONDS).round().astype("Int64"), unit="s")
+
+
+def _numbers(name: str, values: pd.Series, unit: str) -> Floats:
+    if unit == DATE:
+        dates = pd.to_datetime(values, errors="coerce", utc=True, format="ISO8601")
+        parsed = (dates.dt.as_unit("s") - _EPOCH).dt.total_seconds() / _DAY_SECONDS
+    else:
+        parsed = pd.to_numeric(values, errors="coerce")
+    numbers = parsed.to_numpy(dtype=float, na_value=np.nan)
     wrong = ~(abs(numbers) <= MAX_NUMBER) & values.notna().to_numpy()
     if wrong.any():
         value = values.iloc[wrong.argmax()]
-        raise InputError(f'"{value}" in column "{name}" is not a number within ±{MAX_NUMBER:g}.')
+        wanted = "a date such as 2024-05-31" if unit == DATE else f"a number within ±{MAX_NUMBER:g}"
+        raise InputError(f'"{value}" in column "{name}" is not {wanted}.')
     # A bin between two such numbers would be too narrow for its density to be finite.
     return np.where(abs(numbers) < 1 / MAX_NUMBER, 0.0, numbers)

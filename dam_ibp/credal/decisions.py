@@ -109,3 +109,8 @@ class Decider:
 def cheapest(probabilities: Floats, costs: Floats) -> Ints:
     """Returns the choice of least expected cost, for `[rows, classes]` probabilities."""
     return (probabilities @ costs).argmin(axis=1)
+
+
+def probability_of(choices: Ints, log_probabilities: Floats) -> Floats:
+    """Returns the probability of each row's chosen class, `[rows]`."""
+    return np.exp(log_probabilities[np.arange(len(choices)), choices]).clip(max=1)

@@ -12,8 +12,8 @@ from scipy import stats
 
 from dam_ibp.credal import metrics, storage
 from dam_ibp.credal.cases import CaseFile, Source
-from dam_ibp.credal.columns import spelling_key
-from dam_ibp.credal.decisions import cheapest
+from dam_ibp.credal.columns import in_use, spelling_key
+from dam_ibp.credal.decisions import cheapest, probability_of
 from dam_ibp.credal.evidence import Ints
 from dam_ibp.credal.model_dir import Model, Roles, read_examples
 from dam_ibp.credal.scoring import Scored, class_names, find_role, open_cases, score_batches
@@ -33,6 +33,7 @@ class _Cases(NamedTuple):
 
     numbers: Ints
     ids: NDArray
+    cells: NDArray  # `[rows, columns]`: the text of the columns that the model uses
     labels: Ints
     expert: Ints
     rows: Floats
@@ -55,7 +56,9 @@ def evaluate_file(directory: Path, model: Model, source: Source, asked: Roles) -
         find_role(file, asked.expert, model.roles.expert),
     )
     names, decider = class_names(model), model.classifier.decider_
-    cases, unlabelled = _read(model, file, roles)
+    used = [column.name for column in in_use(model.classifier.columns_)]
+    columns = file.require(used, "that the model needs")
+    cases, unlabelled = _read(model, file, roles, columns)
     correct = cases.choices == cases.labels
     confidence = metrics.log_odds(cases.log_probabilities, cases.choices)
     curves = {
@@ -89,7 +92,8 @@ def evaluate_file(directory: Path, model: Model, source: Source, asked: Roles) -
         "threshold": model.threshold and dataclasses.asdict(model.threshold),
         "expert": _against_expert(cases) if roles.expert else None,
         "classes": {name: _by_class(cases, boosted, index) for index, name in enumerate(names)},
-        "most_robust_mistakes": _mistakes(cases, names),
+        "most_robust_mistakes": _mistakes(cases, names, columns, cases.robustness),
+        "most_probable_mistakes": _mistakes(cases, names, columns, confidence),
         "curves": {
             "coverage": (steps / len(correct)).tolist(),
             **{name: curve[steps.astype(int) - 1].tolist() for name, curve in curves.items()},
@@ -99,7 +103,7 @@ def evaluate_file(directory: Path, model: Model, source: Source, asked: Roles) -
     }
 
 
-def _read(model: Model, file: CaseFile, roles: Roles) -> tuple[_Cases, int]:
+def _read(model: Model, file: CaseFile, roles: Roles, columns: list[str]) -> tuple[_Cases, int]:
     """Returns the labelled rows, and how many had no label."""
     names, parts, unlabelled = class_names(model), [], 0
     for part in score_batches(model, file, roles.names()):
@@ -112,7 +116,7 @@ def _read(model: Model, file: CaseFile, roles: Roles) -> tuple[_Cases, int]:
         unlabelled += int(((labels == _BLANK) & (expert != _UNKNOWN)).sum())
         cells, keep = part.batch.cells, (labels >= 0) & (expert != _UNKNOWN)
         ids = cells[roles.id].to_numpy() if roles.id else np.full(len(cells), None)
-        fields = (cells.index.to_numpy(), ids, labels, expert, *part[1:])
+        fields = (cells.index.to_numpy(), ids, cells[columns].to_numpy(), labels, expert, *part[1:])
         parts.append([field[keep] for field in fields])
     cases = _Cases(*map(np.concatenate, zip(*parts, strict=True)))
     if not len(cases.labels):
@@ -169,7 +173,11 @@ def _against_expert(cases: _Cases) -> dict[str, Any]:
     }
 
 
-def _mistakes(cases: _Cases, names: list[str]) -> list[dict[str, Any]]:
+def _mistakes(
+    cases: _Cases, names: list[str], columns: list[str], scores: Floats
+) -> list[dict[str, Any]]:
+    """The wrong predictions with the highest `scores`, each with its cells as the file has them."""
+    probability = probability_of(cases.choices, cases.log_probabilities)
     wrong = np.flatnonzero(cases.choices != cases.labels)
     return [
         {
@@ -178,9 +186,11 @@ def _mistakes(cases: _Cases, names: list[str]) -> list[dict[str, Any]]:
             "label": names[cases.labels[index]],
             "prediction": names[cases.choices[index]],
             "robustness": float(cases.robustness[index]),
+            "probability": float(probability[index]),
             "automate": bool(cases.automate[index]),
+            "cells": dict(zip(columns, cases.cells[index], strict=True)),
         }
-        for index in wrong[np.argsort(-cases.robustness[wrong], kind="stable")[:_MISTAKES]]
+        for index in wrong[np.argsort(-scores[wrong], kind="stable")[:_MISTAKES]]
     ]
 
 

@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from dam_ibp.credal import storage
-from dam_ibp.credal.automation import Gaps, Threshold, choose_threshold
+from dam_ibp.credal.automation import PROBABILITY, ROBUSTNESS, Gaps, Threshold, choose_threshold
 from dam_ibp.credal.cases import Batch, CaseFile, Source, unify_spellings
 from dam_ibp.credal.classifier import MAX_CLASSES, CredalClassifier
 from dam_ibp.credal.columns import CONTINUOUS, MAX_COLUMNS, encode, in_use, spelling_key
+from dam_ibp.credal.decisions import probability_of
 from dam_ibp.credal.evidence import Ints
 from dam_ibp.credal.model_dir import Examples, Model, Roles, write_model
+from dam_ibp.credal.quantities import Quantity, infer_quantity
 from dam_ibp.credal.weights import Floats
 from dam_ibp.files.atomic import check_writable, locked
 from dam_ibp.files.errors import InputError, error_at
@@ -33,6 +35,7 @@ class FitConfig:
         drop: columns to leave out.
         types: "categorical" or "continuous", for columns whose type is not to be inferred.
         costs: the cost of getting a row of each class wrong; 1 for a class that is not named.
+        threshold_by: "robustness" or "probability".
         holdout: the share of rows kept back to choose the threshold. With 0, none is chosen.
         parameters: for `CredalClassifier`.
     """
@@ -46,6 +49,7 @@ class FitConfig:
     holdout: float
     seed: int
     parameters: Mapping[str, Any]
+    threshold_by: str = ROBUSTNESS
 
 
 def fit_file(source: Source, directory: Path, config: FitConfig) -> Model:
@@ -55,7 +59,7 @@ def fit_file(source: Source, directory: Path, config: FitConfig) -> Model:
         file = CaseFile(source, [*config.roles.names(), *config.drop])
         typed = file.require(list(config.types), "to give a type to")
         types = dict(zip(typed, config.types.values(), strict=True))
-        table, labels = _read(file, config, types)
+        table, labels, quantities = _read(file, config, types)
         classifier = CredalClassifier(
             types={name: kind for name, kind in types.items() if name in table},
             costs=_cost_matrix(np.unique(labels).tolist(), config.costs),
@@ -64,6 +68,10 @@ def fit_file(source: Source, directory: Path, config: FitConfig) -> Model:
         )
         held = _hold_out(labels, config.holdout, config.seed)
         classifier.fit(table[~held], labels[~held])
+        classifier.columns_ = [
+            dataclasses.replace(column, unit=quantities.get(column.name, Quantity()).unit)
+            for column in classifier.columns_
+        ]
         if not in_use(classifier.columns_):
             raise error_at(source.path, None, "has no column to learn from, beside the label.")
         rows, _ = encode(classifier.columns_, table)
@@ -80,11 +88,19 @@ def _calibrate(
 ) -> Threshold | None:
     if not config.holdout:
         return None
-    correct = classifier.decider_.decide(rows) == labels
-    robustness = classifier.decider_.robustness(rows)
-    threshold = choose_threshold(robustness, correct, config.target_accuracy, config.confidence)
+    decider = classifier.decider_
+    choices, robustness = decider.decide(rows), decider.robustness(rows)
+    correct = choices == labels
+    probability = probability_of(choices, decider.network.log_conditional(rows, decider.variable))
+    threshold = choose_threshold(
+        robustness,
+        correct,
+        config.target_accuracy,
+        config.confidence,
+        probability=probability if config.threshold_by == PROBABILITY else None,
+    )
     for label, name in enumerate(classifier.classes_):
-        marks = correct[threshold.automates(robustness) & (labels == label)]
+        marks = correct[threshold.automates(robustness, probability) & (labels == label)]
         if marks.sum() < len(marks) / 2:
             _logger.warning(
                 "Automation gets most of class %r wrong: %d of its %d automated held-out rows. "
@@ -96,8 +112,8 @@ def _calibrate(
 
 def _read(
     file: CaseFile, config: FitConfig, types: Mapping[str, str]
-) -> tuple[pd.DataFrame, np.ndarray]:
-    """Returns the features and the labels of the rows that have a label."""
+) -> tuple[pd.DataFrame, np.ndarray, dict[str, Quantity]]:
+    """Returns the features and labels of the labelled rows, and the continuous columns' units."""
     roles = file.require(config.roles.names(), "to use as the label, id or expert")
     label, others = roles[0], {*roles, *file.require(config.drop, "to drop")}
     features = file.require([name for name in file.columns if name not in others], "")
@@ -105,13 +121,14 @@ def _read(
         cause = f"has {len(features):,} columns to learn from, and the limit is {MAX_COLUMNS:,}."
         raise error_at(file.path, None, cause)
     batch = Batch(*map(pd.concat, zip(*file.batches([label, *features]), strict=True)))
-    numbers = [
-        name
+    quantities = {
+        name: quantity
         for name in features
-        if (types[name] == CONTINUOUS if name in types else file.holds_numbers(batch.cells[name]))
-    ]
-    texts = [label, *(name for name in features if name not in numbers)]
-    table = file.parse(batch, texts, numbers)
+        if types.get(name, CONTINUOUS) == CONTINUOUS
+        and (quantity := infer_quantity(file.text(batch.cells[name]), declared=name in types))
+    }
+    texts = [label, *(name for name in features if name not in quantities)]
+    table = file.parse(batch, texts, quantities)
     table[texts] = table[texts].apply(unify_spellings)
     if file.skipped:
         _logger.warning("Rows skipped: %d.", file.skipped)
@@ -119,7 +136,7 @@ def _read(
         _logger.warning("Rows left out for having no label in column %r: %d.", label, unlabelled)
     table = table.dropna(subset=label)
     _check_classes(file.path, label, table[label].value_counts())
-    return table[features], table[label].to_numpy(dtype=object)
+    return table[features], table[label].to_numpy(dtype=object), quantities
 
 
 def _check_classes(path: Path, label: str, counts: pd.Series) -> None:

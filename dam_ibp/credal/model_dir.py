@@ -72,7 +72,7 @@ def write_model(directory: Path, model: Model, examples: Examples) -> None:
         "classifier": storage.to_record(model.classifier),
     }
     storage.FORMAT.write(directory / storage.MODEL_FILE, record)
-    for old in directory.glob(_examples_path(directory, "?" * 16).name):
+    for old in _examples_files(directory):
         if old != path:
             old.unlink()
 
@@ -106,6 +106,14 @@ def read_examples(directory: Path, model: Model) -> Examples | None:
         raise error_at(path, None, cause)
     with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
         return Examples(arrays["rows"], arrays["labels"])
+
+
+def model_files(directory: Path) -> list[Path]:
+    return [directory / storage.MODEL_FILE, *_examples_files(directory)]
+
+
+def _examples_files(directory: Path) -> list[Path]:
+    return list(directory.glob(_examples_path(directory, "?" * 16).name))
 
 
 def _examples_path(directory: Path, digest: str) -> Path:

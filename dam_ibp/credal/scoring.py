@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 from dam_ibp.credal.cases import Batch, CaseFile, Source
 from dam_ibp.credal.classifier import warn_of_unknown
 from dam_ibp.credal.columns import CONTINUOUS, encode, in_use
+from dam_ibp.credal.decisions import probability_of
 from dam_ibp.credal.evidence import Ints
 from dam_ibp.credal.model_dir import Model
+from dam_ibp.credal.quantities import Quantity
 from dam_ibp.credal.weights import Floats
 from dam_ibp.files.atomic import replacing
 from dam_ibp.files.grid import as_cell
@@ -63,31 +65,36 @@ def score_batches(model: Model, file: CaseFile, carried: Sequence[str]) -> Itera
     columns, decider = in_use(model.classifier.columns_), model.classifier.decider_
     names = file.require([column.name for column in columns], "that the model needs")
     found = dict(zip(names, columns, strict=True))
-    numbers = [name for name in names if found[name].kind == CONTINUOUS]
-    texts = [name for name in names if found[name].kind != CONTINUOUS]
+    quantities = {
+        name: Quantity(column.unit, column.limits)
+        for name, column in found.items()
+        if column.kind == CONTINUOUS
+    }
+    texts = [name for name in names if name not in quantities]
     unknown: collections.Counter[str] = collections.Counter()
     withheld = 0
     for batch in file.batches([*names, *carried]):
-        table = file.parse(batch, texts, numbers).rename(columns=lambda name: found[name].name)
+        table = file.parse(batch, texts, quantities).rename(columns=lambda name: found[name].name)
         rows, unseen = encode(columns, table)
         unknown += unseen
-        robustness = decider.robustness(rows)
+        choices, robustness = decider.decide(rows), decider.robustness(rows)
+        log_probabilities = decider.network.log_conditional(rows, decider.variable)
         automate = np.zeros(len(rows), dtype=bool)
         if model.threshold and model.gaps:
-            robust = model.threshold.automates(robustness)
-            automate = robust & model.gaps.cover(rows)
-            withheld += int(robust.sum() - automate.sum())
+            sure = model.threshold.automates(robustness, probability_of(choices, log_probabilities))
+            automate = sure & model.gaps.cover(rows)
+            withheld += int(sure.sum() - automate.sum())
         yield Scored(
             Batch(batch.cells.loc[table.index], batch.lines.loc[table.index]),
             rows,
-            decider.decide(rows),
-            decider.network.log_conditional(rows, decider.variable),
+            choices,
+            log_probabilities,
             robustness,
             automate,
         )
     warn_of_unknown(unknown)
     if withheld:
-        _logger.warning("Robust rows not automated, for gaps that training lacked: %d.", withheld)
+        _logger.warning("Rows not automated, for gaps that training lacked: %d.", withheld)
     if file.skipped:
         _logger.warning("Rows skipped: %d.", file.skipped)
 
@@ -102,8 +109,8 @@ def score_file(
     """Writes a CSV line for each row of `source`.
 
     Args:
-        epsilon: where to take the credal sets. By default at the model's threshold, so that an
-            automated row has one class left.
+        epsilon: where to take the credal sets. By default at the model's threshold, if that is on
+            robustness, so that an automated row has one class left.
     """
     if epsilon is None:
         epsilon = (model.threshold and model.threshold.robustness) or DEFAULT_EPSILON
@@ -130,7 +137,7 @@ def _cells(model: Model, part: Scored, epsilon: float) -> list[Sequence[object]]
     sets, index = np.unique(members, axis=0, return_inverse=True)
     joined = [safe_cell("|".join(escaped[chosen])) for chosen in sets]
     safe = [safe_cell(name) for name in names]
-    probability = np.exp(part.log_probabilities[np.arange(len(part.rows)), part.choices])
+    probability = probability_of(part.choices, part.log_probabilities)
     return [
         [safe[choice] for choice in part.choices],
         [f"{value:.9f}" for value in probability.tolist()],

@@ -16,7 +16,8 @@ from dam_ibp.credal.nodes import Categorical, Gaussian, Histogram, Indicator, No
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.versioned import Format
 
-FORMAT = Format("dam-ibp credal model", 1)
+# Version 2 adds a column's `unit`, and a threshold's `by` and `probability`. Each has a default.
+FORMAT = Format("dam-ibp credal model", 2)
 MODEL_FILE = "credal.json"
 
 _NODES: dict[str, tuple[type[Node], tuple[str, ...]]] = {
@@ -76,7 +77,7 @@ def from_record(record: dict[str, Any]) -> CredalClassifier:
     classifier = CredalClassifier(**{**parameters, "types": dict(parameters["types"]) or None})
     classifier.classes_ = np.array(record["classes"])
     classifier.columns_ = [
-        Column(c["name"], c["kind"], tuple(c["categories"]), tuple(c["limits"]), c["note"])
+        Column(**{**c, "categories": tuple(c["categories"]), "limits": tuple(c["limits"])})
         for c in record["columns"]
     ]
     classifier.n_features_in_ = len(classifier.columns_)

@@ -5,9 +5,8 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import filelock
 
@@ -44,7 +43,7 @@ def write_text(path: str | Path, text: str) -> None:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
-def write_json(path: str | Path, record: Any) -> None:
+def write_json(path: str | Path, record: object) -> None:
     write_text(path, json.dumps(record, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
@@ -58,6 +57,31 @@ def check_writable(path: str | Path) -> None:
         tempfile.TemporaryFile(dir=target.parent).close()
     except OSError as error:
         raise error_at(path, None, f"cannot be written: {error.strerror}.") from error
+
+
+def find_overwrite(
+    outputs: Mapping[str, str | Path | None], inputs: Mapping[str, Iterable[str | Path]]
+) -> str | None:
+    """Says which output would replace an input or another output, if one would.
+
+    Args:
+        outputs: Each path, or None, by its flag.
+        inputs: The files that are read, by what to call them: "the input", "the model".
+    """
+    taken = {_identity(path): name for name, paths in inputs.items() for path in paths}
+    for flag, path in outputs.items():
+        if path and (owner := taken.setdefault(_identity(path), flag)) != flag:
+            return f"{flag}={path} would overwrite {owner}."
+    return None
+
+
+def _identity(path: str | Path) -> tuple[int, int] | str:
+    """The same for all the names of a file: links, and letter case where the disk ignores it."""
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
 
 
 @contextlib.contextmanager

@@ -1,15 +1,15 @@
 """CSV, TSV and their relatives: finds the separator, the header and the use of quotes."""
 
 import csv
+import functools
 import itertools
 import re
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from dam_ibp.files import grid
 from dam_ibp.files.errors import error_at
-from dam_ibp.files.text import MAX_LINE_BYTES, read_lines
+from dam_ibp.files.text import MAX_LINE_BYTES, TextFile
 
 _USUAL_SEPARATORS = "\t,;|"
 _RARE_SEPARATORS = ":^~\x1f\x01 "
@@ -19,6 +19,7 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _LONE_QUOTE = re.compile(r'(?<=[^\t"])"(?:"")*+(?=[^\t\n"])')
 # Spreadsheets quote a cell with a comma or a semicolon in it, even between tabs.
 _NEEDS_QUOTES = re.compile(r'"[^",;]*+(?:""|[,;]).*"')
+_ADVICE = "Quote the whole cell and double its quotes."
 
 Lines = Iterator[tuple[int, str]]
 
@@ -28,25 +29,31 @@ class _Layout(NamedTuple):
     line: int
     title: list[list[str]]
     header: list[str]
+    spaced: bool  # whether the header has a space after a separator
 
 
-def open_delimited(path: Path, expected: Collection[str]) -> grid.Grid:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
-    layout = _find_layout(path, expected)
-    quoted = layout.separator != "\t" or _tabs_are_quoted(path, layout)
-    header = next(_records(path, layout, quoted))[1]
+class _Split(NamedTuple):
+    number: int
+    lines: list[str]
+    cells: list[str] | None  # None if the quotes are not as the CSV standard has them
+
+
+def open_delimited(file: TextFile, expected: Collection[str]) -> grid.Grid:
+    layout = _find_layout(file, expected)
+    quoted = layout.separator != "\t" or _tabs_are_quoted(file, layout)
+    header = next(_records(file, layout, quoted))[1]
     if not isinstance(header, list):
         raise header
     return grid.Grid(
         header,
-        lambda: itertools.islice(_records(path, layout, quoted), 1, None),
-        decimal="." if layout.separator == "," else None,
+        lambda: itertools.islice(_records(file, layout, quoted), 1, None),
+        decimal="point" if layout.separator == "," else None,
     )
 
 
-def _find_layout(path: Path, expected: Collection[str]) -> _Layout:
+def _find_layout(file: TextFile, expected: Collection[str]) -> _Layout:
     head, size = [], 0
-    for number, line in read_lines(path):
+    for number, line in file.lines():
         if line.strip():
             head.append((number, line))
             size += len(line)
@@ -62,7 +69,7 @@ def _find_layout(path: Path, expected: Collection[str]) -> _Layout:
         split = [(number, cells) for number, cells in split if any(cells)]
         rows = [cells for _, cells in split]
         if not rows:
-            raise error_at(path, None, "is empty.")
+            raise error_at(file.path, None, "is empty.")
         index = grid.find_header(rows, expected)
         header, below = rows[index], rows[index + 1 :]
         columns, named = grid.width(header), grid.count_expected(header, expected)
@@ -71,25 +78,37 @@ def _find_layout(path: Path, expected: Collection[str]) -> _Layout:
         # Colons and spaces are mostly text, so they need the header and the rows to agree.
         plausible = columns > 1 and (usual or (fit > 0.9 and (named > 0 or separator != " ")))
         score = (named, fit > 0.5, usual, fit, -index, columns) if plausible else ()
-        candidates.append((score, _Layout(separator, split[index][0], rows[:index], header)))
+        number = split[index][0]
+        spaced = f"{separator} " in dict(head)[number]
+        candidates.append((score, _Layout(separator, number, rows[:index], header, spaced)))
     layout = max(candidates, key=lambda candidate: candidate[0])[1]
-    grid.check_width(path, layout.line, grid.width(layout.header))
-    grid.check_title(path, layout.line, layout.title, layout.header)
+    grid.check_width(file.path, layout.line, grid.width(layout.header))
+    grid.check_title(file.path, layout.line, layout.title, layout.header)
     return layout
 
 
 def _split_leniently(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return _split([line], separator, strict=False)
+
+
+def _split(lines: Iterable[str], separator: str, strict: bool) -> list[str]:
+    """The stripped cells of the first record."""
+    # The limit is a setting of the whole process, so it is put back.
+    limit = csv.field_size_limit(4 * MAX_LINE_BYTES)
+    try:
+        cells = next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict))
+    finally:
+        csv.field_size_limit(limit)
     return [cell.strip() for cell in cells]
 
 
-def _lines_from_header(path: Path, layout: _Layout) -> Lines:
-    return itertools.islice(read_lines(path), layout.line - 1, None)
+def _lines_from_header(file: TextFile, layout: _Layout) -> Lines:
+    return itertools.islice(file.lines(), layout.line - 1, None)
 
 
-def _tabs_are_quoted(path: Path, layout: _Layout) -> bool:
+def _tabs_are_quoted(file: TextFile, layout: _Layout) -> bool:
     """Tells a spreadsheet's TSV, which quotes cells, from a corpus's, where a quote is text."""
-    lines = _lines_from_header(path, layout)
+    lines = _lines_from_header(file, layout)
     if any(cell.startswith('"') for cell in next(lines)[1].split("\t")):
         return True
     needed = unbalanced = misfit = False
@@ -111,53 +130,65 @@ def _tabs_are_quoted(path: Path, layout: _Layout) -> bool:
     return needed or with_quotes == rows > 1
 
 
-def _records(path: Path, layout: _Layout, quoted: bool) -> Iterator[grid.Record]:
-    lines, separator = _lines_from_header(path, layout), layout.separator
-    for number, line in lines:
-        if separator == " " or (quoted and '"' in line):
-            yield _quoted_record(path, layout, number, line, lines)
-        else:
-            yield number, [cell.strip() for cell in line.split(separator)]
+def _records(file: TextFile, layout: _Layout, quoted: bool) -> Iterator[grid.Record]:
+    @functools.cache
+    def has_true_line_breaks() -> bool:
+        """A program that quotes line breaks wrote the file, and programs leave no stray quote."""
+        spans = (record.lines for record in _split_records(file, layout, quoted) if record.cells)
+        return any(len(lines) > 1 and not _look_like_rows(lines, layout) for lines in spans)
+
+    for number, lines, cells in _split_records(file, layout, quoted):
+        # Neither of these is a row to skip: nobody can tell how many rows it holds.
+        if len(lines) > 1 and (cells is None or grid.width(cells) > len(layout.header)):
+            cause = 'a cell opens a quote (") that does not close where the cell ends.'
+            raise error_at(file.path, number, f"{cause} {_ADVICE}")
+        if len(lines) > 1 and _look_like_rows(lines, layout) and not has_true_line_breaks():
+            last = number + len(lines) - 1
+            cause = f'a cell opens a quote (") that hides the rows down to line {last}.'
+            raise error_at(file.path, number, f"{cause} {_ADVICE}")
+        if cells is None:
+            # Typed by hand: `"Stop," he said`, or a space after the closing quote.
+            cells = _split_by_hand(lines[0], layout.separator)
+            if len(cells) != len(layout.header):
+                yield number, error_at(file.path, number, f'a quote (") is out of place. {_ADVICE}')
+                continue
+        yield number, cells
 
 
-def _quoted_record(
-    path: Path, layout: _Layout, number: int, first: str, rest: Lines
-) -> grid.Record:
-    taken = [first]
+def _split_records(file: TextFile, layout: _Layout, quoted: bool) -> Iterator[_Split]:
+    lines, separator = _lines_from_header(file, layout), layout.separator
 
-    def feed() -> Iterator[str]:
-        yield first
-        size = len(first)
-        for _, line in rest:
+    def feed(taken: list[str]) -> Iterator[str]:
+        size = len(taken[0])
+        yield taken[0]
+        for _, line in lines:
             taken.append(line)
-            size += len(line)
-            if size > MAX_LINE_BYTES:
+            if (size := size + len(line)) > MAX_LINE_BYTES:
                 return
             yield line
 
-    separator = layout.separator
-    try:
-        cells = next(csv.reader(feed(), delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:
-        cells = None
-    if len(taken) > 1:
-        # Two stray quotes can pair up, and would hide every row between them in one cell.
-        tabs = len(layout.header) - 1
-        whole_rows = separator == "\t" and all(line.count("\t") == tabs > 0 for line in taken)
-        if cells is None or whole_rows or grid.width(cells) > len(layout.header):
-            # Not a row to skip: nobody can tell how many rows it holds.
-            cause = 'a cell opens a quote (") that does not close where the cell ends.'
-            raise error_at(path, number, f"{cause} Quote the whole cell and double its quotes.")
-    if cells is None:
-        # Typed by hand: `"Stop," he said`, or a space after the closing quote.
-        cells = _split_by_hand(first, separator)
-        if len(cells) != len(layout.header):
-            cause = 'a quote (") is out of place. Quote the whole cell and double its quotes.'
-            return number, error_at(path, number, cause)
-    return number, [cell.strip() for cell in cells]
+    for number, line in lines:
+        taken = [line]
+        if separator == " " or (quoted and '"' in line):
+            try:
+                cells = _split(feed(taken), separator, strict=True)
+            except csv.Error:
+                cells = None
+        else:
+            cells = [cell.strip() for cell in line.split(separator)]
+        yield _Split(number, taken, cells)
+
+
+def _look_like_rows(lines: list[str], layout: _Layout) -> bool:
+    """Whether each line of a record is a row by itself, as when two stray quotes pair up."""
+    mark = re.escape(layout.separator)
+    # Punctuation has a space after it, or groups the digits of a number.
+    between_cells = mark if layout.spaced else rf"{mark}(?! )(?!(?<=\d,)\d{{3}}\b)"
+    needed = grid.width(layout.header) - 1
+    return all(len(re.findall(between_cells, line)) >= needed > 0 for line in lines if line.strip())
 
 
 def _split_by_hand(line: str, separator: str) -> list[str]:
     mark = re.escape(separator)
     cell = rf'(?:^|{mark})(?: *+"((?:[^"]|"")*+)" *+(?={mark}|$)|([^{mark}]*+))'
-    return [quoted.replace('""', '"') or bare for quoted, bare in re.findall(cell, line)]
+    return [(quoted.replace('""', '"') or bare).strip() for quoted, bare in re.findall(cell, line)]

@@ -24,7 +24,7 @@ Record = tuple[int, list[str] | InputError]
 class Grid(NamedTuple):
     """An opened file: its header, and a function that reads the records below it afresh.
 
-    `decimal` is the decimal mark that the format implies, if it implies one.
+    `decimal` is "point" if the format implies that decimal mark.
     """
 
     header: list[str]

@@ -1,11 +1,10 @@
-"""Numbers as locales spell them, read a column at a time: `1,234` means nothing alone."""
+"""Numbers as locales and ledgers spell them."""
 
+import functools
 import math
 import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
 
-from dam_ibp.files.errors import error_at
+from dam_ibp.files.notation import Notation
 
 _GROUP_SPACES = " '\u2019\u00a0\u2009\u202f"
 _CURRENCIES = "$\u20ac\u00a3\u00a5\u20b9"
@@ -19,85 +18,35 @@ def _spelling(decimal: str, group: str) -> re.Pattern[str]:
     return re.compile(rf"[+-]?(?:{digits})(?:[eE][+-]?\d+)?", re.ASCII)
 
 
-_SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
+_SPELLINGS = {"point": _spelling(".", ","), "comma": _spelling(",", ".")}
 _TO_PYTHON = {
-    ".": str.maketrans("", "", "," + _GROUP_SPACES),
-    ",": str.maketrans(",", ".", "." + _GROUP_SPACES),
+    "point": str.maketrans("", "", "," + _GROUP_SPACES),
+    "comma": str.maketrans(",", ".", "." + _GROUP_SPACES),
 }
 _AMOUNT = re.compile(rf"([+-]?)[{_CURRENCIES}]\s?(.+)|()(.+?)\s?[{_CURRENCIES}]")
+_PERCENT = re.compile(r"(.+?)\s?%|%(.+)")
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
 # Ledgers write -5 as (5) or 5-.
 _DEBIT = re.compile(r"\((.+)\)|(.+)-")
-_NAMES = {".": "a decimal point", ",": "a decimal comma"}
 
 
-def is_number(text: str) -> bool:
-    """Whether `text` is a finite number with one decimal mark or the other."""
-    return bool(_readings(text))
+def is_percentage(text: str) -> bool:
+    return "%" in text or "\N{FULLWIDTH PERCENT SIGN}" in text
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """Returns the decimal mark that the cells show, or None if they show neither or both.
-
-    Give it all the numeric columns of a table to settle one that is ambiguous alone.
-    """
-    marks = {mark for cell in set(cells) if len(found := _readings(cell)) == 1 for mark in found}
-    return marks.pop() if len(marks) == 1 else None
-
-
-def parse_numbers(
-    cells: Sequence[str],
-    lines: Sequence[int],
-    *,
-    source: str | Path,
-    column: str,
-    decimal: str | None = None,
-) -> list[float]:
-    """Reads a column of numbers. A blank cell gives NaN.
-
-    Args:
-        cells: The column's text.
-        lines: The line of each cell, for messages, as are `source` and `column`.
-        decimal: The mark to assume when the column itself does not show one: what other columns
-            show (`decimal_mark`), or else `Table.decimal`.
-
-    Raises:
-        InputError: A cell is not a number, the column mixes the marks, or it is ambiguous.
-    """
-    first_lines: dict[str, int] = {}
-    for cell, line in zip(cells, lines, strict=True):
-        first_lines.setdefault(cell, line)
-    readings = {cell: _readings(cell) for cell in first_lines if cell}
-
-    def fail(cell: str, cause: str) -> Exception:
-        return error_at(source, first_lines[cell], f'"{cell[:40]}" in column "{column}" {cause}')
-
-    shown: dict[str, str] = {}
-    for cell, found in readings.items():
-        if not found:
-            raise fail(cell, "is not a number.")
-        if len(found) == 1:
-            shown.setdefault(next(iter(found)), cell)
-    if len(shown) > 1:
-        (mark, first), (_, second) = shown.items()
-        other = f'"{first}" on line {first_lines[first]}'
-        raise fail(second, f"does not go with {other}, which implies {_NAMES[mark]}.")
-    settled = next(iter(shown), decimal)
-    if settled is None:
-        for cell, found in readings.items():
-            if found["."] != found[","]:
-                either = " or ".join(f"{value:g}" for value in sorted(found.values()))
-                fix = "Save the column without thousands separators, or with four decimals."
-                raise fail(cell, f"may mean {either}. {fix}")
-    return [readings[cell][settled or "."] if cell else math.nan for cell in cells]
-
-
+@functools.lru_cache(maxsize=1 << 16)
 def _readings(text: str) -> dict[str, float]:
-    """The value of `text` under each decimal mark that it fits."""
+    """The value of `text` under each decimal mark that it fits.
+
+    >>> _readings("1,234"), _readings("12,5 %")
+    ({'point': 1234.0, 'comma': 1.234}, {'comma': 0.125})
+    """
     text = text.strip().translate(_TO_ASCII)
     if debit := _DEBIT.fullmatch(text):
         text = f"-{debit[1] or debit[2]}"
-    if amount := _AMOUNT.fullmatch(text):
+    if percent := _PERCENT.fullmatch(text):
+        text = f"{percent[1] or percent[2]}e-2"
+    elif amount := _AMOUNT.fullmatch(text):
         text = "".join(part for part in amount.groups() if part)
     values = {
         mark: float(text.translate(_TO_PYTHON[mark]))
@@ -105,3 +54,12 @@ def _readings(text: str) -> dict[str, float]:
         if spelling.fullmatch(text)
     }
     return {mark: value for mark, value in values.items() if math.isfinite(value)}
+
+
+NUMBERS = Notation(
+    "number",
+    "--decimal",
+    {"point": "a decimal point", "comma": "a decimal comma"},
+    _readings,
+    "{:g}".format,
+)

@@ -1,28 +1,27 @@
-"""One reader for tables as people save them: delimited text, JSON Lines, Parquet and .xlsx."""
+"""One reader for tables as people save them: delimited text, JSON, Parquet and .xlsx."""
 
 import itertools
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from pathlib import Path
 from typing import NamedTuple
 
 from dam_ibp.files import grid, typed
 from dam_ibp.files.delimited import open_delimited
 from dam_ibp.files.errors import InputError, error_at
-from dam_ibp.files.text import is_garbled
+from dam_ibp.files.json_tables import open_json
+from dam_ibp.files.text import TextFile, is_garbled
 
 BadRowHandler = Callable[[InputError], object]
 
-_GARBLED = "has a NUL, or bytes that are not UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
+_GARBLED = "has a NUL, or bytes that are not text. Save it as UTF-8, or give its --encoding."
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an .xls or password-protected workbook. Save it as plain .xlsx or CSV",
+    b"PK\x03\x04": "a zip archive. Unpack it first",
     b"%PDF-": "a PDF document, not a table",
     b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
     b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
 }
-_JSON_OBJECT = re.compile(r'\{\s*("|$)')
-_JSON_ARRAY = re.compile(r'\[\s*(\{\s*"|\{?$)')
 
 
 class Row(NamedTuple):
@@ -38,10 +37,12 @@ class Table:
     Attributes:
         path: The file.
         columns: The header's names. One left blank is called `column N`.
-        decimal: The decimal mark that the format implies, or None. See `numbers.parse_numbers`.
+        decimal: "point" if the format implies that decimal mark, or else None.
     """
 
-    def __init__(self, path: Path, source: grid.Grid, on_bad_row: BadRowHandler | None) -> None:
+    def __init__(
+        self, path: Path, source: grid.Grid, expected: Set[str], on_bad_row: BadRowHandler | None
+    ) -> None:
         self.path = path
         self.decimal = source.decimal
         self._records = source.records
@@ -57,6 +58,10 @@ class Table:
         self._positions: dict[str, list[int]] = {}
         for index, name in enumerate(self.columns):
             self._positions.setdefault(grid.fold(name), []).append(index)
+        # Under a header of 0, 1, 2, a row of data may well hold the same cells.
+        self._names = {
+            name for name in {*self._positions, *expected} if any(map(str.isalpha, name))
+        }
 
     def find(self, *names: str) -> int | None:
         """Returns the column of the first name present, ignoring case, spaces and underscores."""
@@ -80,11 +85,11 @@ class Table:
 
         A row may then stop short of the others, as those of SNLI's own training file do.
         """
-        header, margin, count = self._header, self._margin, len(self._header)
+        margin, count = self._margin, len(self._header)
         for line, cells in self._records():
             if isinstance(cells, InputError):
                 error = cells
-            elif not (text := "".join(cells)) or cells[:count] == header:
+            elif not (text := "".join(cells)) or self._repeats_header(line, cells):
                 continue
             elif is_garbled(text):
                 error = error_at(self.path, line, _GARBLED)
@@ -99,6 +104,22 @@ class Table:
             if on_bad_row is None:
                 raise error
             on_bad_row(error)
+
+    def _repeats_header(self, line: int, cells: list[str]) -> bool:
+        """Files that were joined have a header above each part, and the parts must agree."""
+        if cells[: len(self._header)] == self._header:
+            return True
+        if self._names.isdisjoint(map(grid.fold, cells[self._margin : self._margin + 2])):
+            return False
+        folded = [grid.fold(cell) for cell in cells[: grid.width(cells)]]
+        if folded == [grid.fold(name) for name in self._header]:
+            return True
+        if len(self._names.intersection(folded)) > max(1, sum(map(bool, folded)) / 2):
+            cause = (
+                "is a second header, whose columns differ from the first or are in another order."
+            )
+            raise error_at(self.path, line, f"{cause} Make the parts agree, or keep them apart.")
+        return False
 
     def _misfit(self, cells: list[str], needed: int) -> str | None:
         count, found = len(self.columns), len(cells) - self._margin
@@ -122,7 +143,11 @@ class Table:
 
 
 def open_table(
-    path: str | Path, *, expected: Iterable[str] = (), on_bad_row: BadRowHandler | None = None
+    path: str | Path,
+    *,
+    expected: Iterable[str] = (),
+    encoding: str | None = None,
+    on_bad_row: BadRowHandler | None = None,
 ) -> Table:
     """Opens a table, judging its format by its content and not by its name.
 
@@ -132,27 +157,30 @@ def open_table(
     Args:
         path: The file. Text may be gzipped.
         expected: Names that the header may hold, which help to find it.
+        encoding: Of a text file, where it is not to be detected.
         on_bad_row: Receives the error of each row that cannot be read, in place of raising it.
     """
-    path = Path(path)
-    return Table(path, _open_grid(path, {grid.fold(name) for name in expected}), on_bad_row)
+    path, names = Path(path), {grid.fold(name) for name in expected}
+    return Table(path, _open_grid(path, names, encoding), names, on_bad_row)
 
 
-def _open_grid(path: Path, expected: Collection[str]) -> grid.Grid:
+def _open_grid(path: Path, expected: Collection[str], encoding: str | None) -> grid.Grid:
     start = _first_bytes(path)
     if start.startswith(b"PAR1\x15"):
         return typed.open_parquet(path)
     if start.startswith(b"PK\x03\x04"):
         return typed.open_workbook(path, expected)
+    check_is_text(path)
+    file = TextFile(path, encoding)
+    return open_json(file) or open_delimited(file, expected)
+
+
+def check_is_text(path: Path) -> None:
+    """Names what a path is, if it is no file or a well-known kind that is not text."""
+    start = _first_bytes(path)
     for magic, kind in _UNSUPPORTED.items():
         if start.startswith(magic):
             raise error_at(path, None, f"is {kind}.")
-    first = next((line for _, line in typed.json_lines(path)), "")
-    if _JSON_ARRAY.match(first):
-        raise error_at(path, None, "is one JSON array. Save it as JSON Lines, an object a line.")
-    if _JSON_OBJECT.match(first):
-        return typed.open_json_lines(path)
-    return open_delimited(path, expected)
 
 
 def _first_bytes(path: Path) -> bytes:

@@ -1,71 +1,23 @@
-"""JSON Lines, Parquet and Excel workbooks, whose cells have types, read as text."""
+"""Parquet files and Excel workbooks, whose cells have types, read as text."""
 
 import contextlib
 import itertools
 import json
+import logging
 import warnings
+import zipfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from dam_ibp.files import grid
 from dam_ibp.files.errors import InputError, error_at
-from dam_ibp.files.text import read_lines
 
-_NOT_DATA = ("#", "//", "```")
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+    from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
-
-def json_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines of a text file, stripped, that are not blank, a comment or a Markdown fence."""
-    for number, line in read_lines(path):
-        if (text := line.strip()) and not text.startswith(_NOT_DATA):
-            yield number, text
-
-
-def open_json_lines(path: Path) -> grid.Grid:
-    # Writers leave out keys whose value is null, so any line may bring a new column.
-    keys: dict[str, None] = {}
-    for number, record in _objects(path):
-        if isinstance(record, dict):
-            keys |= dict.fromkeys(record)
-            grid.check_width(path, number, len(keys))
-    if not keys:
-        raise error_at(path, None, "is not JSON Lines, which has one whole object on each line.")
-    names: dict[str, str] = {}
-    for key in keys:
-        names.setdefault(grid.fold(key), key.strip())
-    positions = {name: index for index, name in enumerate(names)}
-    column = {key: positions[grid.fold(key)] for key in keys}
-
-    def cells_of(number: int, record: dict[str, Any]) -> list[str] | InputError:
-        cells = [""] * len(names)
-        for key, value in record.items():
-            if key not in column:
-                raise error_at(path, number, "changed while it was being read.")
-            if cells[column[key]]:
-                return error_at(path, number, f'has the key "{key}" in two spellings.')
-            cells[column[key]] = grid.as_cell(value)
-        return cells
-
-    def records() -> Iterator[grid.Record]:
-        for number, record in _objects(path):
-            yield number, cells_of(number, record) if isinstance(record, dict) else record
-
-    return grid.Grid(list(names.values()), records, decimal=".")
-
-
-def _objects(path: Path) -> Iterator[tuple[int, dict[str, Any] | InputError]]:
-    decoder = json.JSONDecoder(strict=False)
-    for number, line in json_lines(path):
-        try:
-            record = decoder.decode(line.removesuffix(","))
-        except json.JSONDecodeError as error:
-            record = error_at(path, number, f"is not JSON: {error.msg} (character {error.colno}).")
-        except (ValueError, RecursionError):
-            record = error_at(path, number, "holds JSON too deep or a number too long to read.")
-        if not isinstance(record, dict | InputError):
-            record = error_at(path, number, "is not a JSON object.")
-        yield number, record
+_logger = logging.getLogger(__name__)
 
 
 def open_parquet(path: Path) -> grid.Grid:
@@ -89,7 +41,7 @@ def open_parquet(path: Path) -> grid.Grid:
                 for row in zip(*columns, strict=True):
                     yield next(numbers), list(row)
 
-    return grid.Grid([name.strip() for name in schema.names], records, decimal=".")
+    return grid.Grid([name.strip() for name in schema.names], records, decimal="point")
 
 
 def _hugging_face_classes(metadata: dict[bytes, bytes]) -> dict[str, dict[str, str]]:
@@ -124,10 +76,16 @@ def open_workbook(path: Path, expected: Collection[str]) -> grid.Grid:
         title: (grid.count_expected(cells, expected), grid.width(cells) > 1, len(heads[title]) > 1)
         for title, (_, cells) in headers.items()
     }
-    best = [title for title, score in scores.items() if score == max(scores.values())]
+    # A sheet with two of the columns is data, even if another has more.
+    enough = min(max(scores.values()), (2, True, True))
+    best = [title for title, score in scores.items() if score >= enough]
     if len(best) > 1:
-        sheets = ", ".join(f'"{title}"' for title in best)
-        raise error_at(path, None, f"has a table on each of the sheets {sheets}. Keep only one.")
+        cause = f"has a table on each of the sheets {_quoted(best)}. Keep only one."
+        raise error_at(path, None, cause)
+    if others := [title for title in headers if title != best[0]]:
+        _logger.warning(
+            "%s: reading the sheet %s, and not %s.", path, _quoted(best), _quoted(others)
+        )
     header_line, header = headers[best[0]]
     above = [cells for number, cells in heads[best[0]] if number < header_line]
     grid.check_title(path, header_line, above, header)
@@ -139,29 +97,42 @@ def open_workbook(path: Path, expected: Collection[str]) -> grid.Grid:
                     # A workbook does not store the blank cells at the end of a row.
                     yield number, cells + [""] * (len(header) - len(cells))
 
-    return grid.Grid(header, records, decimal=".")
+    return grid.Grid(header, records, decimal="point")
+
+
+def _quoted(titles: list[str]) -> str:
+    return ", ".join(f'"{title}"' for title in titles)
 
 
 @contextlib.contextmanager
-def _workbook(path: Path) -> Iterator[Any]:
+def _workbook(path: Path) -> Iterator["Workbook"]:
     import openpyxl
 
     # Given a path, openpyxl would judge the file by its suffix.
-    with _damage_reported(path, ".xlsx workbook"), path.open("rb") as file:
+    with _damage_reported(path, ".xlsx workbook or zip archive"), path.open("rb") as file:
+        if not any(name.startswith("xl/") for name in zipfile.ZipFile(file).namelist()):
+            cause = "is a zip archive, not an .xlsx workbook. Unpack it, or save it as CSV."
+            raise error_at(path, None, cause)
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         with contextlib.closing(book):
             yield book
 
 
-def _sheet_rows(path: Path, sheet: Any) -> Iterator[tuple[int, list[str]]]:
+def _sheet_rows(path: Path, sheet: "ReadOnlyWorksheet") -> Iterator[tuple[int, list[str]]]:
     from openpyxl.utils.escape import unescape
 
     # Some writers record a size of one cell, and the other rows would be lost.
     sheet.reset_dimensions()
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        # Excel stores a carriage return as `_x000D_`.
-        cells = [unescape(grid.as_cell(value)).strip() for value in values]
+        # A row that is formatted to the sheet's edge has 16,384 cells, nearly all of them None.
+        cells, unread = [], len(values) - values.count(None)
+        for value in values:
+            if not unread:
+                break
+            unread -= value is not None
+            # Excel stores a carriage return as `_x000D_`.
+            cells.append(unescape(grid.as_cell(value)).strip())
         if count := grid.width(cells):
             grid.check_width(path, number, count)
             yield number, cells[:count]

@@ -56,3 +56,14 @@ def test_the_curve_shares_hits_among_ties(correct):
 
 def test_log_odds_differ_where_probabilities_are_one():
     assert log_odds(np.array([[0, -800.0], [-900.0, 0]]), np.array([0, 1])).tolist() == [800, 900]
+
+
+def test_a_threshold_on_probability_ignores_robustness_but_for_ties():
+    probability = np.arange(1, 1001) / 1000
+    threshold = choose_threshold(
+        1.001 - probability, probability > 0.4, 0.9, probability=probability
+    )
+    assert (threshold.by, threshold.probability, threshold.robustness) == ("probability", 0.4, None)
+    assert threshold.automates([1, 0.01, 0], [0.399, 0.4, 0.5]).tolist() == [False, True, False]
+    with pytest.raises(InputError, match="is on probability"):
+        threshold.automates([1])

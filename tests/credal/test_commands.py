@@ -14,6 +14,7 @@ from sklearn.metrics import recall_score, roc_auc_score
 from dam_ibp import credal
 from dam_ibp.cli.credal import main
 from dam_ibp.credal import cases, storage
+from dam_ibp.credal.model_dir import read_model
 from dam_ibp.files.atomic import locked
 
 FIT = "fit --input=past.csv --label=risk --model_dir=model --tuning_steps=10"
@@ -104,8 +105,23 @@ def test_evaluate_agrees_with_the_scores(run):
     assert summary["expert"]["accuracy_on_automated"] == officer[chosen].mean() != officer.mean()
     assert summary["expert"]["only_model_right"] == (right & ~officer)[chosen].sum()
     assert summary["most_robust_mistakes"][0]["id"] == f"00{scores.robustness[~right].idxmax()}"
+    worst = read("new.csv").loc[scores.robustness[~right].idxmax(), ["amount", "purpose", "owner"]]
+    assert summary["most_robust_mistakes"][0]["cells"] == worst.to_dict()
+    assert summary["most_probable_mistakes"][0]["row"] == scores.probability[~right].idxmax()
     page = Path("out.html").read_text()
+    assert f"<bdi>{worst.amount}</bdi>" in page
     assert "Against the expert" in page and "Boosting, by probability</text>" in page
+
+
+def test_a_threshold_on_probability(run):
+    printed = run(f"{FIT} {ROLES} --threshold_by=probability --target_accuracy=0.95") + run(SCORE)
+    level, scores = read_model(Path("model")).threshold.probability, pd.read_csv("out.csv")
+    assert f"Rows with probability {level:.6f} or more" in printed and "No row" not in printed
+    assert scores.automate.equals(scores.probability >= level) and 0 < scores.automate.mean() < 1
+    run(f"{EVALUATE} --report=out.html")
+    page = Path("out.html").read_text()
+    assert f"probability {level:.4f}" in page and "Most probable mistakes" in page
+    assert "Nothing is automated" not in page
 
 
 def test_the_threshold_is_chosen_on_rows_that_were_not_fitted(run):
@@ -167,6 +183,12 @@ def test_other_spellings_of_a_file_give_the_same_scores(run, resave):
     assert read("out.csv").values.tolist() == read("clean.csv").values.tolist()
 
 
+def test_the_encoding_can_be_given(run):
+    edit("new.csv", lambda table: table, encoding="cp850")
+    run(f"{SCORE} --encoding=cp850")
+    assert read("out.csv").equals(read("clean.csv"))
+
+
 def test_batches_and_column_order_change_nothing(run, monkeypatch):
     monkeypatch.setattr(cases, "_BATCH_CELLS", 400)
     edit("new.csv", lambda table: table.iloc[:, ::-1].drop(columns="risk"))
@@ -215,7 +237,8 @@ def test_users_text_stays_text(run):
     scores, page = read("out.csv"), Path("r.html").read_text()
     assert "\x1b" not in printed and "\\x1b[2J" in printed
     assert "'=cmd|<script>" in set(scores.prediction) and set(scores.case) == {"'@<img>"}
-    assert set(scores.credal_set) == {"\x1b[2J$x$|=cmd\\|<script>"}
+    assert set(scores.credal_set) == {"\\x1b[2J$x$|=cmd\\|<script>"}
+    assert "\x1b" not in Path("out.csv").read_text() + page
     assert "<script>" not in page and "<img>" not in page and "&lt;script&gt;" in page
 
 
@@ -229,6 +252,8 @@ def test_users_text_stays_text(run):
         (f"{FIT} --costs=bad", 2, "CLASS:COST"),
         (f"{SCORE} --epsilon=nan", 2, "--epsilon must be"),
         (f"{SCORE} --output=new.csv", 2, "would overwrite the input"),
+        (f"{SCORE} --output=model/credal.json", 2, "would overwrite the model"),
+        (f"{FIT} --input=model/credal.json", 2, "would overwrite the input"),
         (f"{EVALUATE} --report=out.json", 2, "would overwrite --summary"),
         (f"{FIT} --costs=fraud:5", 1, '"fraud", which is not one of bad, good'),
         (f"{FIT} --label=riks", 1, 'past.csv: has no column "riks"'),
@@ -249,6 +274,13 @@ def test_mistakes(run, words, status, message):
     before = model_files()
     assert message in run(words, status)
     assert model_files() == before
+
+
+def test_no_output_replaces_the_training_rows_or_a_flagfile(run):
+    (rows,) = Path("model").glob("training-rows-*.npz")
+    assert "would overwrite the model" in run(f"{EVALUATE} --report={rows}", 2)
+    Path("my.cfg").write_text("--summary=my.cfg")
+    assert "would overwrite a flagfile" in run(f"{EVALUATE} --flagfile=my.cfg", 2)
 
 
 def test_limits(run):

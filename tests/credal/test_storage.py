@@ -16,15 +16,17 @@ VERSION_1 = Path(__file__).parent / "version_1"
 TEXT = (VERSION_1 / "credal.json").read_text()
 
 
-def score(directory, output):
-    words = [f"--model_dir={directory}", f"--input={VERSION_1 / 'cases.csv'}", f"--output={output}"]
+def score(directory, output, cases=VERSION_1 / "cases.csv"):
+    words = [f"--model_dir={directory}", f"--input={cases}", f"--output={output}"]
     return main(["score", *words])
 
 
-def test_version_1_gives_the_same_scores(tmp_path):
-    assert score(VERSION_1, tmp_path / "out.csv") == 0
+@pytest.mark.parametrize("version", ["version_1", "version_2"])
+def test_a_stored_model_gives_the_same_scores(tmp_path, version):
+    stored = VERSION_1.with_name(version)
+    assert score(stored, tmp_path / "out.csv", stored / "cases.csv") == 0
     pd.testing.assert_frame_equal(
-        pd.read_csv(tmp_path / "out.csv"), pd.read_csv(VERSION_1 / "scores.csv"), atol=1e-6
+        pd.read_csv(tmp_path / "out.csv"), pd.read_csv(stored / "scores.csv"), atol=1e-6
     )
 
 
@@ -50,7 +52,7 @@ def test_round_trip(tmp_path, make_loans, leaves, named):
         (TEXT[: len(TEXT) // 2], "is damaged: it is not JSON"),
         ("", "is damaged"),
         ('{"format": "other"}', "is not a dam-ibp credal model"),
-        (TEXT.replace('"format_version": 1', '"format_version": 2'), "version 2.*Upgrade"),
+        (TEXT.replace('"format_version": 1', '"format_version": 3'), "version 3.*Upgrade"),
         (TEXT.replace('"node": "product"', '"node": "eval"'), "'eval' is missing or unknown"),
         (TEXT.replace('"café",', ""), "does not fit its columns"),
     ],

@@ -66,3 +66,15 @@ def test_a_lock_keeps_a_second_run_out_and_clears_what_a_dead_one_left(tmp_path)
             pass
     with atomic.locked(tmp_path):
         pass
+
+
+def test_an_output_may_not_be_an_input_under_any_name(earlier):
+    soft, hard, new = map(earlier.with_name, ("soft", "hard", "new"))
+    soft.symlink_to(earlier)
+    hard.hardlink_to(earlier)
+    inputs = {"the model": [earlier]}
+    for path in (earlier, soft, hard):
+        found = atomic.find_overwrite({"--summary": path}, inputs)
+        assert found == f"--summary={path} would overwrite the model."
+    assert "overwrite --a" in atomic.find_overwrite({"--a": new, "--b": f"{new}/../new"}, inputs)
+    assert not atomic.find_overwrite({"--a": new, "--b": None, "--c": None}, inputs)

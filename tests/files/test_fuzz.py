@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import math
 import os
 
 import openpyxl
@@ -12,12 +13,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
+from dam_ibp.files.dates import DATES
 from dam_ibp.files.errors import InputError
-from dam_ibp.files.numbers import parse_numbers
+from dam_ibp.files.numbers import NUMBERS
 from dam_ibp.files.table import open_table
 
 HEADER = ("premise", "hypothesis", "label")
-PIECES = [*'\t,;|"\n\r {}[]:\\\x00\x1a\ufeffaé1', *HEADER, '{"a":', "sep=", '""']
+PIECES = [*'\t,;|"\n\r {}[]:\\\x00\x1a\ufeffaé1', *HEADER, '{"a":', '[{"a":1}', "sep=", '""']
 
 fuzz = settings(max_examples=int(os.environ.get("DAM_IBP_FUZZ", 100)))
 
@@ -72,7 +74,12 @@ def test_a_damaged_binary_file_gives_rows_or_a_message(path, is_workbook, place,
 def test_what_the_csv_module_writes_comes_back(path, rows, separator, encoding, quoting):
     with path.open("w", encoding=encoding, newline="") as file:
         csv.writer(file, delimiter=separator, quoting=quoting).writerows([HEADER, *rows])
-    assert [row.cells for row in open_table(path, expected=HEADER)] == rows
+    try:
+        assert [row.cells for row in open_table(path, expected=HEADER)] == rows
+    except InputError as error:
+        # Lines that are each a whole row are just what two stray quotes leave.
+        assert "hides the rows" in str(error)
+        assert any(separator in cell and "\n" in "".join(row) for row in rows for cell in row)
 
 
 @fuzz
@@ -87,7 +94,10 @@ def test_quotes_never_cost_an_unquoted_tsv_a_row_or_a_letter(path, rows):
 
 
 @fuzz
-@given(st.lists(st.text("0123.,-+e $()\u00a0\u0663", max_size=9), max_size=3))
-def test_any_cells_give_numbers_or_a_message(cells):
-    with contextlib.suppress(InputError):
-        assert len(parse_numbers(cells, range(len(cells)), source="f", column="c")) == len(cells)
+@given(
+    st.lists(st.sampled_from([*"019.,-+/:e $%()\u00a0\u0663", "2024", "12", "May"])).map("".join)
+)
+def test_any_cell_gives_finite_values_or_none(cell):
+    assert all(
+        map(math.isfinite, [*NUMBERS.readings(cell).values(), *DATES.readings(cell).values()])
+    )

@@ -4,15 +4,16 @@ import datetime
 import gzip
 import io
 import json
-import logging
 import os
 import tracemalloc
+import zipfile
 
 import openpyxl
 import pyarrow
 import pytest
 from pyarrow import parquet
 
+from dam_ibp.files import grid
 from dam_ibp.files.errors import InputError
 from dam_ibp.files.grid import MAX_COLUMNS
 from dam_ibp.files.table import open_table
@@ -50,6 +51,13 @@ def as_parquet(table):
     return file.getvalue()
 
 
+def zipped(text):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("pairs.csv", text)
+    return file.getvalue()
+
+
 CSV = delimited()
 OBJECTS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
 JSONL = "".join(json.dumps(each) + "\n" for each in OBJECTS)
@@ -81,6 +89,16 @@ SAVED_AS = {
     ),
     "jsonl": JSONL,
     "jsonl with comments": f"// exported\n```json\n{JSONL}\n```\n",
+    "joined, the header in capitals": delimited(
+        [HEADER, ROWS[0], map(str.upper, HEADER), *ROWS[1:]]
+    ),
+    "json array": json.dumps(OBJECTS),
+    "json array, indented": json.dumps(OBJECTS, indent=2, ensure_ascii=False).encode("utf-16"),
+    "json array, wrapped": json.dumps({"count": 3, "tags": ["x"], "data": OBJECTS}, indent=1),
+    "json columns": json.dumps({name: [each[name] for each in OBJECTS] for name in HEADER}),
+    "pandas columns": json.dumps({n: dict(enumerate(each[n] for each in OBJECTS)) for n in HEADER}),
+    "pandas index": json.dumps(dict(enumerate(OBJECTS))),
+    "pandas split": json.dumps({"columns": HEADER, "index": [0, 1, 2], "data": ROWS}),
     "parquet": as_parquet(pyarrow.Table.from_pylist(OBJECTS)),
     "xlsx": workbook([HEADER, *ROWS]),
     "xlsx with notes": workbook(
@@ -125,11 +143,9 @@ def test_rows_know_the_line_where_they_start(table):
     assert list(opened) == [(4, ("1", "x,\ny")), (7, ("2", "z"))]
 
 
-def test_a_title_is_mentioned_and_data_is_never_taken_for_one(table, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("dam_ibp"), "propagate", True)
-    with caplog.at_level(logging.INFO, "dam_ibp"):
-        table(SAVED_AS["title"])
-    assert "header is on line 4" in caplog.text
+def test_a_title_is_mentioned_and_data_is_never_taken_for_one(table, logged):
+    table(SAVED_AS["title"])
+    assert "header is on line 4" in logged.text
     with pytest.raises(InputError, match=r"line 4: .* rows of data above it"):
         table(delimited(ROWS) + CSV, expected=HEADER)
 
@@ -180,8 +196,6 @@ def test_an_open_quote_stops_even_a_reader_that_skips(table, content):
         (b"1", "has 1 cell, and the header has 2"),
         (b'"1"x,2,3', "out of place"),
         (b"1,\x00", "has a NUL"),
-        ("1,Привет".encode("cp1251"), "Save it as UTF-8"),
-        ("é,".encode() + b"\xe9", "Save it as UTF-8"),
     ],
 )
 def test_a_bad_row_raises_or_goes_to_the_handler(table, line, cause):
@@ -193,9 +207,74 @@ def test_a_bad_row_raises_or_goes_to_the_handler(table, line, cause):
     assert len(errors) == 1
 
 
-def test_each_line_has_its_own_encoding(table):
-    content = "a,b\n" + "x,y\n" * 5000 + "é,日本 🙂\n"
-    assert cells(table(content.encode() + b"\xe9,\x80\n"))[-2:] == [("é", "日本 🙂"), ("é", "€")]
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Der Bär läuft über die Straße.", "cp1252"),
+        ("He doesn\u2019t pay 5 €.", "cp1252"),
+        ("Собака бежит по пляжу.", "cp1251"),
+        ("Pies biegnie wzdłuż plaży.", "cp1250"),
+        ("Ένας σκύλος τρέχει στην παραλία.", "cp1253"),
+        ("犬が公園を走っている。", "shift_jis"),
+        ("一个男人在海边跑步。", "gbk"),
+        ("개가 해변을 달린다.", "cp949"),
+        ("कुत्ता दौड़ता है 🐕", "utf-8"),
+    ],
+)
+def test_the_encoding_is_found_and_a_code_page_is_named(table, logged, text, encoding):
+    assert cells(table(f"text,label\n{text},yes\n".encode(encoding))) == [(text, "yes")]
+    assert ("--encoding" in logged.text) == (encoding != "utf-8")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_late(table, encoding):
+    content = "a,b\n" + f"{'A dog runs. ' * 1000},y\n" * 100 + "It is a café.,y\n"
+    assert cells(table(content.encode(encoding)))[-1] == ("It is a café.", "y")
+
+
+def test_a_given_encoding_wins(table, logged):
+    assert cells(table("a,b\nÜber,é\n".encode("mac_roman"), encoding="macroman")) == [("Über", "é")]
+    assert cells(table("a,b\né,y\n", encoding="latin-1")) == [("Ã©", "y")]
+    assert "line 2: looks like UTF-8, not latin-1" in logged.text
+    for name in ("klingon", "hex"):
+        with pytest.raises(InputError, match=f'"{name}" is not a text encoding'):
+            table(CSV, encoding=name)
+
+
+def test_one_stray_byte_does_not_garble_a_utf_8_file(table):
+    content, errors = CSV.encode() + b"A caf\xe9 is open.,x,neutral\n", []
+    with pytest.raises(InputError, match=r"line 4: is UTF-8, .* --encoding=utf-8"):
+        cells(table(content))
+    assert cells(table(content, encoding="utf-8", on_bad_row=errors.append)) == ROWS
+    assert ["line 5: has a NUL, or bytes" in str(error) for error in errors] == [True]
+
+
+@pytest.mark.parametrize("separator", [",", ";", ", "])
+@pytest.mark.parametrize(
+    "rows", ['"A tall man|b|no\nc|d|no\n\nA nail of 3"|f|no', 'a|"|no\n\n\nc|"|no']
+)
+def test_two_stray_quotes_do_not_hide_rows(table, rows, separator):
+    content = f"x|y|z\na|b|yes\n{rows}\n".replace("|", separator)
+    with pytest.raises(InputError, match=r"line 3: .* hides the rows down to line 6"):
+        cells(table(content, on_bad_row=lambda error: None))
+
+
+@pytest.mark.parametrize(
+    "texts", [["Great, really\nBuy it"], ["Paid 1,000\nToo much"], ["ok,fine\nyes", "Two\nlines"]]
+)
+def test_a_true_line_break_is_not_taken_for_them(table, texts):
+    rows = [(text, "good") for text in texts]
+    assert cells(table(delimited([("text", "label"), *rows]))) == rows
+
+
+@pytest.mark.parametrize("header", ["hypothesis,Premise,label", "id,premise,hypothesis,label"])
+def test_joined_files_must_have_the_same_columns(table, header):
+    with pytest.raises(InputError, match="line 5: is a second header"):
+        cells(table(f"{CSV}{header}\na,b,c\n", on_bad_row=lambda error: None))
+
+
+def test_numbers_are_not_taken_for_a_second_header(table):
+    assert cells(table("0,1,2\n2,1,0\n")) == [("2", "1", "0")]
 
 
 def test_json_keys_may_be_missing_late_or_in_another_case(table):
@@ -217,7 +296,24 @@ def test_workbook_values_read_as_they_would_in_csv(table):
     row = [2.0, 1.234, datetime.date(2024, 5, 1), "x_x000D_", None]
     opened = table(workbook([list("abcde"), row]))
     assert cells(opened) == [("2", "1.234", "2024-05-01", "x", "")]
-    assert opened.decimal == "."
+    assert opened.decimal == "point"
+
+
+def test_a_sheet_that_is_left_out_is_named(table, logged):
+    assert cells(table(workbook([HEADER, ROWS[0]], ROWS[1:]), expected=HEADER)) == ROWS[:1]
+    assert 'reading the sheet "Sheet", and not "Sheet1"' in logged.text
+
+
+def test_cells_that_are_only_formatted_are_not_read(table, monkeypatch):
+    book, file, read = openpyxl.Workbook(), io.BytesIO(), []
+    for row in (HEADER, *ROWS):
+        book.active.append(row)
+    for number in range(1, 9):
+        book.active[f"XFD{number}"].number_format = "0.0"
+    book.save(file)
+    monkeypatch.setattr(grid, "as_cell", lambda value: read.append(value) or value)
+    assert cells(table(file.getvalue())) == ROWS
+    assert None not in read
 
 
 def test_parquet_from_hugging_face_names_its_own_labels(table):
@@ -234,8 +330,12 @@ REFUSED = {
     "not a whole Parquet": SAVED_AS["parquet"][:-20],
     "not a whole .xlsx": SAVED_AS["xlsx"][:-200],
     "each of the sheets": workbook([HEADER, *ROWS], [HEADER, *ROWS]),
-    "one JSON array": json.dumps(OBJECTS, indent=2),
-    "not JSON Lines": json.dumps(OBJECTS[0], indent=2),
+    'sheets "Sheet", "Sheet1"': workbook([HEADER, *ROWS], [row[:2] for row in (HEADER, *ROWS)]),
+    "zip archive, not an .xlsx workbook. Unpack it": zipped(CSV),
+    "line 5: is not JSON": json.dumps(OBJECTS, indent=2).replace('"neutral"', "neutral"),
+    "columns or the tokens of one row": json.dumps({"premise": ["A", "b"], "label": ["c", "d"]}),
+    "several lists of objects": json.dumps({"train": OBJECTS, "test": OBJECTS}),
+    "does not hold an object for each row": json.dumps(ROWS),
     "an .xls": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
     "line 2: is longer than the limit": "a,b\n" + "é" * (MAX_LINE_BYTES // 2) + ",b\n",
     "line 1: is longer than the limit": gzip.compress(b"x" * (8 * MAX_LINE_BYTES), 1),
@@ -246,7 +346,7 @@ REFUSED = {
 @pytest.mark.parametrize("cause", REFUSED)
 def test_a_file_that_cannot_be_read_says_why(table, cause):
     with pytest.raises(InputError, match=cause):
-        cells(table(REFUSED[cause]))
+        cells(table(REFUSED[cause], expected=HEADER))
 
 
 def test_a_path_that_is_not_a_file_says_what_it_is(tmp_path):
@@ -259,6 +359,11 @@ def test_a_path_that_is_not_a_file_says_what_it_is(tmp_path):
 def test_a_quoted_cell_may_be_almost_as_long_as_a_line(table):
     text = "x," * (MAX_LINE_BYTES // 4)
     assert cells(table(f'a,b\n"{text}",c\n')) == [(text, "c")]
+    assert csv.field_size_limit() < len(text)
+
+
+def test_a_json_document_may_be_longer_than_a_line(table):
+    assert len(cells(table(json.dumps([{"a": "x" * 1000}] * 1100)))) == 1100
 
 
 def test_memory_does_not_grow_with_the_file(table):

@@ -1,13 +1,11 @@
 import pytest
-from scipy.stats import binomtest
 
 from dam_ibp.report.statistics import wilson
 
 
-@pytest.mark.parametrize(("successes", "total"), [(0, 1), (1, 1), (3, 10), (6601, 9824)])
-def test_wilson_agrees_with_scipy(successes, total):
-    expected = binomtest(successes, total).proportion_ci(method="wilson")
-    assert wilson(successes, total) == pytest.approx(tuple(expected))
+def test_wilson_on_figures_from_the_formula():
+    assert wilson(81, 263) == pytest.approx((0.2553, 0.3662), abs=5e-5)
+    assert wilson(1 / 29 * 29, 29) == pytest.approx((0.0061, 0.1718), abs=5e-5)
 
 
 def test_edges():

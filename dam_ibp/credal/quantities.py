@@ -1,0 +1,118 @@
+"""Reads the continuous columns of a file: numbers, percentages and dates."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from dam_ibp.credal.columns import DATE, MAX_NUMBER, PERCENT, PLAIN
+from dam_ibp.files.dates import DATES
+from dam_ibp.files.notation import Notation
+from dam_ibp.files.numbers import NUMBERS, is_percentage
+
+# So many different cells must go against what the format implies, to settle another column.
+_ENOUGH_CELLS = 5
+
+
+class Quantity(NamedTuple):
+    """What a continuous column holds. `limits` are those of a fitted model."""
+
+    unit: str = PLAIN
+    limits: tuple[float, ...] = ()
+
+    @property
+    def notation(self) -> Notation:
+        return DATES if self.unit == DATE else NUMBERS
+
+
+def infer_quantity(cells: pd.Series, declared: bool) -> Quantity | None:
+    """Returns None for a categorical column, unless it is `declared` to be continuous.
+
+    A stray cell does not make numbers categorical, but `0, 1, 2, 3+` is.
+    """
+    counts = cells.value_counts()
+    for quantity in (Quantity(PLAIN), Quantity(DATE)):
+        fitting = counts.loc[[bool(quantity.notation.readings(cell)) for cell in counts.index]]
+        mostly = fitting.sum() > counts.sum() / 2 and (declared or len(fitting) > 10)
+        if mostly or len(fitting) == len(counts):
+            return Quantity(PERCENT) if any(map(is_percentage, fitting.index)) else quantity
+    return Quantity() if declared else None
+
+
+class QuantityReader:
+    """Settles the decimal mark and the order of day and month, for each column of one file.
+
+    Args:
+        given: The convention that the user named, by the notation's noun.
+        decimal: The decimal mark that the file's format implies, if any.
+    """
+
+    def __init__(self, path: Path, given: Mapping[str, str | None], decimal: str | None) -> None:
+        self._path, self._given = path, given
+        self._implied = {NUMBERS.noun: decimal, DATES.noun: None}
+        self._settled: dict[str, str | None] = {}
+
+    def read(
+        self, quantities: Mapping[str, Quantity], lines: Mapping[str, Mapping[str, int]]
+    ) -> dict[str, dict[str, float | str]]:
+        """Returns, by column and cell, the value or else what is wrong with the cell.
+
+        Args:
+            lines: The different cells of each column in one batch, each with its first line.
+        """
+        assumed = {
+            notation.noun: self._assume(
+                notation,
+                [
+                    cell
+                    for name in lines
+                    if quantities[name].notation is notation
+                    for cell in lines[name]
+                ],
+            )
+            for notation in (NUMBERS, DATES)
+        }
+        values = {}
+        for name, quantity in quantities.items():
+            notation = quantity.notation
+            self._settled[name] = convention = self._given[notation.noun] or notation.settle(
+                lines[name],
+                self._settled.get(name) or assumed[notation.noun],
+                source=self._path,
+                column=name,
+            )
+            values[name] = {cell: self._value(cell, quantity, convention) for cell in lines[name]}
+        return values
+
+    def _assume(self, notation: Notation, cells: list[str]) -> str | None:
+        """The convention for a column that shows none, from the format and the other columns."""
+        implied, evidence = self._implied[notation.noun], notation.evidence(cells)
+        if len(evidence) != 1:
+            return implied
+        ((shown, count),) = evidence.items()
+        return shown if implied in (None, shown) or count >= _ENOUGH_CELLS else None
+
+    def _value(self, cell: str, quantity: Quantity, convention: str | None) -> float | str:
+        notation, fits = quantity.notation, quantity.notation.readings(cell)
+        if not fits:
+            return (
+                f"is not a {notation.noun}. If it means a missing value, fit with it in --missing."
+            )
+        value = fits.get(convention or min(fits))
+        if value is None:
+            return f"does not go with {notation.flag}={convention}."
+        if abs(value) > MAX_NUMBER:
+            return "is too large. If it means a missing value, fit with it in --missing."
+        if notation is DATES:
+            return value
+        low, high = quantity.limits or (-1, 1)
+        if quantity.unit == PERCENT and not is_percentage(cell) and abs(value) > 1:
+            return "has no % sign, in a column of percentages."
+        if quantity.unit == PLAIN and is_percentage(cell) and max(-low, high) > 1:
+            return "is a percentage, and the model was fitted on plain numbers beyond 1."
+        inferred = convention not in (self._given[notation.noun], self._implied[notation.noun])
+        if inferred and quantity.limits and not low <= value <= high:
+            # Other cells made a thousand times more or less of it than training ever saw.
+            return notation.doubt(cell) if any(low <= v <= high for v in fits.values()) else value
+        return value
