@@ -1,11 +1,14 @@
 """Word vectors from the token table of a Hugging Face model."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
-import huggingface_hub
+import ml_dtypes
 import numpy as np
 import safetensors
+import tokenizers
+from tokenizers import normalizers
 
 from dam_ibp.data.vectors import PieceVectors
 from dam_ibp.files.errors import InputError, error_at
@@ -20,31 +23,102 @@ _PINS: Mapping[str, Mapping[str, str]] = {
         "tokenizer.json": "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
     }
 }
-_TABLE_NAMES = ("word_embeddings.weight", "embed_tokens.weight", "wte.weight", "shared.weight")
+_WEIGHTS = "model.safetensors"
+_TABLE_NAMES = (
+    "word_embeddings.weight",
+    "embed_tokens.weight",
+    "wte.weight",
+    "shared.weight",
+    "embed_in.weight",
+    "tok_embeddings.weight",
+)
 
 
 def hub_vectors(name: str) -> PieceVectors:
-    """Downloads the model's tokenizer and weights once, and returns its centred token table."""
-    tokenizer, weights = _fetch(name, "tokenizer.json"), _fetch(name, "model.safetensors")
-    with safetensors.safe_open(weights, "numpy") as tensors:
-        keys = tensors.keys()
-        tables = keys if len(keys) == 1 else [key for key in keys if key.endswith(_TABLE_NAMES)]
-        if not tables:
-            raise error_at(name, None, f"has no token table named {' or '.join(_TABLE_NAMES)}.")
-        table = tensors.get_tensor(tables[0])
+    """Returns the centred token table of a model in a folder, or on the hub, downloaded once."""
+    tokenizer = _read_tokenizer(_require(name, "tokenizer.json"))
+    table = _read_table(_find_weights(name))
     centred = (table - table.mean(0, dtype=np.float64)).astype(np.float16)
-    return PieceVectors(centred, tokenizer.read_bytes().decode())
+    if not np.isfinite(centred).all():
+        raise error_at(name, None, "its token table holds a number that is not finite.")
+    tokens = tokenizers.Tokenizer.from_str(tokenizer).get_vocab_size(with_added_tokens=False)
+    if tokens > len(table):
+        cause = f"its tokenizer has {tokens:,} tokens, and its table only {len(table):,} rows."
+        raise error_at(name, None, cause)
+    return PieceVectors(centred, tokenizer)
 
 
-def _fetch(name: str, filename: str) -> Path:
+def _read_tokenizer(path: Path) -> str:
+    """The tokenizer's JSON, changed if need be to give a lone word its token in running text."""
+    try:
+        text = path.read_bytes().decode()
+        tokenizer = tokenizers.Tokenizer.from_str(text)
+    except Exception as error:  # tokenizers raises plain Exception
+        raise error_at(path, None, f"is damaged: {error}.") from error
+    tokenizer.no_padding()
+    alone, within = (tokenizer.encode(x, add_special_tokens=False).ids for x in ("the", "of the"))
+    if within[-len(alone) :] == alone:
+        return text
+    # To GPT-2 and its like, a word includes the space before it. Punctuation has none.
+    steps = [normalizers.Prepend(" "), normalizers.Replace(tokenizers.Regex(r"^ (?=\W)"), "")]
+    tokenizer.normalizer = normalizers.Sequence([*filter(None, [tokenizer.normalizer]), *steps])
+    return tokenizer.to_str()
+
+
+def _find_weights(name: str) -> Path:
+    """The one file that holds the token table: of a sharded model, no other is downloaded."""
+    if whole := _fetch(name, _WEIGHTS):
+        return whole
+    if not (index := _fetch(name, f"{_WEIGHTS}.index.json")):
+        cause = f"has no {_WEIGHTS}. Weights in a pickle, such as pytorch_model.bin, are not read."
+        raise error_at(name, None, cause)
+    try:
+        shards = dict(json.loads(index.read_bytes())["weight_map"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise error_at(index, None, "is damaged: it does not list the shards.") from error
+    return _require(name, str(shards[_table_key(index, list(shards))]))
+
+
+def _read_table(path: Path) -> np.ndarray:
+    try:
+        with safetensors.safe_open(path, "numpy") as tensors:
+            table = tensors.get_tensor(_table_key(path, tensors.keys()))
+    except (safetensors.SafetensorError, TypeError, AttributeError) as error:
+        raise error_at(path, None, f"is damaged, or of an unknown kind: {error}.") from error
+    if table.ndim != 2:
+        raise error_at(path, None, f"its token table has the shape {table.shape}.")
+    return table.astype(np.float32) if table.dtype == ml_dtypes.bfloat16 else table
+
+
+def _table_key(path: Path, keys: list[str]) -> str:
+    tables = keys if len(keys) == 1 else [key for key in keys if key.endswith(_TABLE_NAMES)]
+    if not tables:
+        raise error_at(path, None, f"has no token table named {' or '.join(_TABLE_NAMES)}.")
+    return tables[0]
+
+
+def _require(name: str, filename: str) -> Path:
+    if path := _fetch(name, filename):
+        return path
+    raise error_at(name, None, f"has no {filename}, which word vectors need.")
+
+
+def _fetch(name: str, filename: str) -> Path | None:
+    """Returns None if the model has no such file."""
     pin = _PINS.get(name, {})
+    if not pin and Path(name).is_dir():
+        return path if (path := Path(name, filename)).is_file() else None
+    import huggingface_hub
+
     try:
         path = Path(huggingface_hub.hf_hub_download(name, filename, revision=pin.get("revision")))
+    except huggingface_hub.errors.RemoteEntryNotFoundError:
+        return None
     except Exception as error:  # the hub's errors share no base class with its HTTP client's
         raise InputError(
             f"cannot download {filename} of {name} from the Hugging Face hub "
-            f"({type(error).__name__}). Check the name and the network. Training works without "
-            "a download with --embeddings=random or a local file."
+            f"({type(error).__name__}), and no local folder has that name. Check the name and the "
+            "network. Training works without a download with --embeddings=random or a local file."
         ) from error
     if pin and file_sha256(path) != pin[filename]:
         raise error_at(path.resolve(), None, "has the wrong hash. Delete it and try again.")

@@ -1,8 +1,8 @@
 """Word vectors from a GloVe or word2vec text file."""
 
-import gzip
 import json
-import zlib
+import logging
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,38 +10,36 @@ import numpy as np
 
 from dam_ibp.data.vectors import ListedVectors
 from dam_ibp.files.errors import error_at
+from dam_ibp.files.table import check_is_text
+from dam_ibp.files.text import TextFile, is_garbled
+
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+_BINARY = "is not text. Save binary vectors as text, or give the folder of a Hugging Face model."
+
+_logger = logging.getLogger(__name__)
 
 
-def read_vectors(path: Path) -> ListedVectors:
+def read_vectors(path: Path, encoding: str | None = None) -> ListedVectors:
     """Reads lines of a word and its numbers, gzipped or not, under an optional word2vec header."""
-    try:
-        with path.open("rb") as file:
-            start = file.read(4)
-        if start.startswith(b"PK\x03\x04"):
-            raise error_at(path, None, "is a zip archive. Unpack it first.")
-        encoding = "utf-16" if start.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-        opener = gzip.open if start.startswith(b"\x1f\x8b") else open
-        with opener(path, "rt", encoding=encoding) as lines:
-            return _parse(path, lines)
-    except UnicodeDecodeError as error:
-        raise error_at(path, None, "is not UTF-8 text. Save binary vectors as text.") from error
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise error_at(path, None, f"cannot be read: {cause}.") from error
+    check_is_text(path)
+    return _parse(path, TextFile(path, encoding).lines())
 
 
-def _parse(path: Path, lines: Iterable[str]) -> ListedVectors:
+def _parse(path: Path, lines: Iterable[tuple[int, str]]) -> ListedVectors:
+    garbled_lines: list[int] = []
     words: list[str] = []
     table = bytearray()
     size, promised = 0, None
-    for number, line in enumerate(lines, 1):
+    for number, line in lines:
         # Only ASCII spaces separate: GloVe has words that hold other kinds.
-        fields = list(filter(None, line.rstrip("\r\n").replace("\t", " ").split(" ")))
+        fields = list(filter(None, line.rstrip("\n").replace("\t", " ").split(" ")))
         if not fields:
             continue
         if not size and len(fields) == 2 and all(map(str.isdecimal, fields)):
             promised, size = map(int, fields)
             continue
+        if not words and (is_garbled(" ".join(fields[1:])) or _CONTROL.search(line)):
+            raise error_at(path, None, _BINARY)
         size = size or len(fields) - 1
         # The numbers are counted from the end, as a word may hold spaces: ". . .".
         extra = len(fields) - size - 1
@@ -53,12 +51,21 @@ def _parse(path: Path, lines: Iterable[str]) -> ListedVectors:
             raise error_at(path, number, f"{error}.") from error
         if not np.isfinite(vector).all():
             raise error_at(path, number, "holds a number that is not finite.")
-        words.append(" ".join(fields[:-size]))
+        if is_garbled(word := " ".join(fields[:-size])):
+            # word2vec cuts a long word after so many bytes, even inside a character.
+            garbled_lines.append(number)
+            continue
+        words.append(word)
         table += (vector / (np.linalg.norm(vector) or 1)).astype(np.float16).tobytes()
     if not words:
         raise error_at(path, None, "holds no word vectors.")
-    if promised not in (None, len(words)):
-        raise error_at(path, None, f"has {len(words)} words, and its header says {promised}.")
+    if promised not in (None, count := len(words) + len(garbled_lines)):
+        raise error_at(path, None, f"has {count} words, and its header says {promised}.")
+    if garbled_lines:
+        _logger.warning(
+            "%s: words left out for bytes that are not text: %d, the first on line %d.",
+            *(path, len(garbled_lines), garbled_lines[0]),
+        )
     return ListedVectors(np.frombuffer(table, np.float16).reshape(-1, size), json.dumps(words))
 
 

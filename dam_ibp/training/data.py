@@ -76,13 +76,15 @@ def open_sources(config: DataConfig) -> Sources:
     return Sources(train, validation, labels)
 
 
-def open_vectors(name: str) -> WordVectors:
-    """Takes "random", the path of a text file, or the name of a Hugging Face model."""
+def open_vectors(name: str, encoding: str | None = None) -> WordVectors:
+    """Takes "random", the path of a text file, or the folder or name of a Hugging Face model."""
     if name == "random":
         return RandomVectors.of_size(_RANDOM_SIZE)
-    path = Path(name)
+    path = Path(name).expanduser()
+    if path.is_dir():
+        return hub.hub_vectors(str(path))
     if path.exists() or len(path.parts) > 2 or path.suffix in (".txt", ".vec", ".gz"):
-        return read_vectors(path)
+        return read_vectors(path, encoding)
     return hub.hub_vectors(name)
 
 

@@ -1,14 +1,18 @@
 import gzip
+import json
 
 import huggingface_hub
+import ml_dtypes
 import numpy as np
 import pytest
+import tokenizers
 from numpy.testing import assert_allclose
+from safetensors.numpy import save_file
 
 from dam_ibp import InputError
 from dam_ibp.data import hub
 from dam_ibp.data.vector_files import read_vectors
-from dam_ibp.data.vectors import RandomVectors, load_vectors
+from dam_ibp.data.vectors import PieceVectors, RandomVectors, load_vectors
 
 GLOVE = "dog 3 4 0\n. . . 0 1 0\ncat -1 0 0.0\n1\u00a0/2 0 0 2\nat 9 1 1 1\n"
 
@@ -20,8 +24,9 @@ GLOVE = "dog 3 4 0\n. . . 0 1 0\ncat -1 0 0.0\n1\u00a0/2 0 0 2\nat 9 1 1 1\n"
         f"5 3\n{GLOVE}".replace("\n", " \r\n").encode("utf-8-sig"),
         gzip.compress(GLOVE.encode()),
         f"\n{GLOVE}\n".encode("utf-16"),
+        GLOVE.encode("cp1252"),
     ],
-    ids=["glove", "word2vec from Windows", "gzip", "utf-16"],
+    ids=["glove", "word2vec from Windows", "gzip", "utf-16", "cp1252"],
 )
 def test_text_files_and_words_with_spaces(tmp_path, content):
     (path := tmp_path / "vectors.txt").write_bytes(content)
@@ -38,11 +43,21 @@ def test_text_files_and_words_with_spaces(tmp_path, content):
         ("a 1 nan\n", "line 1: holds a number that is not finite"),
         ("3 2\na 1 2\n", "its header says 3"),
         ("", "holds no word vectors"),
+        ("PK\x03\x04", "Unpack it"),
     ],
 )
 def test_bad_files(tmp_path, text, message):
     (path := tmp_path / "vectors.txt").write_text(text)
     with pytest.raises(InputError, match=message):
+        read_vectors(path)
+
+
+def test_binary_word2vec_is_named(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(20, 50)).astype(np.float32)
+    (path := tmp_path / "v.bin").write_bytes(
+        b"20 50\n" + b"".join(b"a %b\n" % row.data for row in rows)
+    )
+    with pytest.raises(InputError, match="Save binary vectors as text"):
         read_vectors(path)
 
 
@@ -84,3 +99,64 @@ def test_a_download_is_pinned_and_checked(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="has the wrong hash"):
         hub.hub_vectors(hub.MINILM)
     assert len(asked[0]) == 40
+
+
+def test_a_word_cut_inside_a_character_costs_only_itself(tmp_path, logged):
+    path = tmp_path / "vectors.txt"
+    path.write_bytes("3 2\ncafé 1 0\nnaïve 0 1\n".encode() + "déjà".encode()[:-1] + b" 1 1\n")
+    with pytest.raises(InputError, match=r"another line is not. Give --encoding=utf-8"):
+        read_vectors(path)
+    assert read_vectors(path, "utf-8").lookup(["café", "naïve"]).tolist() == [[1, 0], [0, 1]]
+    assert "not text: 1, the first on line 4" in logged.text
+
+
+TOKENS = ["the", "Ġthe", "of", "Ġof", "dog", "Ġdog", ".", "Ġ.", "?"]
+TABLE = np.eye(len(TOKENS), dtype=np.float32)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A model whose words include the space before them, as those of GPT-2 do."""
+    words = tokenizers.models.WordLevel({word: row for row, word in enumerate(TOKENS)}, "?")
+    tokenizer = tokenizers.Tokenizer(words)
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    save_file({"wte.weight": TABLE, "wpe.weight": TABLE[:1]}, tmp_path / "model.safetensors")
+    return tmp_path
+
+
+def tokens_of(vectors):
+    return [TOKENS[row] for row in vectors.lookup(["dog", "."]).argmax(axis=1)]
+
+
+def test_a_word_gets_its_token_in_running_text_and_stored_vectors_keep_theirs(folder):
+    hub.hub_vectors(str(folder)).save(folder / "new")
+    assert tokens_of(load_vectors(folder / "new", "pieces")) == ["Ġdog", "."]
+    PieceVectors(TABLE, (folder / "tokenizer.json").read_text("utf-8")).save(folder / "old")
+    assert tokens_of(load_vectors(folder / "old", "pieces")) == ["dog", "."]
+
+
+def test_of_a_sharded_model_one_shard_is_needed(folder):
+    (folder / "model.safetensors").unlink()
+    save_file({"wte.weight": TABLE.astype(ml_dtypes.bfloat16)}, folder / "second.safetensors")
+    shards = {"wpe.weight": "first.safetensors", "wte.weight": "second.safetensors"}
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
+    assert tokens_of(hub.hub_vectors(str(folder))) == ["Ġdog", "."]
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "cause"),
+    [
+        ("model.safetensors", lambda path: path.write_bytes(path.read_bytes()[:-9]), "is damaged"),
+        ("model.safetensors", lambda path: path.unlink(), "in a pickle"),
+        ("model.safetensors", lambda path: save_file({"a": TABLE[:2]}, path), "only 2 rows"),
+        ("model.safetensors", lambda path: save_file({"a": TABLE * np.nan}, path), "not finite"),
+        ("model.safetensors", lambda path: save_file({}, path), "has no token table"),
+        ("tokenizer.json", lambda path: path.write_text("{"), "tokenizer.json: is damaged"),
+        ("tokenizer.json", lambda path: path.unlink(), "has no tokenizer.json"),
+    ],
+)
+def test_a_model_that_cannot_give_vectors_says_why(folder, name, damage, cause):
+    damage(folder / name)
+    with pytest.raises(InputError, match=cause):
+        hub.hub_vectors(str(folder))
