@@ -12,12 +12,17 @@ from dam_ibp.files.errors import InputError
 
 if TYPE_CHECKING:
     from dam_ibp.api import Model, Result, Witness, load, search
+    from dam_ibp.layers import IBPModel
 
-__all__ = ["InputError", "Model", "Result", "Witness", "load", "search"]
+__all__ = ["IBPModel", "InputError", "Model", "Result", "Witness", "load", "search"]
 
 
 def __getattr__(name: str) -> Any:
     # TensorFlow takes seconds to import, and neither --help nor dam_ibp.credal needs it.
+    if name == "IBPModel":
+        from dam_ibp.layers import IBPModel
+
+        return IBPModel
     if name in __all__:
         from dam_ibp import api
 

@@ -1,12 +1,10 @@
 """Attention over a sentence that may lose words."""
 
-from typing import Any
-
 import keras
 import tensorflow as tf
 
-from dam_ibp.layers.deletions import DeletionLayer, masked_max, masked_min
-from dam_ibp.layers.interval import Interval, Tensor
+from dam_ibp.layers.deletions import DeletionLayer, Limit, masked, masked_max, masked_min
+from dam_ibp.layers.interval import Interval, Tensor, round_outward
 
 
 @keras.saving.register_keras_serializable("dam_ibp")
@@ -28,6 +26,11 @@ class DeletionAttention(DeletionLayer):
 
     Returns:
         An `Interval` of `[batch, queries, units]`. Bounds that hold for every query have 1 there.
+
+    >>> values, mask = tf.constant([[[1.0], [2.0], [6.0]]]), tf.constant([[True, True, True]])
+    >>> box = DeletionAttention()(tf.zeros([1, 1, 3]), values, mask, max_deletions=1)
+    >>> [round(float(end[0, 0, 0]), 3) for end in box]
+    [3.0, 1.5, 4.0]
     """
 
     def call(
@@ -36,7 +39,7 @@ class DeletionAttention(DeletionLayer):
         values: Tensor,
         mask: Tensor,
         protected: Tensor | None = None,
-        max_deletions: Any = None,
+        max_deletions: Limit = None,
     ) -> Interval:
         deletable, most = self._deletions(values, mask, protected, max_deletions)
         mask = tf.cast(mask, tf.bool)
@@ -48,7 +51,8 @@ class DeletionAttention(DeletionLayer):
         def one_word() -> tuple[Tensor, Tensor]:
             each, chosen = _without_each_word(scores, values, mask, nominal), deletable[:, None]
             possible = (most > 0)[:, None, None]
-            lower, upper = masked_min(each, chosen), masked_max(each, chosen)
+            box = Interval(nominal, masked_min(each, chosen), masked_max(each, chosen))
+            _, lower, upper = round_outward(box, masked_max(tf.abs(values), deletable)[:, None])
             return tf.where(possible, lower, nominal), tf.where(possible, upper, nominal)
 
         def widened() -> tuple[Tensor, ...]:
@@ -56,13 +60,14 @@ class DeletionAttention(DeletionLayer):
             return tuple(tf.broadcast_to(end, tf.shape(nominal)) for end in any_words())
 
         if tf.is_tensor(max_deletions):
-            return Interval(nominal, *tf.cond(tf.equal(max_deletions, 1), one_word, widened))
+            single = tf.reduce_all(tf.equal(max_deletions, 1))
+            return Interval(nominal, *tf.cond(single, one_word, widened))
         return Interval(nominal, *(one_word() if max_deletions == 1 else any_words()))
 
 
 def masked_scores(scores: Tensor, mask: Tensor) -> Tensor:
     """Gives the words outside `mask` a score whose softmax is 0. Finite, so never NaN."""
-    return scores + tf.cast(~mask, scores.dtype) * (scores.dtype.min / 8)
+    return masked(scores, mask)
 
 
 def attend(scores: Tensor, values: Tensor, keep: Tensor) -> Tensor:

@@ -1,11 +1,17 @@
 """Which words of a sentence may go."""
 
-from typing import Any, NamedTuple
+import numbers
+from typing import NamedTuple, TypeAlias, Unpack
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from dam_ibp.layers.interval import Tensor, is_interval
+from dam_ibp.layers.interval import Tensor
+from dam_ibp.layers.options import LayerOptions
+
+# How many words may go at once: for all sentences or for each, or None for any number.
+Limit: TypeAlias = int | Tensor | None
 
 
 class Deletions(NamedTuple):
@@ -16,7 +22,7 @@ class Deletions(NamedTuple):
 
 
 def allowed_deletions(
-    mask: Tensor, protected: Tensor | None = None, max_deletions: Any = None, null: bool = True
+    mask: Tensor, protected: Tensor | None = None, max_deletions: Limit = None, null: bool = True
 ) -> Deletions:
     """Applies the rules of a reduction: protected words and NULL stay, and so does some word."""
     words = tf.cast(mask, tf.bool)
@@ -24,48 +30,64 @@ def allowed_deletions(
         words &= tf.range(tf.shape(words)[1]) > 0
     deletable = words if protected is None else words & ~tf.cast(protected, tf.bool)
     most = tf.minimum(count(deletable), tf.maximum(count(words) - 1, 0))
-    return Deletions(deletable, most if max_deletions is None else tf.minimum(most, max_deletions))
+    if max_deletions is None:
+        return Deletions(deletable, most)
+    if isinstance(max_deletions, numbers.Integral):
+        max_deletions = min(int(max_deletions), tf.int32.max)
+    # A limit past int32 would wrap round, to one that allows nothing and so proves anything.
+    limit = tf.minimum(tf.cast(most, tf.float64), tf.cast(max_deletions, tf.float64))
+    return Deletions(deletable, tf.cast(limit, tf.int32))
 
 
 def count(mask: Tensor) -> Tensor:
     return tf.reduce_sum(tf.cast(mask, tf.int32), -1)
 
 
+def masked(values: Tensor, mask: Tensor) -> Tensor:
+    """Lowers the values outside `mask` to the least number. It is finite, so it gives no NaN."""
+    return tf.minimum(values, _cap(mask, values.dtype))
+
+
 def masked_max(values: Tensor, mask: Tensor) -> Tensor:
     """The maximum of `[..., words, units]` over the words in `mask`: very negative if none is."""
-    return tf.reduce_max(values - _barrier(mask, values.dtype), -2)
+    return tf.reduce_max(masked(values, mask[..., None]), -2)
 
 
 def masked_min(values: Tensor, mask: Tensor) -> Tensor:
-    return tf.reduce_min(values + _barrier(mask, values.dtype), -2)
+    return tf.reduce_min(tf.maximum(values, -_cap(mask[..., None], values.dtype)), -2)
 
 
-def _barrier(mask: Tensor, dtype: tf.DType) -> Tensor:
-    # Finite, so that a sentence without such words gives no NaN to the gradient.
-    return tf.cast(~mask, dtype)[..., None] * (dtype.max / 8)
+def _cap(mask: Tensor, dtype: tf.DType) -> Tensor:
+    # A large enough value would cross a barrier that is added, and tf.where on the values is slow.
+    return tf.where(mask, tf.constant(np.inf, dtype), tf.constant(dtype.min, dtype))
 
 
 class DeletionLayer(keras.layers.Layer):
-    """What the layers that bound a deletion share."""
+    """What the layers that bound a deletion share.
 
-    def __init__(self, null: bool = False, **kwargs: Any) -> None:
+    Their boxes hold only if a word's values stay the same when other words are deleted.
+    """
+
+    def __init__(self, null: bool = False, **kwargs: Unpack[LayerOptions]) -> None:
         super().__init__(**kwargs)
         self.null = null
 
     def _deletions(
-        self, values: Any, mask: Tensor, protected: Tensor | None, max_deletions: Any
+        self, values: Tensor, mask: Tensor, protected: Tensor | None, max_deletions: Limit
     ) -> Deletions:
-        if is_interval(values):
+        if isinstance(values, tuple | list):
             raise TypeError(
                 f"{type(self).__name__} needs values that no deletion changes. "
                 "Received: an Interval."
             )
-        if isinstance(max_deletions, int) and max_deletions < 1:
-            raise ValueError(f"`max_deletions` must be 1 or more. Received: {max_deletions}.")
+        # Keras turns a NumPy integer into a tensor.
+        limit = tf.get_static_value(max_deletions) if tf.is_tensor(max_deletions) else max_deletions
+        if limit is not None and np.ndim(limit) == 0 and not limit >= 1:
+            raise ValueError(f"`max_deletions` must be 1 or more, or None. Received: {limit}.")
         return allowed_deletions(mask, protected, max_deletions, self.null)
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> None:
+    def compute_mask(self, inputs: Tensor, mask: Tensor | None = None) -> None:
         """The words' axis is gone from the output, and so is its mask."""
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         return {**super().get_config(), "null": self.null}

@@ -1,60 +1,82 @@
 """The affine layer."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Unpack
 
 import keras
 import tensorflow as tf
 
-from dam_ibp.layers.interval import Interval, Tensor, center_and_radius, is_interval
+from dam_ibp.layers.activation import ACTIVATIONS, activation_name
+from dam_ibp.layers.interval import (
+    Interval,
+    Shape,
+    Tensor,
+    Value,
+    center_and_radius,
+    monotone,
+    nominal_shape,
+    restored,
+)
+from dam_ibp.layers.options import LayerOptions
 
 
 @keras.saving.register_keras_serializable("dam_ibp")
 class IntervalDense(keras.layers.Layer):
-    """`x W + b`. A box with centre c and radius r goes to `c W + b ± r |W|`.
+    """`activation(x W + b)`. A box with centre c and radius r goes to `c W + b ± r |W|`.
 
     Takes a tensor or an `Interval` of `[..., inputs]`, and returns the same of `[..., units]`.
+    `activation` is a name that `IntervalActivation` takes.
 
-    >>> box = IntervalDense(8)(Interval(x, x - 0.1, x + 0.1))
+    >>> x = tf.constant([[1.0, 2.0]])
+    >>> dense = IntervalDense(1, kernel_initializer="ones", activation="relu")
+    >>> [float(end[0, 0]) for end in dense(Interval(x, x - 2, x + 1))]
+    [3.0, 0.0, 5.0]
     """
 
     def __init__(
         self,
         units: int,
         use_bias: bool = True,
-        kernel_initializer: Any = "glorot_uniform",
-        bias_initializer: Any = "zeros",
-        **kwargs: Any,
+        kernel_initializer: str | keras.Initializer = "glorot_uniform",
+        bias_initializer: str | keras.Initializer = "zeros",
+        *,
+        activation: str | None = None,
+        **kwargs: Unpack[LayerOptions],
     ) -> None:
         if not isinstance(units, int) or units < 1:
             raise ValueError(f"`units` must be a positive integer. Received: {units!r}.")
         super().__init__(**kwargs)
         self.units = units
         self.use_bias = use_bias
+        self.activation = activation_name(activation)
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.bias_initializer = keras.initializers.get(bias_initializer)
 
-    def build(self, input_shape: Any) -> None:
-        shape = input_shape[0] if is_interval(input_shape[0]) else input_shape
+    def build(self, input_shape: Shape | Sequence[Shape]) -> None:
+        shape = nominal_shape(input_shape)
         self.kernel = self.add_weight(
             (shape[-1], self.units), self.kernel_initializer, name="kernel"
         )
         if self.use_bias:
             self.bias = self.add_weight((self.units,), self.bias_initializer, name="bias")
 
-    def call(self, inputs: Any) -> Any:
-        if not is_interval(inputs):
-            return self._affine(inputs)
+    def call(self, inputs: Value) -> Value:
+        inputs, activate = restored(inputs), ACTIVATIONS[self.activation]
+        if not isinstance(inputs, Interval):
+            return activate(self._affine(inputs))
         center, radius = center_and_radius(inputs)
         center, radius = self._affine(center), matmul_rows(radius, tf.abs(self.kernel))
-        return Interval(self._affine(inputs[0]), center - radius, center + radius)
+        box = Interval(self._affine(inputs.nominal), center - radius, center + radius)
+        return monotone(activate, box)
 
     def _affine(self, inputs: Tensor) -> Tensor:
         return matmul_rows(inputs, self.kernel, self.bias if self.use_bias else None)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         return {
             **super().get_config(),
             "units": self.units,
+            "activation": self.activation,
             "use_bias": self.use_bias,
             "kernel_initializer": keras.initializers.serialize(self.kernel_initializer),
             "bias_initializer": keras.initializers.serialize(self.bias_initializer),

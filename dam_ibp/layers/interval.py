@@ -1,11 +1,19 @@
 """A value that travels with its bounds."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+import functools
+import numbers
+import operator
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, NoReturn, TypeAlias, TypeVar
 
+import keras
 import tensorflow as tf
 
 Tensor: TypeAlias = tf.Tensor
+Shape: TypeAlias = Sequence[int | None]
+
+# The rounding error of a float64 sum of 4,096 terms, as a share of their size.
+_ROUNDING = 2.0**-40
 
 
 class Interval(NamedTuple):
@@ -13,24 +21,101 @@ class Interval(NamedTuple):
 
     The full input is no reduction, so `nominal` may lie outside the box. The bounds broadcast
     against `nominal`, and may be smaller than it.
+
+    `+`, `-` and `*` take another interval, or a number or tensor that no deletion changes, and `/`
+    takes the last two. Comparing intervals by size, or using one as a tensor, raises `TypeError`.
+
+    >>> box = Interval(tf.constant(2.0), tf.constant(1.0), tf.constant(3.0))
+    >>> [float(end) for end in 1 - 2 * box]
+    [-3.0, -5.0, -1.0]
     """
 
     nominal: Tensor
     lower: Tensor
     upper: Tensor
 
+    def __neg__(self) -> "Interval":
+        return Interval(-self.nominal, -self.upper, -self.lower)
 
-def is_interval(value: Any) -> bool:
-    # A Keras model rebuilt from its config hands its layers plain tuples.
-    return isinstance(value, tuple | list)
+    def __add__(self, other: "Operand") -> "Interval":
+        return monotone(operator.add, self, _operand(other))
+
+    def __sub__(self, other: "Operand") -> "Interval":
+        return self + -_operand(other)
+
+    def __rsub__(self, other: "Operand") -> "Interval":
+        return -self + other
+
+    def __mul__(self, other: "Operand") -> "Interval":
+        return _at_corners(operator.mul, self, _operand(other))
+
+    def __truediv__(self, other: Tensor | float) -> "Interval":
+        if isinstance(other, Interval):
+            raise TypeError("Cannot divide by an Interval, as its box may hold 0.")
+        return _at_corners(operator.truediv, self, _operand(other))
+
+    def __radd__(self, other: "Operand") -> "Interval":
+        return self + other
+
+    def __rmul__(self, other: "Operand") -> "Interval":
+        return self * other
+
+    def __lt__(self, other: object) -> NoReturn:
+        raise TypeError("An Interval has no order. Compare its `lower` or its `upper`.")
+
+    __le__ = __gt__ = __ge__ = __lt__  # type: ignore[misc]
 
 
-def monotone(function: Callable[..., Tensor], *inputs: Any) -> Any:
+Bounded: TypeAlias = Tensor | Interval
+Operand: TypeAlias = Bounded | float
+# For functions that return a tensor for a tensor, and an interval for an interval.
+Value = TypeVar("Value", Tensor, Interval)
+
+
+def _refuse_conversion(value: Interval, *args: object, **kwargs: object) -> NoReturn:
+    raise TypeError(
+        "An Interval is not a tensor, and a stock operation would lose its bounds. Use a layer "
+        "from dam_ibp.layers, or take its `nominal`, `lower` or `upper`."
+    )
+
+
+# TensorFlow would stack any tuple of tensors into one.
+tf.register_tensor_conversion_function(Interval, _refuse_conversion, priority=0)
+# NumPy would too, in `array + interval`. With this it leaves that to the methods above.
+Interval.__array_priority__ = 1000  # type: ignore[attr-defined]
+
+
+def restored(value: Bounded | Sequence[Tensor]) -> Bounded:
+    """A layer's input. A model rebuilt from its config passes each interval as a plain list."""
+    if not isinstance(value, tuple | list):
+        return value
+    if len(value) != 3 or not all(map(tf.is_tensor, value)):
+        raise TypeError(f"Expected a tensor or an Interval. Received: {value!r:.200}.")
+    return Interval(*value)
+
+
+def nominal(value: Bounded) -> Tensor:
+    return value.nominal if isinstance(value, Interval) else value
+
+
+def nominal_shape(shape: Shape | Sequence[Shape]) -> Shape:
+    """From what Keras passes to `build`, for a tensor or an interval."""
+    return shape[0] if isinstance(shape[0], Sequence) else shape  # type: ignore[return-value]
+
+
+def monotone(function: Callable[..., Tensor], *inputs: Bounded) -> Bounded:
     """Applies a function that never decreases in any input to tensors, intervals or a mix."""
-    if not any(map(is_interval, inputs)):
+    if not any(isinstance(value, Interval) for value in inputs):
         return function(*inputs)
-    triples = [value if is_interval(value) else (value,) * 3 for value in inputs]
-    return Interval(*(function(*ends) for ends in zip(*triples, strict=True)))
+    return Interval(*(function(*ends) for ends in zip(*map(_as_interval, inputs), strict=True)))
+
+
+def full_size(value: Value) -> Value:
+    """Gives an interval's bounds the shape of its nominal value."""
+    if not isinstance(value, Interval):
+        return value
+    shape = tf.shape(value.nominal)
+    return monotone(lambda end: tf.broadcast_to(end, shape), value)
 
 
 def intersect(first: Interval, second: Interval) -> Interval:
@@ -41,6 +126,39 @@ def intersect(first: Interval, second: Interval) -> Interval:
 
 
 def center_and_radius(box: Interval) -> tuple[Tensor, Tensor]:
-    _, lower, upper = box
-    radius = (upper - lower) * 0.5
-    return lower + radius, radius
+    """In float64 the radius is rounded up: `center - radius` forgets an end far below the other."""
+    radius = (box.upper - box.lower) * 0.5
+    return box.lower + radius, radius * (1 + _ROUNDING) if radius.dtype == tf.float64 else radius
+
+
+def round_outward(box: Interval, size: Tensor) -> Interval:
+    """Widens a float64 box by what is lost when terms of this `size` cancel in its bounds.
+
+    Proofs are made in float64. In float32 the same margin would be felt in training.
+    """
+    if size.dtype != tf.float64:
+        return box
+    return Interval(box.nominal, box.lower - _ROUNDING * size, box.upper + _ROUNDING * size)
+
+
+def _as_interval(value: Operand) -> Interval:
+    return value if isinstance(value, Interval) else Interval(value, value, value)
+
+
+def _operand(value: Operand) -> Operand:
+    if not (isinstance(value, Interval | numbers.Real) or hasattr(value, "shape")):
+        raise TypeError(f"Expected an Interval, a tensor or a number. Received: {value!r:.200}.")
+    return value
+
+
+def _at_corners(
+    function: Callable[[Tensor, Tensor], Tensor], box: Interval, other: Operand
+) -> Interval:
+    """For a function that is monotone in each argument while the other is held still."""
+    ends = (other.lower, other.upper) if isinstance(other, Interval) else (other,)
+    corners = [function(own, end) for own in (box.lower, box.upper) for end in ends]
+    return Interval(
+        function(box.nominal, nominal(other)),
+        functools.reduce(keras.ops.minimum, corners),
+        functools.reduce(keras.ops.maximum, corners),
+    )

@@ -1,12 +1,21 @@
 """Sums over the words of a sentence."""
 
-from typing import Any
+from typing import Unpack
 
 import keras
 import tensorflow as tf
 
-from dam_ibp.layers.deletions import DeletionLayer, Deletions, count, masked_max, masked_min
-from dam_ibp.layers.interval import Interval, Tensor, is_interval, monotone
+from dam_ibp.layers.deletions import (
+    DeletionLayer,
+    Deletions,
+    Limit,
+    count,
+    masked,
+    masked_max,
+    masked_min,
+)
+from dam_ibp.layers.interval import Interval, Tensor, Value, monotone, restored, round_outward
+from dam_ibp.layers.options import LayerOptions
 
 
 @keras.saving.register_keras_serializable("dam_ibp")
@@ -16,14 +25,15 @@ class IntervalSum(keras.layers.Layer):
     Takes `[..., words, units]` and a `mask` `[..., words]`, and returns `[..., units]`.
     """
 
-    def call(self, values: Any, mask: Tensor) -> Any:
+    def call(self, values: Value, mask: Tensor) -> Value:
+        values = restored(values)
         weights = tf.cast(mask, self.compute_dtype)[..., None, :]
-        if is_interval(values):
-            shape = tf.shape(values[0])
-            values = Interval(values[0], *(_widen(end, shape) for end in values[1:]))
+        if isinstance(values, Interval):
+            shape = tf.shape(values.nominal)
+            values = monotone(lambda end: _widen(end, shape), values)
         return monotone(lambda value: tf.matmul(weights, value)[..., 0, :], values)
 
-    def compute_mask(self, inputs: Any, mask: Any = None) -> None:
+    def compute_mask(self, inputs: Value, mask: Tensor | None = None) -> None:
         """The words' axis is gone from the output, and so is its mask."""
 
 
@@ -40,7 +50,8 @@ class DeletionSum(DeletionLayer):
 
     Args:
         null: the first word is NULL, which always stays and does not count as a word left.
-        nonnegative: a promise that no value is below 0, which saves half of the work.
+        nonnegative: a promise that no value is below 0, which saves half of the work. Where
+            it is broken, the bounds are NaN.
 
     Call args:
         values: g, `[batch, words, units]`.
@@ -48,9 +59,15 @@ class DeletionSum(DeletionLayer):
 
     Returns:
         An `Interval` of `[batch, units]`.
+
+    >>> values, mask = tf.constant([[[1.0], [2.0], [4.0]]]), tf.constant([[True, True, True]])
+    >>> [float(end[0, 0]) for end in DeletionSum()(values, mask)]
+    [7.0, 1.0, 6.0]
     """
 
-    def __init__(self, null: bool = False, nonnegative: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self, null: bool = False, nonnegative: bool = False, **kwargs: Unpack[LayerOptions]
+    ) -> None:
         super().__init__(null, **kwargs)
         self.nonnegative = nonnegative
 
@@ -59,7 +76,7 @@ class DeletionSum(DeletionLayer):
         values: Tensor,
         mask: Tensor,
         protected: Tensor | None = None,
-        max_deletions: Any = None,
+        max_deletions: Limit = None,
     ) -> Interval:
         deletions = self._deletions(values, mask, protected, max_deletions)
         nominal = _masked_sum(values, mask)
@@ -67,9 +84,12 @@ class DeletionSum(DeletionLayer):
             least, most = -_largest_sum(-values, deletions), _largest_sum(values, deletions)
         else:
             least, most = self._removed_range(values, deletions)
+        box = Interval(nominal, nominal - most, nominal - least)
+        box = round_outward(box, tf.maximum(tf.abs(least), tf.abs(most)))
         possible = (deletions.most > 0)[:, None]
-        lower, upper = (tf.where(possible, nominal - end, nominal) for end in (most, least))
-        return Interval(nominal, lower, upper)
+        return Interval(
+            nominal, *(tf.where(possible, end, nominal) for end in (box.lower, box.upper))
+        )
 
     def _removed_range(self, values: Tensor, deletions: Deletions) -> tuple[Tensor, Tensor]:
         """The range of the deleted terms' sum without a budget, which needs no sorting."""
@@ -77,6 +97,7 @@ class DeletionSum(DeletionLayer):
         one_stays = tf.cast(most < count(deletable), values.dtype)[:, None]
         smallest = masked_min(values, deletable)
         if self.nonnegative:
+            smallest = tf.where(smallest < 0, tf.constant(float("nan"), values.dtype), smallest)
             return smallest, _masked_sum(values, deletable) - one_stays * smallest
         # Where a unit's terms share a sign, its ends would be "delete nothing" and "delete all".
         all_positive = tf.nn.relu(smallest)
@@ -86,7 +107,7 @@ class DeletionSum(DeletionLayer):
             _masked_sum(tf.nn.relu(values), deletable) - all_negative - one_stays * all_positive,
         )
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         return {**super().get_config(), "nonnegative": self.nonnegative}
 
 
@@ -97,7 +118,7 @@ def _masked_sum(values: Tensor, mask: Tensor) -> Tensor:
 def _largest_sum(values: Tensor, deletions: Deletions) -> Tensor:
     """The largest sum of 1 to `most` deletable terms: the best, and the next while positive."""
     deletable, most = deletions
-    terms = tf.where(deletable[:, None], tf.linalg.matrix_transpose(values), values.dtype.min / 8)
+    terms = masked(tf.linalg.matrix_transpose(values), deletable[:, None])
     ranked = tf.math.top_k(terms, tf.shape(terms)[-1]).values
     wanted = tf.sequence_mask(most, tf.shape(terms)[-1], values.dtype)[:, None]
     return ranked[..., 0] + tf.reduce_sum((tf.nn.relu(ranked) * wanted)[..., 1:], -1)

@@ -1,12 +1,11 @@
 """The activation."""
 
 from collections.abc import Callable
-from typing import Any
 
 import keras
 import tensorflow as tf
 
-from dam_ibp.layers.interval import Tensor, monotone
+from dam_ibp.layers.interval import Tensor, Value, monotone, restored
 
 # Above this, log(1 + exp(x)) is x to the last bit of a float64.
 _LINEAR_FROM = 40.0
@@ -16,8 +15,8 @@ _LINEAR_FROM = 40.0
 class IntervalSoftplus(keras.layers.Layer):
     """`log(1 + exp(x))` of a tensor or an `Interval`. It increases, so ends map to ends."""
 
-    def call(self, inputs: Any) -> Any:
-        return monotone(softplus, inputs)
+    def call(self, inputs: Value) -> Value:
+        return monotone(softplus, restored(inputs))
 
 
 @tf.custom_gradient

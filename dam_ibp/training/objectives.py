@@ -6,10 +6,10 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
+from dam_ibp.layers.confidence import confidence
 from dam_ibp.layers.deletions import Deletions, allowed_deletions
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.dam import attacks, bounds
-from dam_ibp.models.dam.confidence import confidence
 from dam_ibp.models.dam.network import Alignment, DecomposableAttention
 from dam_ibp.training import phase_in
 from dam_ibp.training.config import TrainingConfig

@@ -3,11 +3,11 @@
 import numpy as np
 import tensorflow as tf
 
+from dam_ibp.layers.confidence import confidence
 from dam_ibp.layers.deletions import allowed_deletions
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.dam import attacks, bounds
 from dam_ibp.models.dam.batching import Batch, EncodedPairs, batch_signature
-from dam_ibp.models.dam.confidence import confidence
 from dam_ibp.models.dam.network import Architecture, DecomposableAttention
 from dam_ibp.training.config import TrainingConfig
 from dam_ibp.verify.options import TOLERANCE

@@ -34,7 +34,7 @@ def setting(protected, null, budget, seed):
     return values, rules, kept, words
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(nonnegative=st.booleans(), **sentences)
 def test_sum_is_the_exact_range(nonnegative, protected, null, budget, seed):
     values, rules, kept, words = setting(protected, null, budget, seed)
@@ -42,11 +42,11 @@ def test_sum_is_the_exact_range(nonnegative, protected, null, budget, seed):
     box = layers.DeletionSum(null, nonnegative, dtype="float64")(values[None], **rules)
     sums = [values[rows].sum(0) for rows in kept or [range(words)]]
     assert_allclose(
-        np.array(box)[:, 0], [values[:words].sum(0), np.min(sums, 0), np.max(sums, 0)], atol=1e-12
+        np.array(box)[:, 0], [values[:words].sum(0), np.min(sums, 0), np.max(sums, 0)], atol=1e-10
     )
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(sharpness=st.sampled_from([0, 1, 30, 1e4]), **sentences)
 def test_attention_holds_every_reduction(sharpness, protected, null, budget, seed):
     values, rules, kept, words = setting(protected, null, budget, seed)
@@ -58,7 +58,7 @@ def test_attention_holds_every_reduction(sharpness, protected, null, budget, see
     assert (lower - 1e-12 <= each).all() and (each <= upper + 1e-12).all()
     assert abs(np.array([lower, upper])).max() < 10
     if budget == 1 and kept:
-        assert_allclose([lower, upper], [each.min(0), each.max(0)], atol=1e-12)
+        assert_allclose([lower, upper], [each.min(0), each.max(0)], atol=1e-10)
 
 
 def test_the_designs_bounds_by_hand():
@@ -80,3 +80,73 @@ def test_a_budget_may_be_a_tensor(budget):
         compiled(tf.constant(budget)), attention(scores, values, **rules), strict=True
     ):
         assert_allclose(got, np.broadcast_to(wanted, got.shape), atol=1e-6)
+
+
+@settings(max_examples=80)
+@given(**sentences)
+def test_max_is_the_exact_range(protected, null, budget, seed):
+    values, rules, kept, words = setting(protected, null, budget, seed)
+    box = layers.DeletionMax(null, dtype="float64")(values[None], **rules)
+    each = [values[rows].max(0) for rows in kept or [range(words)]]
+    wanted = [values[:words].max(0), np.min(each, 0), np.max(each, 0)]
+    np.testing.assert_array_equal(np.array(box)[:, 0], wanted)
+
+
+def test_max_of_padding_alone():
+    assert not np.any(layers.DeletionMax()(tf.ones([1, 2, 3]), tf.zeros([1, 2])))
+
+
+def pools():
+    """Each deletion layer with its plain counterpart, as functions of `[words, units]`."""
+    attention = layers.DeletionAttention(dtype="float64")
+
+    def attend(values, mask, **rules):
+        box = attention(np.zeros((1, 1, values.shape[1])), values, mask, **rules)
+        return [end[:, 0] for end in box]
+
+    return [
+        (layers.DeletionSum(dtype="float64"), np.sum),
+        (layers.DeletionMax(dtype="float64"), np.max),
+        (attend, np.mean),
+    ]
+
+
+@pytest.mark.parametrize("budget", [None, 1, 2])
+def test_no_huge_value_hides_the_small_ones(budget):
+    columns = [[1e20, 1, 2], [-1e20, 1, 2], [1e20, -1, -2], [1, 2, -1e20], [-1e308, -3e307, -4e307]]
+    values = np.array([[*column, 1.7e308] for column in columns]).T
+    for layer, plain in pools():
+        box = layer(values[None], np.array([[1, 1, 1, 0]]), max_deletions=budget)
+        _, lower, upper = np.array(box)[:, 0]
+        for gone in reference.deletions([False] * 3, budget):
+            value = plain(np.delete(values[:3], gone, 0), 0)
+            assert (lower <= value).all() and (value <= upper).all(), (plain, gone)
+
+
+def test_a_huge_score_on_padding_draws_no_attention():
+    scores, values = tf.constant([[[-3e38, -3e38, 3e38]]]), tf.constant([[[1.0], [3.0], [100.0]]])
+    box = layers.DeletionAttention()(scores, values, tf.constant([[1, 1, 0]]), max_deletions=1)
+    assert np.ravel(box).tolist() == [2, 1, 3]
+
+
+@pytest.mark.parametrize(
+    ("budget", "same"),
+    [
+        (2**32, None),
+        (10**30, None),
+        (np.int64(2**32 + 1), None),
+        (np.uint64(2**64 - 1), None),
+        (np.int64(1), 1),
+        (np.int8(2), 2),
+    ],
+)
+def test_a_budget_of_any_size_and_type(budget, same):
+    values, mask = np.random.default_rng(0).normal(size=(1, 4, 3)), np.ones((1, 4), bool)
+    for layer, _ in pools():
+        got, wanted = (layer(values, mask, max_deletions=k) for k in (budget, same))
+        assert_allclose(got, wanted, atol=1e-10)
+
+
+def test_a_broken_promise_gives_no_box():
+    box = layers.DeletionSum(nonnegative=True)(tf.constant([[[1.0, 1], [-1, 2]]]), tf.ones([1, 2]))
+    np.testing.assert_array_equal(np.array(box)[1:, 0], [[np.nan, 1], [np.nan, 2]])

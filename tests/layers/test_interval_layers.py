@@ -54,6 +54,13 @@ def test_sum_skips_padding_and_widens_shared_bounds():
     ("build", "message"),
     [
         (lambda: layers.IntervalDense(0), "Received: 0"),
+        (lambda: layers.IntervalDense(1, activation="gelu"), "never decreases"),
+        (
+            lambda: layers.DeletionMax()(
+                tf.ones([1, 2, 1]), tf.ones([1, 2]), max_deletions=np.int64(-1)
+            ),
+            "1 or more",
+        ),
         (lambda: layers.IntervalDropout(1.0), "Received: 1.0"),
         (lambda: layers.DeletionSum()(box(*[[[[1]]]] * 3), tf.ones([1, 1])), "an Interval"),
         (

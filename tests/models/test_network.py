@@ -5,10 +5,10 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
+from dam_ibp.layers.confidence import confidence
 from dam_ibp.layers.deletions import allowed_deletions
 from dam_ibp.models.dam import attacks, bounds
 from dam_ibp.models.dam.batching import EncodedPairs
-from dam_ibp.models.dam.confidence import confidence
 from dam_ibp.models.dam.network import DecomposableAttention
 from tests import toy
 from tests.reference import Reference

@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
+from dam_ibp.layers.confidence import confidence
 from dam_ibp.layers.deletions import Deletions, count
 from dam_ibp.layers.interval import Tensor
-from dam_ibp.models.dam.confidence import confidence
 from dam_ibp.models.dam.network import Alignment, DecomposableAttention
 from dam_ibp.verify.searches import BEAM_WIDTH
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from dam_ibp.layers import confidence
 from dam_ibp.layers.interval import Interval, Tensor, center_and_radius, intersect, monotone
-from dam_ibp.models.dam import confidence
 from dam_ibp.models.dam.network import Alignment, DecomposableAttention
 
 

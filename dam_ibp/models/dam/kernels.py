@@ -9,11 +9,11 @@ import tensorflow as tf
 
 from dam_ibp.data.examples import Example
 from dam_ibp.data.tokenizer import MAX_TOKENS
+from dam_ibp.layers.confidence import confidence
 from dam_ibp.layers.deletions import Deletions, allowed_deletions
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.dam import attacks, bounds, node_boxes, relaxation
 from dam_ibp.models.dam.batching import Batch, batch_signature
-from dam_ibp.models.dam.confidence import confidence
 from dam_ibp.models.dam.network import Alignment, DecomposableAttention
 from dam_ibp.verify.case import Case
 from dam_ibp.verify.logits import Logits

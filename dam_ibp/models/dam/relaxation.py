@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from dam_ibp.layers import confidence
 from dam_ibp.layers.attention import masked_scores
 from dam_ibp.layers.deletions import count
 from dam_ibp.layers.dense import IntervalDense, matmul_rows
 from dam_ibp.layers.interval import Tensor
-from dam_ibp.models.dam import bounds, confidence
+from dam_ibp.models.dam import bounds
 from dam_ibp.models.dam.network import OTHER, Alignment, DecomposableAttention
 from dam_ibp.models.dam.node_boxes import Activation, Nodes, node_boxes
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from dam_ibp.layers.attention import masked_scores
+from dam_ibp.layers.deletions import masked
 from dam_ibp.layers.interval import Tensor
 
 
@@ -24,7 +24,7 @@ def from_margins(margins: Tensor, target: Tensor) -> Tensor:
 
 def rival_scores(margins: Tensor, target: Tensor) -> Tensor:
     """`z_c - z_y`, with the class y itself masked out."""
-    return masked_scores(-margins, ~_is_target(margins, target))
+    return masked(-margins, ~_is_target(margins, target))
 
 
 def _is_target(logits: Tensor, target: Tensor) -> Tensor:
