@@ -1,23 +1,26 @@
-"""The Python interface: load a model, predict, verify, or search a model that is not ours."""
+"""The Python interface: load a model, predict, verify, or search a function."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from dam_ibp.data.examples import PAIR, Example, text_problem
-from dam_ibp.files.errors import InputError
+from dam_ibp.data.given import Given, given_examples
 from dam_ibp.models import storage
 from dam_ibp.models.external.function import FunctionClassifier, ScoreFunction
-from dam_ibp.verify import runner
+from dam_ibp.verify import caveats, runner
 from dam_ibp.verify.classifier import Classifier
-from dam_ibp.verify.options import Options
+from dam_ibp.verify.options import Options, device_name
 from dam_ibp.verify.results import Result, Witness
 
 __all__ = ["Model", "Result", "Witness", "load", "search"]
 
+# Lets a beam run to the end of a text of 60 words.
+_BEAM_BUDGET = 20_000
+
 
 class Model:
-    """A trained classifier of sentence pairs. `load` makes one."""
+    """A classifier of sentence pairs or of single texts. `load` makes one."""
 
     def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
@@ -26,55 +29,62 @@ class Model:
     def labels(self) -> tuple[str, ...]:
         return self._classifier.labels
 
-    def predict(self, pairs: Iterable[Sequence[str]]) -> list[Result]:
-        """Classifies (premise, hypothesis) pairs. The results have no verdict."""
+    def predict(self, pairs: Iterable[Given]) -> list[Result]:
+        """Classifies examples, as `verify` takes them. The results have no verdict."""
         return self.verify(pairs, verifier="none")
 
-    def verify(self, pairs: Iterable[Sequence[str]], **options: Any) -> list[Result]:
-        """Proves for each pair that no reduction is as confident, or finds one that is more so.
+    def verify(self, pairs: Iterable[Given], **options: Any) -> list[Result]:
+        """Proves for each example that no reduction is as confident, or finds one that is more so.
 
-        Takes `verifier`, `side`, `max_deletions`, `protect`, `tolerance`, `budget`, `fold`, `seed`
-        and `shortest`, which mean what the flags of `evaluate.py` do. The first call with new
-        options compiles for a few seconds.
+        Args:
+            pairs: texts, (premise, hypothesis) pairs, mappings with those names, or a DataFrame.
+            options: `verifier`, `side`, `max_deletions`, `protect`, `tolerance`, `allowed_rise`,
+                `budget`, `fold`, `seed` and `shortest`, which mean what the flags do.
         """
-        return list(
-            runner.verify(
-                self._classifier, _checked(pairs, self._classifier), Options.named(options)
-            )
-        )
+        chosen, model = Options.named(options), self._classifier
+        examples = given_examples(pairs, model.inputs, model.problem)
+        results = list(runner.verify(model, examples, chosen))
+        unspaced = caveats.UnspacedScripts(chosen.side)
+        for result in results:
+            unspaced.add(vars(result))
+        for message in unspaced.warnings():
+            warnings.warn(message, stacklevel=2)
+        return results
 
 
-def load(directory: str | Path | None = None) -> Model:
-    """Loads a model directory, or "shipped_ibp", or else the shipped SNLI model."""
-    return Model(storage.load(directory))
+def load(directory: str | Path | None = None, *, device: str | None = None) -> Model:
+    """Loads a model directory, a shipped model by its name, or "hf:NAME_OR_FOLDER".
+
+    The default is the shipped SNLI model. `device` is "cpu", "gpu" or "gpu:N"; without it, a GPU
+    is used if there is one.
+    """
+    classifier = storage.load(directory)
+    if device is not None:
+        classifier.use_device(device_name(device))
+    return Model(classifier)
 
 
 def search(
     function: ScoreFunction,
-    pairs: Iterable[Sequence[str]],
+    pairs: Iterable[Given],
     *,
-    labels: Sequence[str] | None = None,
+    labels: Iterable[str] | Mapping[int, str] | None = None,
     probabilities: bool = False,
     verifier: str = "beam",
     **options: Any,
 ) -> list[Result]:
-    """Searches any model for witnesses, with "beam", "random" or "oracle". Never says "proved".
+    """Searches any model for witnesses. Never says "proved".
 
-    `function` maps a list of (premise, hypothesis) to logits `[pairs, classes]`, or with
-    `probabilities` to those. Other options are as for `Model.verify`.
+    Args:
+        function: maps a list of texts, or of (premise, hypothesis), to logits `[inputs, classes]`,
+            or to what a transformers pipeline returns.
+        labels: the names of the classes.
+        probabilities: the function returns probabilities, and not logits.
+        verifier: "beam", "random" or "oracle", which stop at the first witness, or "complete",
+            which looks for the largest rise. Other options are as for `Model.verify`.
     """
+    method = Options(verifier).method
+    if verifier != "complete" and options.get("budget") is None:
+        options["budget"] = method.budget or _BEAM_BUDGET
     model = Model(FunctionClassifier(function, labels, probabilities))
     return model.verify(pairs, verifier=verifier, **options)
-
-
-def _checked(pairs: Iterable[Sequence[str]], classifier: Classifier) -> Iterator[Example]:
-    inputs = classifier.inputs or PAIR
-    for row, pair in enumerate(pairs):
-        if isinstance(pair, Mapping):
-            pair = [pair.get(name, "") for name in inputs]
-        texts = tuple(pair) if isinstance(pair, Iterable) and not isinstance(pair, str) else (pair,)
-        if len(texts) != len(inputs) or not all(isinstance(text, str) for text in texts):
-            raise InputError(f"pair {row} must be ({', '.join(inputs)}). Received: {pair!r:.80}.")
-        if problem := text_problem(example := Example(texts, row=row)):
-            raise InputError(f"pair {row}: {problem}")
-        yield example

@@ -1,6 +1,7 @@
 import ast
 import re
 import sys
+import tomllib
 from importlib.metadata import packages_distributions
 
 from tests import toy
@@ -49,6 +50,8 @@ def test_the_dependencies_are_those_in_use():
     used = {normal(owners[name][0]) for name in modules - sys.stdlib_module_names - {"dam_ibp"}}
     lines = (toy.ROOT / "requirements.txt").read_text().splitlines()
     assert all(">=" in line and "<" in line for line in lines)
+    extras = tomllib.loads((toy.ROOT / "pyproject.toml").read_text())["project"]
+    lines += extras["optional-dependencies"]["hf"]
     assert {normal(re.match(r"[\w-]+", line)[0]) for line in lines} == used | {
         "importlib-resources"
     }

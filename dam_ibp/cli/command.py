@@ -13,7 +13,7 @@ from absl import flags
 
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.text import TextFile, is_garbled
-from dam_ibp.report.terminal import plain
+from dam_ibp.report.plain_text import plain
 
 BAD_INPUT = 1
 BAD_FLAG = 2

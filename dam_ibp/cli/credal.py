@@ -20,7 +20,7 @@ from absl import flags
 
 from dam_ibp.cli import command, credal_flags
 from dam_ibp.files.atomic import check_writable, find_overwrite, write_json, write_text
-from dam_ibp.report.terminal import plain
+from dam_ibp.report.plain_text import plain
 
 if TYPE_CHECKING:
     from dam_ibp.credal.automation import Threshold

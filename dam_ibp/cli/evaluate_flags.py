@@ -5,61 +5,99 @@ from pathlib import Path
 from absl import flags
 
 from dam_ibp.cli import options
-from dam_ibp.verify.options import Options
+from dam_ibp.files.errors import InputError
+from dam_ibp.models import storage
+from dam_ibp.models.external.classifier import DEFAULT_BUDGET
+from dam_ibp.verify.options import SIDES, Options, device_name
 from dam_ibp.verify.verifiers import VERIFIERS
 
 
 def define() -> flags.FlagValues:
     values = flags.FlagValues()
     flag = options.Definer(values, Options())
-    flag.text("model_dir", "A model directory, or 'shipped_ibp'. Else the shipped SNLI model.")
-    flag.text("input", "A file of pairs, with or without labels.")
+    flag.text("model_dir", f"A model directory, or one of {', '.join(storage.SHIPPED)}.")
+    flag.text("model", "Another model to audit: hf:NAME_OR_FOLDER, or py:MODULE:FUNCTION.")
+    flag.switch("probabilities", "The function of --model=py: returns probabilities, not logits.")
+    flag.text("device", "cpu, gpu or gpu:N. If not set, a GPU where there is one.")
+    flag.text("input", "A file of pairs or of single texts, with or without labels.")
     flag.text("split", "Of --dataset: train, validation or test (the default).")
+    flag.text("text", "One text to verify.")
     flag.text("premise", "With --hypothesis, one pair to verify.")
     flag.text("hypothesis", "With --premise, one pair to verify.")
     options.define_data_flags(values)
-    flag.count("limit", "Verify only so many pairs, from the start.")
-
-    flag.choice("verifier", list(VERIFIERS), "The method.")
-    flag.choice("side", ("premise", "hypothesis"), "The sentence that loses words.")
-    flag.count("max_deletions", "How many words may go at once. Any number, if not set.")
-    flag.words("protect", "Words that may not be deleted. 'not' covers its contractions.")
-    flag.number("tolerance", "How far in log-odds a proof or a witness must clear the full pair.")
-    flag.number("allowed_rise", "How far in log-odds a deletion may raise the confidence.")
-    options.Definer(values).count(
-        "budget",
-        "Work for one pair, in reductions scored. If not set: "
-        + ", ".join(f"{v.budget:,} for {name}" for name, v in VERIFIERS.items() if v.budget),
-    )
-    flag.switch("fold", "Bound class differences; --nofold bounds each logit, as the paper does.")
-    flag.count("seed", "The seed of --verifier=random.", 0)
-    flag.switch("shortest", "Also find the shortest reductions that keep confidence and label.")
-
-    flag.text("output", "Write one JSON line for each pair.")
+    flag.count("limit", "Verify only so many examples, from the start.")
+    _define_options(values)
+    flag.text("output", "Write one JSON line for each example, or a table if it ends in .csv.")
     flag.text("summary", "Write the figures, and what was certified, as JSON.")
     flag.text("report", "Write a self-contained HTML page.")
     flag.number("min_certified_accuracy", "Exit with 3 if certified accuracy is below this.", 1)
+    flag.number("max_violated", "Exit with 3 if a greater share than this is violated.", 1)
     return values
 
 
-def check(values: flags.FlagValues) -> None:
-    """Refuses flags that do not go together."""
+def _define_options(values: flags.FlagValues) -> None:
+    """These flags only parse their values: `Options` checks them."""
+    flag, usual = options.Definer(values, Options()), Options()
+    budgets = ", ".join(f"{v.budget:,} for {name}" for name, v in VERIFIERS.items() if v.budget)
+    flag.text("verifier", f"The method: {', '.join(VERIFIERS)}.")
+    flag.text("side", f"What loses words: {', '.join(SIDES)}.")
+    flag.words("protect", "Words that may not be deleted. 'not' covers its contractions.")
+    flag.switch("fold", "Bound class differences; --nofold bounds each logit, as the paper does.")
+    flag.switch("shortest", "Also find the shortest reductions that keep confidence and label.")
+    for name, help in {
+        "max_deletions": "How many words may go at once. Any number, if not set.",
+        "budget": f"Work for one example, in reductions scored. If not set: {budgets}; but "
+        f"{DEFAULT_BUDGET} for any search of a --model.",
+        "seed": "For the searches that draw reductions.",
+    }.items():
+        flags.DEFINE_integer(name, getattr(usual, name), help, flag_values=values)
+    for name, help in {
+        "tolerance": "How far in log-odds a proof or a witness must clear the allowed confidence.",
+        "allowed_rise": "How far in log-odds a deletion may raise the confidence.",
+    }.items():
+        flags.DEFINE_float(name, getattr(usual, name), help, flag_values=values)
+
+
+def read(values: flags.FlagValues) -> Options:
+    """Returns the options, and refuses flags that do not go together."""
+    try:
+        chosen = options.read(values, Options)
+        device_name(values.device or "cpu")
+    except InputError as error:
+        raise flags.Error(f"--{error}") from None
     if (values.premise is None) != (values.hypothesis is None):
         raise flags.Error("--premise and --hypothesis go together.")
-    if sum(source is not None for source in (values.input, values.dataset, values.premise)) != 1:
-        raise flags.Error("give one of --input, --dataset, or --premise with --hypothesis.")
+    sources = (values.input, values.dataset, values.text, values.premise)
+    if sum(source is not None for source in sources) != 1 or values.input == "":
+        raise flags.Error("give one of --input, --dataset, --text, or --premise with --hypothesis.")
     if values.split and not values.dataset:
         raise flags.Error("--split needs --dataset.")
+    if values.model is not None and not storage.is_external(values.model):
+        raise flags.Error(
+            f"--model must start with hf: or py:, as in hf:{values.model or 'NAME'}. "
+            "A directory that train.py wrote goes in --model_dir."
+        )
+    if values.model and values.model_dir:
+        raise flags.Error("give --model or --model_dir, and not both.")
+    if values.probabilities and not (values.model or "").startswith("py:"):
+        raise flags.Error("--probabilities needs --model=py:MODULE:FUNCTION.")
     named = (values.input, values.output, values.summary, values.report)
     files = [Path(path).resolve() for path in named if path]
     if len(set(files)) < len(files):
         raise flags.Error("--input, --output, --summary and --report must be different files.")
-    if values.min_certified_accuracy is not None:
-        if values.limit:
-            raise flags.Error("--min_certified_accuracy judges the whole input: drop --limit.")
-        provers = [name for name, verifier in VERIFIERS.items() if verifier.proves]
-        if values.verifier not in provers:
+    _check_gates(values, chosen)
+    return chosen
+
+
+def _check_gates(values: flags.FlagValues, chosen: Options) -> None:
+    if values.min_certified_accuracy is not None and values.limit:
+        raise flags.Error("--min_certified_accuracy judges the whole input: drop --limit.")
+    for gate, task, able in (
+        ("min_certified_accuracy", "prove", [name for name, v in VERIFIERS.items() if v.proves]),
+        ("max_violated", "find witnesses", [name for name, v in VERIFIERS.items() if v.scores]),
+    ):
+        if values[gate].value is not None and chosen.verifier not in able:
             raise flags.Error(
-                f"--min_certified_accuracy needs a verifier that can prove ({', '.join(provers)}), "
-                f"and --verifier={values.verifier} cannot."
+                f"--{gate} needs a verifier that can {task} ({', '.join(able)}), "
+                f"and --verifier={chosen.verifier} cannot."
             )

@@ -1,38 +1,112 @@
-"""Starts TensorFlow as a command wants it: quiet, and with its threads and GPUs set up."""
+"""Sets up the process as a command wants it. The library itself changes none of these settings."""
 
+import contextlib
 import ctypes
+import logging
 import os
 import platform
+import re
 import sys
 import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from dam_ibp.models import storage
+
+_logger = logging.getLogger(__name__)
+
+# A machine with one of these has NVIDIA's driver: on Linux, and under WSL.
+_NVIDIA = (Path("/proc/driver/nvidia"), Path("/usr/lib/wsl/lib/libcuda.so.1"))
+
+
+def start_for(model: str | None, threads: int | None) -> None:
+    """Starts what verifying this model needs. Another's model may not need TensorFlow at all."""
+    _quieten()
+    if threads:
+        os.environ.setdefault("OMP_NUM_THREADS", str(threads))
+    if not storage.is_external(model):
+        # Examples run side by side, which is quicker than threads within their small operations.
+        start_tensorflow(1, threads)
+    # As `python -m` does. An installed command would not find the user's module.
+    if str(model).startswith("py:") and str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
 
 
 def start_tensorflow(op_threads: int | None = None, parallel_ops: int | None = None) -> None:
     """Imports TensorFlow, with so many threads within one operation, and across them."""
     if "tensorflow" in sys.modules:  # called from a program that has made its own choices
         return
+    _quieten()
     _keep_freed_memory()
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    has_gpu = any(map(Path.exists, _NVIDIA)) and not _gpus_hidden()
+    # Only at level 0 does TensorFlow say why CUDA does not load.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if has_gpu else "3")
     # oneDNN compiles a kernel for each new shape: no faster here, and 600 MB larger.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    # Its C++ side writes to the descriptor before it reads any setting.
-    stderr = os.dup(2)
-    with tempfile.TemporaryFile() as noise:
-        os.dup2(noise.fileno(), 2)
-        try:
-            import tensorflow as tf
+    with _captured_stderr() as noise:
+        import tensorflow as tf
 
-            gpus = tf.config.list_physical_devices("GPU")
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
+        gpus = tf.config.list_physical_devices("GPU")
+    if has_gpu and not gpus:
+        _logger.warning(cuda_warning(noise))
     tf.get_logger().setLevel("ERROR")
     tf.config.threading.set_intra_op_parallelism_threads(op_threads or 0)
     tf.config.threading.set_inter_op_parallelism_threads(parallel_ops or 0)
+    # TF32 keeps ten bits of a product's factors, and so errs by far more than the tolerance.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
     for gpu in gpus:
         tf.config.experimental.set_memory_growth(gpu, True)
+
+
+def tensorflow_device() -> str:
+    """Names what TensorFlow will compute on."""
+    import tensorflow as tf
+
+    gpus = tf.config.get_visible_devices("GPU")
+    names = [tf.config.experimental.get_device_details(gpu).get("device_name") for gpu in gpus]
+    return ", ".join(f"gpu:{index} ({name})" for index, name in enumerate(names)) or "cpu"
+
+
+def cuda_warning(log: list[str]) -> str:
+    """Picks the cause out of what TensorFlow wrote while it looked for GPUs."""
+    causes = [line.partition("] ")[2] or line for line in log if re.search("(?i)cuda|gpu", line)]
+    return "\n  ".join(
+        [
+            "warning: this machine has an NVIDIA driver, but CUDA did not load, so this runs on "
+            "the CPU. pip install '.[cuda]' adds its libraries.",
+            *dict.fromkeys(causes),
+        ]
+    )
+
+
+def _gpus_hidden() -> bool:
+    return os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+
+
+def _quieten() -> None:
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    warnings.formatwarning = lambda message, *where, **more: f"warning: {message}\n"
+
+
+@contextlib.contextmanager
+def _captured_stderr() -> Iterator[list[str]]:
+    """TensorFlow's C++ side writes to the descriptor before it reads any setting."""
+    lines: list[str] = []
+    stderr = os.dup(2)
+    with tempfile.TemporaryFile("w+", errors="replace") as file:
+        os.dup2(file.fileno(), 2)
+        try:
+            yield lines
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+            file.seek(0)
+            lines += file.read().splitlines()
 
 
 def _keep_freed_memory() -> None:

@@ -16,7 +16,7 @@ from dam_ibp.credal.columns import DATE, as_dates, spelling_key
 from dam_ibp.credal.quantities import Quantity, QuantityReader
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.table import open_table
-from dam_ibp.report.terminal import plain
+from dam_ibp.report.plain_text import plain
 
 _BATCH_CELLS = 500_000
 _SHOWN = 5

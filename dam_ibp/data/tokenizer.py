@@ -1,7 +1,7 @@
 """Text to tokens, such that joining any of them with spaces gives those tokens again."""
 
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import regex
 
@@ -39,19 +39,29 @@ def length_problem(tokens: Sequence[str]) -> str | None:
     return None
 
 
-def protected(tokens: Sequence[str], words: Collection[str]) -> list[bool]:
-    """Marks the tokens that spell one of `words`, in any letter case.
+def protected(
+    tokens: Sequence[str], words: Collection[str], split: Callable[[str], list[str]] = tokenize
+) -> list[bool]:
+    """Marks the tokens that spell one of `words`, in any letter case. `split` made the tokens.
 
-    "not" also stands for "cannot" and for all three tokens of a contraction such as "don't".
+    "n't" stands for all of a contraction such as "don't", and "not" for those and "cannot" too.
+
+    >>> protected(tokenize("No, I don't."), ["no", "n't"])
+    [True, False, False, True, True, True, False]
     """
-    lowered = [token.lower() for token in tokens]
-    phrases = [tokenize(word) for word in words]
-    if ["not"] in phrases:
-        phrases += [
-            ["cannot"],
-            *([token, "'", "t"] for token in set(lowered) if token.endswith("n")),
-        ]
     marks = [False] * len(tokens)
+    if not words:
+        return marks
+
+    def folded(pieces: Sequence[str]) -> list[str]:
+        return ["".join(tokenize(piece)) for piece in pieces]
+
+    lowered, phrases = folded(tokens), [folded(split(word)) for word in words]
+    if ["not"] in phrases:
+        phrases.append(["cannot"])
+    if ["not"] in phrases or folded(split("n't")) in phrases:
+        phrases += [[token] for token in set(lowered) if token.endswith("n't")]
+        phrases += [[token, "'", "t"] for token in set(lowered) if token.endswith("n")]
     for phrase in phrases:
         for start in range(len(tokens)):
             if lowered[start : start + len(phrase)] == phrase:

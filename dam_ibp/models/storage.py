@@ -9,8 +9,16 @@ from dam_ibp.verify.classifier import Classifier
 
 # The module whose `load(directory, manifest)` opens each kind. Only the one in use is imported.
 KINDS = {"dam": "dam_ibp.models.dam.storage"}
+# The module whose `load(reference)` opens each `SCHEME:reference`.
+SCHEMES = {"hf": "dam_ibp.models.external.huggingface", "py": "dam_ibp.models.external.imported"}
 # The names of the models in the package, and their folders.
 SHIPPED = {"shipped": "certified", "shipped_ibp": "ibp"}
+
+_MODEL_FILES = ("model.json", "run.json", "sweep.json", "*.keras", "*.npz", "vectors/*")
+
+
+def is_external(name: str | Path | None) -> bool:
+    return isinstance(name, str) and name.startswith(tuple(f"{scheme}:" for scheme in SCHEMES))
 
 
 def locate(name: str | Path | None) -> Path:
@@ -22,7 +30,13 @@ def locate(name: str | Path | None) -> Path:
 
 
 def load(name: str | Path | None = None) -> Classifier:
-    """Reads a model directory, or a shipped model. Runs no code from it."""
+    """Opens a directory, a shipped model, "hf:NAME" or "py:MODULE:FUNCTION".
+
+    Only the last runs any code of the user's.
+    """
+    if is_external(name):
+        scheme, _, reference = str(name).partition(":")
+        return importlib.import_module(SCHEMES[scheme]).load(reference)
     directory = locate(name)
     record = manifest.read(directory)
     if str(record["kind"]) not in KINDS:
@@ -30,4 +44,6 @@ def load(name: str | Path | None = None) -> Classifier:
         raise error_at(directory, None, cause)
     classifier = importlib.import_module(KINDS[record["kind"]]).load(directory, record)
     classifier.name = "shipped" if name is None else str(name)
+    stored = (path for pattern in _MODEL_FILES for path in directory.glob(pattern))
+    classifier.files = [*classifier.files, *stored]
     return classifier

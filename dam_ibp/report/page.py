@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from markupsafe import Markup
 
-from dam_ibp.report.terminal import plain
+from dam_ibp.report.plain_text import plain
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

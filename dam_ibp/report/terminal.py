@@ -1,20 +1,10 @@
-"""A verified pair as a few lines of a terminal."""
+"""Records and summaries as a few lines of a terminal."""
 
-import itertools
-import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-REASONS = {
-    "vacuous": "there is nothing to delete",
-    "bound": "one bound covers every reduction",
-    "branching": "branch and bound covers every reduction",
-    "exhaustive": "every reduction was tried",
-    "tie": "a reduction comes within the tolerance of the confidence",
-    "budget": "the budget ran out",
-    "incomplete": "this verifier cannot say",
-    "numerical": "the arithmetic was not reliable enough",
-}
+from dam_ibp.report import wording
+from dam_ibp.report.plain_text import plain
 
 _SHARES = (
     "accuracy",
@@ -24,33 +14,22 @@ _SHARES = (
     "violated",
     "undecided",
 )
-_COUNTS = ("ties", "over_budget", "vacuous", "unlabelled", "skipped_rows")
-_VERDICT_STYLES = {"proved": "1;32", "violated": "1;31", "undecided": "1;33"}
+_COUNTS = (
+    "proved_but_wrong",
+    "ties",
+    "over_budget",
+    "numerical",
+    "vacuous",
+    "unlabelled",
+    "skipped_rows",
+)
+_VERDICT_STYLES = {
+    "proved": "1;32",
+    "proved but wrong": "1;35",
+    "violated": "1;31",
+    "undecided": "1;33",
+}
 _BOLD, _FAINT, _STRUCK = "1", "2", "9;31"
-_UNSAFE_CATEGORIES = ("Cc", "Cf", "Cs", "Zl", "Zp")
-# Persian, Indic scripts and emoji need the two joiners, which move no text.
-_JOINERS = "\u200c\u200d"
-
-
-def plain(text: str) -> str:
-    r"""Spells out the characters that would move the cursor, reorder text or hide it.
-
-    >>> print(plain("caf\u00e9\x1b[2J"))
-    café\x1b[2J
-    """
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(c)[1:-1] if unicodedata.category(c) in _UNSAFE_CATEGORIES and c not in _JOINERS else c
-        for c in text
-    )
-
-
-def witness_runs(record: Mapping[str, Any], side: str) -> list[tuple[str, bool]]:
-    """Splits the reduced sentence into runs of words, each with whether the witness deletes it."""
-    deleted = set(record["witness"]["deleted"])
-    runs = itertools.groupby(enumerate(record[f"{side}_tokens"]), lambda item: item[0] in deleted)
-    return [(" ".join(token for _, token in run), is_deleted) for is_deleted, run in runs]
 
 
 def format_record(record: Mapping[str, Any], side: str, color: bool) -> str:
@@ -59,9 +38,12 @@ def format_record(record: Mapping[str, Any], side: str, color: bool) -> str:
     def styled(text: str, style: str) -> str:
         return f"\x1b[{style}m{plain(text)}\x1b[0m" if color else plain(text)
 
+    def struck(text: str) -> str:
+        # Some terminals cannot strike through, and the red alone still marks the words.
+        return styled(text, _STRUCK) if color else f"[{plain(text)}]"
+
     fields = {} if record.get("id") is None else {"id": plain(str(record["id"]))}
-    for name in ("premise", "hypothesis"):
-        fields[name] = plain(" ".join(record[f"{name}_tokens"]))
+    fields |= {name: plain(text) for name, text in wording.texts(record).items()}
     fields["prediction"] = (
         f"{styled(record['prediction'], _BOLD)} (probability {_number(record['probability'])}, "
         f"confidence {_number(record['confidence'])})"
@@ -69,12 +51,13 @@ def format_record(record: Mapping[str, Any], side: str, color: bool) -> str:
     if record.get("label") is not None:
         fields["label"] = plain(record["label"])
     if verdict := record.get("verdict"):
+        if verdict == "proved" and record.get("label") not in (None, record["prediction"]):
+            verdict = "proved but wrong"
         fields["verdict"] = f"{styled(verdict, _VERDICT_STYLES[verdict])}: {_why(record)}"
     if record.get("witness"):
-        # Some terminals cannot strike through, and the red alone still marks the words.
-        fields["witness"] = " ".join(
-            (styled(text, _STRUCK) if color else f"[{plain(text)}]") if is_deleted else plain(text)
-            for text, is_deleted in witness_runs(record, side)
+        fields["witness"] = "".join(
+            plain(run.space) + (struck(run.text) if run.is_deleted else plain(run.text))
+            for run in wording.witness_runs(record, side)
         )
     return "\n".join(f"{styled(f'{name:<10}', _FAINT)}  {text}" for name, text in fields.items())
 
@@ -88,7 +71,7 @@ def _why(record: Mapping[str, Any]) -> str:
             f"deleting {count} token{'s' * (count != 1)} raises the confidence "
             f"from {before:.{digits}f} to {after:.{digits}f}"
         )
-    return REASONS.get(record["reason"], plain(str(record["reason"])))
+    return wording.REASONS.get(record["reason"], plain(str(record["reason"])))
 
 
 def _number(value: float | None) -> str:
@@ -97,10 +80,16 @@ def _number(value: float | None) -> str:
 
 def format_summary(summary: Mapping[str, Any]) -> str:
     """Shows the figures of a summary that have a meaning for its input and verifier."""
-    lines = [f"{summary['pairs']:,} pairs in {summary['seconds']:.1f} seconds"]
+    examples = f"{summary['pairs']:,} {'text' if summary['side'] == 'text' else 'pair'}"
+    lines = [
+        f"{examples}{'s' * (summary['pairs'] != 1)} in {summary['seconds']:.1f} seconds, "
+        f"with {plain(summary['model'])} on {summary['device']}"
+    ]
     for name in _SHARES:
         if summary[name] is not None:
             lines.append(f"  {name.replace('_', ' '):<20}{summary[name]:>8.2%}")
+    if summary["mean_rise"]:
+        lines.append(f"  {'mean rise':<20}{summary['mean_rise']:>8.3f}")
     for name in _COUNTS:
         if summary[name]:
             lines.append(f"  {name.replace('_', ' '):<20}{summary[name]:>8,}")

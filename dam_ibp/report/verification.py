@@ -1,4 +1,4 @@
-"""The page behind `--report`, gathered from a stream of verified pairs."""
+"""The page behind `--report`, gathered from a stream of verified examples."""
 
 import bisect
 import collections
@@ -10,21 +10,21 @@ from typing import Any
 
 from markupsafe import Markup
 
-from dam_ibp.report import page
+from dam_ibp.report import page, wording
+from dam_ibp.report.sensitivity import Sensitivity
 from dam_ibp.report.statistics import wilson
-from dam_ibp.report.terminal import REASONS, witness_runs
 
 Record = Mapping[str, Any]
 
 _VERDICTS = ("proved", "violated", "undecided")
-_LENGTH_STARTS = (1, 6, 11, 16, 21, 31, 51)
+_LENGTH_STARTS = (1, 6, 11, 16, 21, 31, 51, 101, 201)
 _CALIBRATION_BINS = 10
-_WITNESSES = 12
+_WITNESSES = 8
 
 
 @dataclasses.dataclass
 class _Tally:
-    """Counts for one group of pairs. The last three are among its labelled pairs."""
+    """Counts for one group of pairs. The last four are among its labelled pairs."""
 
     pairs: int = 0
     verdicts: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
@@ -32,12 +32,14 @@ class _Tally:
     correct: int = 0
     certified: int = 0
     unrefuted: int = 0
+    proved_but_wrong: int = 0
 
     def add(self, verdict: str | None, is_correct: bool | None) -> None:
         self.pairs += 1
         if verdict:
             self.verdicts[verdict] += 1
         self.labelled += is_correct is not None
+        self.proved_but_wrong += verdict == "proved" and is_correct is False
         if is_correct:
             self.correct += 1
             self.certified += verdict == "proved"
@@ -54,7 +56,8 @@ class _Bin:
 class Report:
     """Takes `--output` records one at a time, and keeps only counts and the worst witnesses."""
 
-    def __init__(self) -> None:
+    def __init__(self, side: str) -> None:
+        self._side, self._sensitivity = side, Sensitivity(side)
         self._all = _Tally()
         self._groups: dict[str, dict[Any, _Tally]] = collections.defaultdict(
             lambda: collections.defaultdict(_Tally)
@@ -66,14 +69,13 @@ class Report:
     def add(self, record: Record) -> None:
         label, verdict = record.get("label"), record.get("verdict")
         is_correct = None if label is None else label == record["prediction"]
-        # Only the summary says which sentence was reduced, so count by the lengths of both.
         keys = {
             "label": label,
             "prediction": record["prediction"],
             "verdict": verdict,
-            "premise": bisect.bisect(_LENGTH_STARTS, len(record["premise_tokens"])),
-            "hypothesis": bisect.bisect(_LENGTH_STARTS, len(record["hypothesis_tokens"])),
+            "length": bisect.bisect(_LENGTH_STARTS, len(record[f"{self._side}_tokens"])),
         }
+        self._sensitivity.add(record)
         self._all.add(verdict, is_correct)
         for grouping, key in keys.items():
             self._groups[grouping][key].add(verdict, is_correct)
@@ -94,9 +96,9 @@ class Report:
 
     def html(self, summary: Record) -> str:
         """Returns the page for the records added so far, and for their `--summary`."""
-        side = summary.get("side") or "premise"
+        side = self._side
         classes = self._groups["label" if self._all.labelled else "prediction"]
-        lengths = self._groups[side]
+        lengths = self._groups["length"]
         bins = [each for each in self._bins if each.pairs]
         miscalibrated = sum(abs(each.correct - each.probability) for each in bins)
         return page.render(
@@ -111,14 +113,17 @@ class Report:
             ],
             by_length=[(_length_range(index), lengths[index]) for index in sorted(lengths)],
             reasons=self._reasons.most_common(),
-            explanations=REASONS,
+            explanations=wording.REASONS,
+            sensitivity=self._sensitivity,
+            deletable=self._sensitivity.deletable_plot(),
             calibration=_calibration_plot(bins) if bins else None,
             calibration_error=miscalibrated / max(sum(each.pairs for each in bins), 1),
             witnesses=[
-                (record, witness_runs(record, side))
+                (record, wording.texts(record), wording.witness_runs(record, side))
                 for *_, record in sorted(self._worst, reverse=True)
             ],
             wilson=wilson,
+            probability=lambda log_odds: 0.5 + 0.5 * math.tanh(log_odds / 2),
         )
 
 

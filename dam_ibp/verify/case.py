@@ -2,21 +2,22 @@
 
 import abc
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from dam_ibp.data.examples import Example
-from dam_ibp.data.tokenizer import protected
+from dam_ibp.data.tokenizer import protected, tokenize
+from dam_ibp.verify import subsets
 from dam_ibp.verify.logits import Logits, confidence
 from dam_ibp.verify.nodes import NodeBounder
 
 if TYPE_CHECKING:
     from dam_ibp.verify.options import Options
 
-# Only names the reason of an undecided case: within this of the tolerance, it is a tie.
-_EQUAL = 1e-6
+# Only names the reason of an undecided case: rounding that blurs less than this makes a tie.
+_NEAR = 0.005
 
 
 class Outcome(NamedTuple):
@@ -41,6 +42,9 @@ class Case(abc.ABC):
         upper_bound: a bound on the confidence of every reduction, rounding included.
         bounder: bounds the nodes of branch and bound.
         provable: whether scoring every reduction is a proof.
+        costly: whether reductions are dear, and worth remembering.
+        split: what made the tokens, and so must split the protected words.
+        raising: the words whose deletion alone is a witness, once each has been tried.
         deletable: the words that may go, `[words]`.
         most: how many of them may go at once.
         proof_below: a proof needs every reduction to be at most this confident.
@@ -50,6 +54,8 @@ class Case(abc.ABC):
     upper_bound = math.inf
     bounder: NodeBounder | None = None
     provable = True
+    costly = False
+    split: Callable[[str], list[str]] = staticmethod(tokenize)
 
     def __init__(
         self,
@@ -64,7 +70,7 @@ class Case(abc.ABC):
         self.side = options.side_of(example.inputs)
         self.words = tokens[self.side]
         self.full = np.ones(len(self.words), bool)
-        self.deletable = ~np.array(protected(self.words, options.protect), bool)
+        self.deletable = ~np.array(protected(self.words, options.protect, self.split), bool)
         limit = options.max_deletions or len(self.words)
         self.most = min(int(self.deletable.sum()), len(self.words) - 1, limit)
 
@@ -79,11 +85,14 @@ class Case(abc.ABC):
         self.budget = options.budget or math.inf
         self.spent = 0
         self.best = Reduction(self.full, -math.inf)
+        self.raising: list[int] | None = None
+        self.keeps_shortest = options.shortest
         self.shortest_same_confidence: Reduction | None = None
         self.shortest_same_label: Reduction | None = None
         # The highest confidence of any reduction so far is between these, whatever the rounding.
         self._at_least = self._at_most = -math.inf
         self._cut_short = False
+        self._known: dict[bytes, float] = {}
 
     @abc.abstractmethod
     def logits(self, keep: np.ndarray) -> Logits:
@@ -100,6 +109,27 @@ class Case(abc.ABC):
 
     def score(self, keep: np.ndarray) -> np.ndarray:
         """Returns the confidence of each reduction: -inf for those beyond the budget."""
+        if not self.costly:
+            return self._pay_for(keep)
+        new = subsets.distinct(keep[~self.is_known(keep)])
+        paid = new[: int(min(self.left, len(new)))]
+        self._known.update(zip(map(bytes, paid), self._pay_for(new).tolist(), strict=False))
+        return np.array([self._known.get(bytes(row), -math.inf) for row in keep])
+
+    def is_known(self, keep: np.ndarray) -> np.ndarray:
+        """Marks the reductions that would cost nothing to score."""
+        return np.array([bytes(row) in self._known for row in keep], bool)
+
+    def score_single_deletions(self) -> np.ndarray:
+        """Returns the confidence without each deletable word, and fills in `raising`."""
+        confidences = self.score(subsets.single_deletions(self.full, self.deletable))
+        if np.isfinite(confidences).all():
+            # As much room again as the full text was given for its rounding.
+            above = 2 * self.witness_above - self._limit - self.options.tolerance
+            self.raising = np.flatnonzero(self.deletable)[confidences > above].tolist()
+        return confidences
+
+    def _pay_for(self, keep: np.ndarray) -> np.ndarray:
         paid = keep[: int(min(self.left, len(keep)))]
         self.spent += len(paid)
         self._cut_short |= len(paid) < len(keep)
@@ -121,7 +151,7 @@ class Case(abc.ABC):
             self._at_least = float(confidences[top] - error[top])
             self.best = Reduction(keep[top], float(confidences[top]))
 
-        if self.options.shortest:
+        if self.keeps_shortest:
             as_confident = confidences > self.nominal - self.options.tolerance
             same_label = finite & (logits.values.argmax(1) == self.target)
             self.shortest_same_confidence = _shortest(
@@ -141,6 +171,10 @@ class Case(abc.ABC):
         """Whether some reduction rules out a proof, and none is a witness."""
         return self._at_most > self.proof_below and not self.violated
 
+    def witness(self) -> Reduction | None:
+        """The witness of a violated case, or None if it does not stand a last check."""
+        return self.best
+
     def unfinished(self, reason: str = "incomplete") -> Outcome:
         """The outcome if reductions may be left unexamined."""
         if self.violated:
@@ -148,7 +182,7 @@ class Case(abc.ABC):
         if not self.finite:
             reason = "numerical"
         elif self.tied and reason == "incomplete":
-            reason = "tie" if self.is_tie(self.best.confidence) else "numerical"
+            reason = "tie" if self.is_tie(self.best.confidence, _NEAR) else "numerical"
         return Outcome("undecided", reason)
 
     def finished(self, reason: str, bound: float = -math.inf) -> Outcome:
@@ -161,8 +195,8 @@ class Case(abc.ABC):
             return Outcome("proved", reason, upper if math.isfinite(upper) else None)
         return self.unfinished()
 
-    def is_tie(self, value: float) -> bool:
-        return abs(value - self._limit) <= self.options.tolerance + _EQUAL
+    def is_tie(self, value: float, within: float = 1e-9) -> bool:
+        return abs(value - self._limit) <= self.options.tolerance + within
 
 
 def _shortest(

@@ -2,9 +2,11 @@
 
 import abc
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TypeVar
 
 from dam_ibp.data.examples import Example, text_problem
+from dam_ibp.files.errors import InputError
 from dam_ibp.verify.case import Case
 from dam_ibp.verify.options import Options
 
@@ -18,12 +20,22 @@ class Classifier(abc.ABC):
         labels: the classes, in the order of the logits.
         inputs: `PAIR` or `SINGLE`, or None if it reads either.
         name: what reports call it.
+        revision: its commit in a hub, if it has one.
+        files: what it was read from, which no output may replace.
+        device: where it runs: "cpu", "gpu" or "gpu:N".
+        provable: whether any of its cases can be proved.
+        costly: whether each text that it reads takes long, as a transformer's does.
         chunk: how many examples are finished together, which is the most that a kill can lose.
     """
 
     labels: tuple[str, ...]
     inputs: tuple[str, ...] | None
     name: str
+    revision: str | None = None
+    files: Sequence[Path] = ()
+    device = "cpu"
+    provable = True
+    costly = False
     chunk = 2048
 
     @abc.abstractmethod
@@ -42,6 +54,10 @@ class Classifier(abc.ABC):
         A model overrides this to work on several cases at once.
         """
         return ([decide(case) for case in batch] for batch in batches)
+
+    def use_device(self, device: str) -> None:
+        if device != self.device:
+            raise InputError(f"the device of {self.name} cannot be chosen.")
 
     def default_budget(self, options: Options) -> int | None:
         """The budget of options that name none."""

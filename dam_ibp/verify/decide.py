@@ -12,9 +12,12 @@ from dam_ibp.verify.results import Result, Witness
 def decide(case: Case) -> Result:
     """Runs the verifier that the case's options name."""
     outcome = _outcome(case)
-    witness = case.best if outcome.verdict == "violated" else None
+    witness = case.witness() if outcome.verdict == "violated" else None
+    if outcome.verdict == "violated" and not witness:
+        outcome = Outcome("undecided", "numerical")
     if case.options.shortest and case.finite:
-        case.budget = math.inf
+        if not case.costly:
+            case.budget = math.inf
         searches.beam(case, stop_at_witness=False)
 
     def shown(reduction: Reduction | None) -> Witness | None:
@@ -31,6 +34,8 @@ def decide(case: Case) -> Result:
         premise_tokens=tokens.get("premise"),
         hypothesis_tokens=tokens.get("hypothesis"),
         text_tokens=tokens.get("text"),
+        texts=dict(zip(example.inputs, example.texts, strict=True)),
+        raising_tokens=[] if outcome.verdict == "proved" else case.raising,
         label=example.label,
         prediction=case.labels[case.target],
         logits=dict(zip(case.labels, case.nominal_logits.tolist(), strict=True)),

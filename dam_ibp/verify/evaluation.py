@@ -7,16 +7,17 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import tqdm
 
 from dam_ibp.data.example_file import ExampleFile
-from dam_ibp.data.examples import ExampleSource
+from dam_ibp.data.examples import ExampleSource, noun
 from dam_ibp.files import atomic
-from dam_ibp.files.journal import journal_beside
+from dam_ibp.files.journal import Journal, journal_beside
+from dam_ibp.report.records import write_records
 from dam_ibp.verify import caveats
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.metrics import Tally
@@ -47,7 +48,7 @@ def evaluate(
     # Reading is quick and verifying is not, so a bad row is found before the work starts.
     total = sum(1 for _ in itertools.islice(source, limit))
     options = with_budget(options, classifier)
-    job = {
+    job: dict[str, Any] = {
         **dataclasses.asdict(options),
         "side": source.inputs[options.side_of(source.inputs)],
         "limit": limit,
@@ -55,12 +56,12 @@ def evaluate(
         "input": source.name,
         "input_sha256": source.fingerprint(),
     }
-    tally = Tally()
-    listeners = [tally.add, *([on_record] if on_record else [])]
+    tally, unspaced = Tally(), caveats.UnspacedScripts(job["side"])
+    listeners = [tally.add, unspaced.add, *([on_record] if on_record else [])]
     if outputs.report:
         from dam_ibp.report.verification import Report  # matplotlib is slow to import
 
-        listeners.append((report := Report()).add)
+        listeners.append((report := Report(job["side"])).add)
 
     with contextlib.ExitStack() as stack:
         journal, done = None, 0
@@ -68,15 +69,24 @@ def evaluate(
             header = _journal_header(job, source)
             journal = stack.enter_context(journal_beside(Path(first), header, classifier.chunk))
             done = journal.finished
-            for record in map(json.loads, journal.lines()):
+            for record in _records(journal, source):
                 for listener in listeners:
                     listener(record)
         if done:
-            _logger.info(f"going on after the {done:,} pairs that an earlier run finished")
+            _logger.info(
+                f"going on after the {done:,} {noun(source.inputs)}s that an earlier run finished"
+            )
 
-        shown = _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty() and total > 100
+        shown = _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty()
         bar = stack.enter_context(
-            tqdm.tqdm(total=total, initial=done, unit="pair", disable=not shown, leave=False)
+            tqdm.tqdm(
+                total=total,
+                initial=done,
+                unit=noun(source.inputs),
+                disable=not shown,
+                leave=False,
+                delay=1,
+            )
         )
         started = time.perf_counter()
         remaining = itertools.islice(source, done, limit)
@@ -92,11 +102,16 @@ def evaluate(
             "seconds": round(time.perf_counter() - started, 3),
             "skipped_rows": _skipped(source, limit),
             **job,
-            "warnings": caveats.ignored_side(classifier, source, options, limit),
+            "model": classifier.name,
+            "model_revision": classifier.revision,
+            "device": classifier.device,
+            "warnings": [
+                *caveats.ignored_side(classifier, source, options, limit),
+                *unspaced.warnings(),
+            ],
         }
         if outputs.output and journal:
-            with atomic.replacing(outputs.output) as scratch, scratch.open("wb") as file:
-                file.writelines(journal.lines())
+            write_records(outputs.output, _records(journal, source))
         if outputs.summary:
             atomic.write_json(outputs.summary, summary)
         if outputs.report:
@@ -109,6 +124,14 @@ def _journal_header(job: dict[str, Any], source: ExampleSource) -> dict[str, Any
     format = source.format.identity() if isinstance(source, ExampleFile) else "None"
     named = {name: value for name, value in job.items() if value or name != "allowed_rise"}
     return {"job": {**named, "format": format}}
+
+
+def _records(journal: Journal, source: ExampleSource) -> Iterator[dict[str, Any]]:
+    """The journal's records, with the fields that those of the first release lack."""
+    for record, example in zip(map(json.loads, journal.lines()), source, strict=False):
+        record.setdefault("texts", dict(zip(example.inputs, example.texts, strict=True)))
+        record.setdefault("raising_tokens", [] if record["verdict"] == "proved" else None)
+        yield record
 
 
 def _skipped(source: ExampleSource, limit: int | None) -> int:

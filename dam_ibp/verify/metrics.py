@@ -1,4 +1,4 @@
-"""The figures of a summary, from the records of single pairs."""
+"""The figures of a summary, from the records of single examples."""
 
 import array
 import collections
@@ -13,12 +13,14 @@ class Tally:
 
     def __init__(self) -> None:
         self._counts: collections.Counter[Any] = collections.Counter()
-        self._loss = 0.0
+        self._loss = self._rise = 0.0
         self._confidences = {True: array.array("d"), False: array.array("d")}
 
     def add(self, record: Mapping[str, Any]) -> None:
         verdict, label, logits = record["verdict"], record["label"], record["logits"]
         self._counts.update(["pairs", verdict, ("reason", record["reason"])])
+        if witness := record.get("witness"):
+            self._rise += witness["confidence"] - record["confidence"]
         if label is None:
             return
         self._counts["labelled"] += 1
@@ -29,6 +31,8 @@ class Tally:
         self._confidences[correct].append(record["confidence"])
         if correct:
             self._counts.update(["correct", ("correct", verdict)])
+        else:
+            self._counts["wrong", verdict] += 1
 
     def figures(self) -> dict[str, Any]:
         """Shares are None where they have no meaning: without labels, or without verdicts."""
@@ -49,6 +53,9 @@ class Tally:
             "certified_accuracy": share(counts["correct", "proved"], both),
             "unrefuted_accuracy": share(counts["correct"] - counts["correct", "violated"], both),
             **{name: share(counts[name], verified) for name in ("proved", "violated", "undecided")},
+            "mean_rise": share(self._rise, verified),
+            "proved_but_wrong": counts["wrong", "proved"] if both else None,
+            "numerical": counts["reason", "numerical"],
             "ties": counts["reason", "tie"],
             "vacuous": counts["reason", "vacuous"],
             "over_budget": counts["reason", "budget"],
@@ -59,6 +66,6 @@ def auroc(right: np.ndarray, wrong: np.ndarray) -> float | None:
     """The chance that a right prediction is more confident than a wrong one; a tie counts half."""
     if not (len(right) and len(wrong)):
         return None
-    wrong = np.sort(wrong)
-    below = np.searchsorted(wrong, right, "left") + np.searchsorted(wrong, right, "right")
-    return float(below.mean() / (2 * len(wrong)))
+    from sklearn.metrics import roc_auc_score  # slow to import, and only labelled files need it
+
+    return float(roc_auc_score(np.repeat([1, 0], [len(right), len(wrong)]), np.r_[right, wrong]))

@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import numbers
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
@@ -85,6 +86,14 @@ class Options:
         if self.side == "premise":
             return 0
         _refuse("side", f"{' or '.join(inputs)} for this input", self.side)
+
+
+def device_name(value: object) -> str:
+    """Checks a device, and spells it as "cpu", "gpu" or "gpu:N"."""
+    name = str(value).lower().replace("cuda", "gpu")
+    if not re.fullmatch(r"cpu|gpu(:[0-9]+)?", name):
+        _refuse("device", "cpu, gpu or gpu:N", value)
+    return name
 
 
 def _refuse(name: str, wanted: str, value: object) -> NoReturn:

@@ -4,6 +4,8 @@ import dataclasses
 import math
 from typing import Any
 
+from dam_ibp.data.examples import PAIR, SINGLE
+
 
 @dataclasses.dataclass(frozen=True)
 class Witness:
@@ -19,8 +21,9 @@ class Result:
     """A prediction and its verdict: "proved", "violated", "undecided", or None if not verified.
 
     `confidence` is the log-odds of the prediction, and `upper_bound` holds for that of every
-    reduction. The two `shortest_` fields are filled in only on request. A single text has
-    `text_tokens`, and None in the two other token fields.
+    reduction. The two `shortest_` fields are filled in on request, and by an audit. A single text
+    has `text_tokens`, and None for the two sentences. `texts` holds the input as it was given, and
+    `raising_tokens` indexes the tokens whose deletion alone is a witness, if each was tried.
     """
 
     row: int
@@ -39,11 +42,15 @@ class Result:
     shortest_same_confidence: Witness | None = None
     shortest_same_label: Witness | None = None
     text_tokens: list[str] | None = None
+    texts: dict[str, str] = dataclasses.field(default_factory=dict)
+    raising_tokens: list[int] | None = None
 
     def to_record(self) -> dict[str, Any]:
         """Returns plain JSON values. A number that is not finite becomes None."""
-        fields = _plain(self).items()
-        return {k: value for k, value in fields if value is not None or not k.endswith("_tokens")}
+        record = _plain(self)
+        for name in SINGLE if self.text_tokens is None else PAIR:
+            del record[f"{name}_tokens"]
+        return record
 
 
 def _plain(value: Any) -> Any:

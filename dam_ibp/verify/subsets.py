@@ -12,6 +12,12 @@ def count_below(free: int, most: int) -> int:
     return sum(math.comb(free, size) for size in range(1, most + 1))
 
 
+def more_than(limit: float, free: int, most: int) -> bool:
+    """Whether `count_below` is above `limit`, without counting far past it."""
+    counts = itertools.accumulate(math.comb(free, size) for size in range(1, most + 1))
+    return any(count > limit for count in counts)
+
+
 def single_deletions(keep: np.ndarray, free: np.ndarray) -> np.ndarray:
     """Deletes each of the `free` words of `keep` by itself."""
     return keep & (np.arange(len(keep)) != np.flatnonzero(free)[:, None])

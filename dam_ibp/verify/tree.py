@@ -28,8 +28,7 @@ _NEARLY = 0.999
 def branch_and_bound(case: Case) -> Outcome:
     """Proves a pair or finds a witness, unless the budget ends first or a reduction ties."""
     budget = case.options.budget or 0
-    (singles,) = subsets.reductions_below(case.full, case.deletable, 1)
-    confidences = case.score(singles)
+    confidences = case.score_single_deletions()
     if case.violated or case.spent < case.deletable.sum():
         return case.unfinished("budget")
     if case.most == 1:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from dam_ibp.verify import searches, tree
+from dam_ibp.verify import rises, searches, tree
 from dam_ibp.verify.case import Case, Outcome
 
 
@@ -36,11 +36,11 @@ def bound(case: Case) -> Outcome:
 
 
 def complete(case: Case) -> Outcome:
-    """Tries the bound, and then branch and bound."""
+    """Tries the bound, and then branch and bound. A model without such bounds is audited."""
     first = bound(case)
     if first.verdict == "proved":
         return first
-    outcome = tree.branch_and_bound(case)
+    outcome = tree.branch_and_bound(case) if case.bounder else rises.audit(case)
     if outcome.verdict == "proved":
         return outcome
     return outcome._replace(upper_bound=first.upper_bound)

@@ -1,9 +1,18 @@
+"""`search`, on functions whose answers are known."""
+
+import collections
+import itertools
+import threading
+import zlib
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import dam_ibp
 
 PAIR = [("A dog does not really run.", "A dog runs.")]
+SEARCHES = ["beam", "random", "oracle", "complete"]
 
 
 def shy_of(word):
@@ -11,44 +20,183 @@ def shy_of(word):
     return lambda pairs: [[len(p.split()) - 3 * p.split().count(word), 0] for p, _ in pairs]
 
 
-@pytest.mark.parametrize("verifier", ["beam", "random", "oracle"])
+class Counted:
+    """Each word adds confidence, so no search ends early."""
+
+    def __init__(self):
+        self.calls = []
+
+    def __call__(self, texts):
+        self.calls.append(texts)
+        return [[2 + len(text), 0] for text in texts]
+
+    @property
+    def asked(self):
+        return collections.Counter(itertools.chain(*self.calls))
+
+
+def numbered(words, letter="w"):
+    return " ".join(f"{letter}{n}" for n in range(words))
+
+
+@pytest.mark.parametrize("verifier", SEARCHES)
 def test_finds_the_witness(verifier):
     [result] = dam_ibp.search(shy_of("not"), PAIR, labels=["yes", "no"], verifier=verifier)
     assert (result.prediction, result.verdict) == ("yes", "violated")
-    assert result.witness == dam_ibp.Witness("A dog does really run .", [3], 6)
+    assert result.witness == dam_ibp.Witness("A dog does really run.", [3], 5)
 
 
-@pytest.mark.parametrize("verifier", ["beam", "oracle"])
+@pytest.mark.parametrize("verifier", SEARCHES)
 def test_never_says_proved(verifier):
-    results = dam_ibp.search(
-        shy_of("not"), [*PAIR, ("Dog", "Cat")], verifier=verifier, protect=["not"]
-    )
+    results = dam_ibp.search(Counted(), ["a b c", "Dog"], verifier=verifier)
     assert [(r.verdict, r.reason) for r in results] == [("undecided", "incomplete")] * 2
+
+
+def test_the_function_gets_the_text_as_given():
+    text, function = "He  doesn't owe $3.50, 👩\u200d💻.", Counted()
+    [result] = dam_ibp.search(function, [text], max_deletions=1)
+    assert result.text_tokens == ["He", "doesn't", "owe", "$", "3.50", ",", "👩\u200d💻", "."]
+    assert function.calls[0] == [text] and "He owe $3.50, 👩\u200d💻." in function.asked
+    assert "premise_tokens" not in result.to_record()
+
+
+@pytest.mark.parametrize("protect", [["not"], "n't", "NOT, owe"])
+def test_protecting_a_negation_keeps_its_contraction(protect):
+    dam_ibp.search(function := Counted(), ["He doesn\u2019t owe it"], protect=protect)
+    assert len(function.asked) > 3 and all("doesn\u2019t" in text for text in function.asked)
+
+
+@pytest.mark.parametrize("words", [20, 120])
+@pytest.mark.parametrize("verifier", SEARCHES)
+def test_every_search_obeys_the_budget_and_repeats_no_reduction(verifier, words):
+    function, text = Counted(), numbered(words)
+    dam_ibp.search(function, [text], verifier=verifier, budget=100, shortest=True)
+    assert 90 < function.asked.total() <= 101
+    assert {asked for asked, times in function.asked.items() if times > 1} == {text}
+
+
+def test_repeated_words_are_asked_about_once():
+    dam_ibp.search(function := Counted(), ["very very very good"], verifier="complete")
+    assert function.asked["very good"] == 1
+
+
+def test_the_searches_of_many_texts_share_calls():
+    texts, function = [numbered(3, letter) for letter in "abcdefgh"], Counted()
+    results = dam_ibp.search(function, texts, max_deletions=1)
+    assert [len(call) for call in function.calls] == [8, 8, 24]
+    assert [result.texts["text"] for result in results] == texts
+
+
+def test_an_audit_finds_the_largest_rise_where_greed_stops_short():
+    """Deleting w1 is the best first step, but the best reduction keeps it."""
+
+    def function(texts):
+        gone = [{n for n in range(12) if f"w{n}" not in text.split()} for text in texts]
+        gains = [1.0 if 1 in g else 0.5 * len(g & {3, 6, 9, 10}) for g in gone]
+        return [
+            [9 + gain - 0.3 * len(g - {1, 3, 6, 9, 10}), 0]
+            for gain, g in zip(gains, gone, strict=True)
+        ]
+
+    [result] = dam_ibp.search(function, [numbered(12)], verifier="complete", budget=80)
+    assert (result.witness.deleted, result.witness.confidence) == ([3, 6, 9, 10], 11)
+    assert result.raising_tokens == [1, 3, 6, 9, 10]
+    assert len(result.shortest_same_label.deleted) == 11
+
+
+@pytest.mark.parametrize("words", [4, 15, 300])
+def test_an_audit_keeps_the_rules_of_a_reduction(words):
+    asked = []
+
+    def rough(texts):
+        asked.extend(text.split() for text in texts)
+        return [[5 + zlib.crc32(text.encode()) / 2**32, 0] for text in texts]
+
+    options = {"max_deletions": 3, "protect": ["w0"], "budget": 60}
+    dam_ibp.search(rough, [numbered(words)], verifier="complete", **options)
+    assert len(asked) > 8 and all(kept[0] == "w0" and len(kept) >= words - 3 for kept in asked)
+
+
+def test_only_a_rise_beyond_the_allowed_one_is_a_witness():
+    verdicts = [dam_ibp.search(shy_of("not"), PAIR, allowed_rise=r)[0].verdict for r in (1.9, 2.1)]
+    assert verdicts == ["violated", "undecided"]
+
+
+def test_a_function_with_dropout_is_refused():
+    random = np.random.default_rng(0)
+    with pytest.raises(dam_ibp.InputError, match="not repeatable"):
+        dam_ibp.search(lambda pairs: random.normal(5, 0.001, (len(pairs), 2)), PAIR)
+
+
+def test_a_witness_that_needs_its_batch_is_none():
+    [result] = dam_ibp.search(lambda pairs: [[2 + len(pairs), 0]] * len(pairs), PAIR)
+    assert (result.verdict, result.reason, result.witness) == ("undecided", "numerical", None)
+
+
+def test_an_error_in_the_function_leaves_no_thread_behind():
+    def failing(texts):
+        return [[2, 0]] * len(texts) if len(texts) < 3 else 1 / 0
+
+    before = threading.active_count()
+    with pytest.raises(ZeroDivisionError):
+        dam_ibp.search(failing, ["a b c", "d e f"])
+    assert threading.active_count() == before
 
 
 def test_takes_probabilities():
     [result] = dam_ibp.search(lambda pairs: [[0.2, 0.8]] * len(pairs), PAIR, probabilities=True)
     assert (result.prediction, result.reason) == ("1", "tie")
     assert result.confidence == pytest.approx(np.log(4))
+    with pytest.warns(UserWarning, match="probabilities=True"):
+        dam_ibp.search(lambda pairs: [[0.1, 0.9]] * len(pairs), PAIR)
 
 
-def test_refusals():
-    with pytest.raises(dam_ibp.InputError, match=r"Received: \(1,\)"):
-        dam_ibp.search(lambda pairs: [0.5] * len(pairs), PAIR)
-    with pytest.raises(dam_ibp.InputError, match="Received: 'complete'"):
-        dam_ibp.search(shy_of("a"), PAIR, verifier="complete")
+@pytest.mark.parametrize("labels", [np.array(["no", "yes"]), {1: "yes", 0: "no"}, ("no", "yes")])
+@pytest.mark.parametrize(
+    "row",
+    [
+        np.log([0.1, 0.9]),
+        [{"label": "yes", "score": 0.9}, {"label": "no", "score": 0.1}],
+        {"label": "yes", "score": 0.9},
+    ],
+)
+def test_the_outputs_and_labels_of_other_libraries(labels, row):
+    [result] = dam_ibp.search(lambda texts: [row] * len(texts), ["a b"], labels=labels)
+    assert result.to_record()["logits"] == pytest.approx({"no": np.log(0.1), "yes": np.log(0.9)})
+    assert type(result.prediction) is str
 
 
-def test_a_beam_scores_no_reduction_twice():
-    seen = []
+@pytest.mark.parametrize(
+    "given",
+    [
+        [{"hypothesis": PAIR[0][1], "premise": PAIR[0][0], "label": 1}],
+        pd.DataFrame({"id": [7], "hypothesis": [PAIR[0][1]], "premise": [PAIR[0][0]]}),
+        pd.DataFrame({"hypothesis": [PAIR[0][1]], "premise": [PAIR[0][0]]}).itertuples(False),
+        np.array(PAIR),
+    ],
+)
+def test_examples_are_read_by_name_where_they_have_names(given):
+    assert dam_ibp.search(shy_of("not"), given) == dam_ibp.search(shy_of("not"), PAIR)
 
-    def function(pairs):
-        seen.append([premise for premise, _ in pairs])
-        return shy_of("")(pairs)
 
-    dam_ibp.search(function, [("a b c d e", "f")])
-    assert (
-        [len(set(call)) for call in seen[1:5]]
-        == [len(call) for call in seen[1:5]]
-        == [5, 10, 10, 5]
-    )
+@pytest.mark.parametrize(
+    ("row", "given", "options", "message"),
+    [
+        (0.5, PAIR, {}, r"Received: \(1,\)"),
+        ("yes", PAIR, {}, "array of numbers"),
+        ([-4, -1], PAIR, {"probabilities": True}, "from 0 to 1. Received: -4"),
+        ({"label": "a", "score": 0.9}, PAIR, {}, "top_k=None"),
+        ([2, 0], PAIR, {"labels": ["a", "b", "c"]}, "each of 3 classes"),
+        ([2, 0], PAIR, {"labels": "ab"}, "labels must list"),
+        ([2, 0], PAIR, {"verifier": "ibp"}, "Received: 'ibp'"),
+        ([2, 0], ["a b"], {"side": "hypothesis"}, "side must be text"),
+        ([2, 0], "a text", {}, "in a list"),
+        ([2, 0], PAIR[0], {}, "in a list"),
+        ([2, 0], {"text": ["a b"]}, {}, "in a list"),
+        ([2, 0], [{"a", "b"}], {}, "must be a text, or"),
+        ([2, 0], [*PAIR, "a text"], {}, "pair 1 must be"),
+    ],
+)
+def test_refusals(row, given, options, message):
+    with pytest.raises(dam_ibp.InputError, match=message):
+        dam_ibp.search(lambda texts: [row] * len(texts), given, **options)

@@ -1,4 +1,5 @@
-from dam_ibp.report.terminal import format_record, plain
+from dam_ibp.report.plain_text import plain
+from dam_ibp.report.terminal import format_record
 
 
 def test_a_witness_without_color(record):

@@ -10,7 +10,7 @@ SUMMARY = {"verifier": "complete", "side": "premise", "tolerance": 1e-4, "input"
 
 
 def html(records, **summary):
-    report = Report()
+    report = Report(summary.get("side", "premise"))
     for record in records:
         report.add(record)
     return report.html(SUMMARY | summary)
@@ -52,7 +52,7 @@ def test_the_worst_witnesses_come_first_with_their_deletions_struck(record):
     ]
     page = html(records, side="hypothesis")
     assert re.findall(r"row (\d+)", page)[:3] == ["19", "39", "18"]
-    assert page.count("<del>x y</del>") == 12
+    assert page.count("<del>x y</del>") == 8
 
 
 def test_users_text_stays_text_and_the_page_fetches_nothing(record):
@@ -88,7 +88,7 @@ def test_no_pairs():
 
 
 def test_memory_does_not_grow_with_the_records(record):
-    report = Report()
+    report = Report("premise")
     tracemalloc.start()
     try:
         for row in range(2000):

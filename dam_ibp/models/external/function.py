@@ -1,64 +1,98 @@
-"""A model that is only a function."""
+"""A model that is only a Python function. It is searched, and never proved."""
 
-from collections.abc import Callable, Iterator, Sequence
+import hashlib
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from dam_ibp.data.examples import Example
-from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.files.errors import InputError
-from dam_ibp.verify.case import Case
-from dam_ibp.verify.classifier import Classifier
-from dam_ibp.verify.logits import Logits
+from dam_ibp.models.external import scores
+from dam_ibp.models.external.batcher import Texts
+from dam_ibp.models.external.classifier import ExternalCase, ExternalClassifier
+from dam_ibp.verify.case import Case, Reduction
+from dam_ibp.verify.logits import confidence
 from dam_ibp.verify.options import Options
 
-ScoreFunction: TypeAlias = Callable[[list[Any]], Any]
+# From a list of strings, or of (premise, hypothesis), to a score for each class of each.
+ScoreFunction: TypeAlias = Callable[[list[Any]], object]
 
-_BATCH = 256
+_BATCH = 64
+# Two identical calls may differ by this much, as sums on a GPU do.
+_REPEATABLE = 1e-5
 
 
-class FunctionClassifier(Classifier):
+class FunctionClassifier(ExternalClassifier):
+    """Without `labels`, the first call of the function settles them."""
+
+    name = "the function"
+    provable = False
+    rounding = 1e-6
+
     def __init__(
-        self, function: ScoreFunction, labels: Sequence[str] | None, probabilities: bool
+        self,
+        function: ScoreFunction,
+        labels: Iterable[str] | Mapping[int, str] | None = None,
+        probabilities: bool = False,
     ) -> None:
-        self._function, self._probabilities = function, probabilities
-        self.labels, self.inputs, self.name = tuple(labels or ()), None, "a function"
+        super().__init__()
+        self._function, self.probabilities = function, probabilities
+        self.labels = scores.label_names(labels)
+        self._called = False
 
     def fingerprint(self) -> str:
-        raise InputError("a function has no fingerprint.")
+        return hashlib.sha256(repr((self.name, self.labels)).encode(errors="replace")).hexdigest()
 
-    def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Sequence[Case]]:
-        if options.method.bound or not options.method.scores:
-            raise InputError(
-                f"verifier must be one of random, beam, oracle. Received: {options.verifier!r}."
+    def logits(self, texts: list[Texts]) -> np.ndarray:
+        order = np.argsort([sum(map(len, each)) for each in texts], kind="stable")
+        batches = np.split(order, range(_BATCH, len(order), _BATCH))
+        logits = np.concatenate([self._call([texts[at] for at in batch]) for batch in batches])
+        return logits[np.argsort(order)]
+
+    def _call(self, texts: list[Texts]) -> np.ndarray:
+        output = self._function([each if len(each) > 1 else each[0] for each in texts])
+        values, self.labels, are_probabilities = scores.read(
+            output, len(texts), self.labels, self.probabilities
+        )
+        if are_probabilities:
+            return np.log(np.maximum(values, np.finfo(float).tiny))
+        if not self._called and scores.looks_like_probabilities(values) and (values % 1).any():
+            warnings.warn(
+                f"{self.name} seems to return probabilities, which are being read as logits. "
+                "If so, give probabilities=True, or --probabilities.",
+                stacklevel=1,
             )
-        return ([_FunctionCase(self, example, options)] for example in examples)
+        self._called = True
+        return values
 
-    def logits(self, texts: list[tuple[str, ...]]) -> np.ndarray:
-        scores, labels = np.asarray(self._function(texts), np.float64), self.labels
-        classes = scores.shape[-1] if scores.ndim and not labels else len(labels)
-        if scores.shape != (len(texts), classes) or classes < 2:
-            raise InputError(
-                f"the function must return a score for each of {len(texts)} pairs and each of "
-                f"{len(labels) if labels else 'two or more'} classes. Received: {scores.shape}."
-            )
-        return np.log(np.maximum(scores, np.finfo(float).tiny)) if self._probabilities else scores
+    def _cases(self, examples: Sequence[Example], options: Options) -> Sequence[Case]:
+        texts = [example.texts for example in examples]
+        nominal = self.logits(texts)
+        if options.method.scores:
+            again = self.logits(texts)
+            if not np.allclose(again, nominal, _REPEATABLE, _REPEATABLE, equal_nan=True):
+                raise InputError(
+                    f"{self.name} is not repeatable: two calls on the same input differ by "
+                    f"{np.nanmax(np.abs(again - nominal)):.2g}. Turn dropout off, as with "
+                    "model.eval() or training=False."
+                )
+        pairs = zip(examples, nominal, strict=True)
+        return [_FunctionCase(self, example, logits, options) for example, logits in pairs]
 
 
-class _FunctionCase(Case):
+class _FunctionCase(ExternalCase):
     provable = False
 
-    def __init__(self, model: FunctionClassifier, example: Example, options: Options) -> None:
-        self._model, self.example, self.side = model, example, options.side_of(example.inputs)
-        tokens = [tokenize(text, cased=True) for text in example.texts]
-        self.words = tokens[self.side]
-        nominal = self.logits(np.ones((1, len(self.words)), bool))
-        labels = model.labels or [str(index) for index in range(nominal.values.shape[1])]
-        super().__init__(example, tokens, labels, nominal, options)
+    def __init__(
+        self, model: ExternalClassifier, example: Example, nominal: np.ndarray, options: Options
+    ) -> None:
+        super().__init__(model, example, nominal, options)
+        self.spent = 2  # on the second call with the full text, and on replaying a witness
 
-    def logits(self, keep: np.ndarray) -> Logits:
-        texts = [self.example.with_text(self.side, self.text(row)).texts for row in keep]
-        starts = range(0, len(texts), _BATCH)
-        values = np.concatenate([self._model.logits(texts[at : at + _BATCH]) for at in starts])
-        return Logits(values, 1e-10 * (1 + np.abs(values).max(1)))
+    def witness(self) -> Reduction | None:
+        """Replays the witness alone, as its score may have depended on the rest of its batch."""
+        keep, found = self.best
+        alone = float(confidence(self._ask([self.text(keep)], alone=True)[0], self.target))
+        return Reduction(keep, alone) if alone - abs(alone - found) > self.witness_above else None

@@ -1,0 +1,88 @@
+"""The model and the examples that the flags of `evaluate.py` name."""
+
+import dataclasses
+from pathlib import Path
+
+from absl import flags
+
+from dam_ibp.cli import options, runtime
+from dam_ibp.data.corpora import Corpus
+from dam_ibp.data.example_file import ExampleFile, ExampleFormat, label_key
+from dam_ibp.data.examples import Example, ExampleSource, noun, text_problem
+from dam_ibp.data.labels import NLI_LABELS
+from dam_ibp.data.listed import ExampleList
+from dam_ibp.files.errors import InputError
+from dam_ibp.models import storage
+from dam_ibp.models.external.function import FunctionClassifier
+from dam_ibp.models.external.scores import label_names
+from dam_ibp.verify.classifier import Classifier
+from dam_ibp.verify.options import device_name
+
+
+def check_source(values: flags.FlagValues) -> None:
+    """Reports a missing file or column at once, as loading a model takes seconds."""
+    if values.input:
+        ExampleFile(values.input, options.read(values, ExampleFormat))
+    elif (example := _typed(values)) and (problem := text_problem(example)):
+        raise InputError(problem)
+
+
+def open_model(values: flags.FlagValues) -> Classifier:
+    name = values.model or values.model_dir
+    runtime.start_for(name, values.threads)
+    classifier = storage.load(name)
+    if values.device:
+        classifier.use_device(device_name(values.device))
+    if isinstance(classifier, FunctionClassifier):
+        classifier.labels = classifier.labels or label_names(values.labels)
+        classifier.probabilities |= values.probabilities
+    return classifier
+
+
+def open_source(values: flags.FlagValues, classifier: Classifier) -> ExampleSource:
+    format = options.read(values, ExampleFormat)
+    source: ExampleSource
+    if example := _typed(values):
+        if problem := classifier.problem(example):
+            raise InputError(problem)
+        source = ExampleList("the command line", [example])
+    elif values.dataset:
+        source = Corpus(values.dataset, values.split or "test", values.data_dir)
+    else:
+        source = ExampleFile(values.input, format, classifier.inputs)
+    if classifier.inputs not in (None, source.inputs):
+        wanted, given = noun(classifier.inputs or ()), noun(source.inputs)
+        raise InputError(f"the model reads {wanted}s, and {source.name} gives {given}s.")
+    if isinstance(classifier, FunctionClassifier) and not classifier.labels:
+        classifier.logits([next(iter(source)).texts])
+
+    labels = classifier.labels
+    if values.dataset and set(labels) != set(NLI_LABELS):
+        raise InputError(
+            f"the model's labels are not those of {values.dataset}: {', '.join(labels)}."
+        )
+    if not values.input:
+        return source
+    spellings = {label_key(label): label for label in labels}
+    for label in format.labels:
+        if label_key(label) not in spellings:
+            raise InputError(f'--labels names "{label}", and the model knows {", ".join(labels)}.')
+    ordered = tuple(spellings[label_key(label)] for label in format.labels) or labels
+    format = dataclasses.replace(format, labels=ordered)
+    return ExampleFile(values.input, format, classifier.inputs, classifier.problem)
+
+
+def protect(outputs: list[str], classifier: Classifier, values: flags.FlagValues) -> None:
+    """No output may replace a file of the model or of the corpus."""
+    corpus = Path(values.data_dir).glob("*nli_*.tsv*") if values.data_dir else ()
+    inputs = {path.resolve() for path in (*classifier.files, *corpus)}
+    for path in outputs:
+        if Path(path).resolve() in inputs:
+            raise flags.Error(f"{path} is an input of this run, and no output may replace it.")
+
+
+def _typed(values: flags.FlagValues) -> Example | None:
+    """The example on the command line, if there is one."""
+    texts = (values.text, values.premise, values.hypothesis)
+    given = tuple(text for text in texts if text is not None)
+    return Example(given) if given else None

@@ -1,0 +1,66 @@
+"""The words of a user's own string, and the string that is left when some are cut out."""
+
+import itertools
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import regex
+
+_BOUNDARY = regex.compile(r"(?wV1)\b")
+_GAP = regex.compile(r"[\s\p{Cc}\p{Cf}]*")
+_WORD_CHARACTER = regex.compile(r"\w")
+
+
+def split(text: str) -> list[str]:
+    """Returns the words and the punctuation marks of Unicode's UAX 29.
+
+    >>> split("He doesn't owe $3.50.")
+    ['He', "doesn't", 'owe', '$', '3.50', '.']
+    """
+    return [piece for piece in _BOUNDARY.split(text) if not _GAP.fullmatch(piece)]
+
+
+class Words:
+    """A text whose `tokens` know their `spans` in it."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.tokens = text, split(text)
+        self.spans: list[tuple[int, int]] = []
+        end = 0
+        for piece in _BOUNDARY.split(text):
+            end += len(piece)
+            if not _GAP.fullmatch(piece):
+                self.spans.append((end - len(piece), end))
+        edges = [0, *itertools.chain(*self.spans), len(text)]
+        # Gap i comes before token i, and the last one ends the text.
+        self._gaps = [text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)]
+
+    def cut(self, keep: Sequence[bool] | np.ndarray) -> str:
+        """Cuts out the tokens that are not kept. Nothing else changes but the space at a cut.
+
+        >>> Words("A well-known (old) dog.").cut([1, 1, 0, 1, 1, 1, 1, 0, 1])
+        'A well known (old).'
+        """
+        kept = np.flatnonzero(keep).tolist()
+        tokens = [self.tokens[index] for index in kept]
+        neighbours = list(itertools.pairwise(kept))
+        gaps = [self._gap(*pair) for pair in neighbours]
+        text = self._join(tokens, gaps)
+        closed = [not gap and b > a + 1 for gap, (a, b) in zip(gaps, neighbours, strict=True)]
+        if any(closed) and split(text) != tokens:
+            text = self._join(tokens, [" " if c else g for g, c in zip(gaps, closed, strict=True)])
+        return text
+
+    def _gap(self, first: int, second: int) -> str:
+        """The space between two tokens, once all between them are gone."""
+        left, right = self._gaps[first + 1], self._gaps[second]
+        if "\n" in left:
+            return left
+        if not left and unicodedata.category(self.tokens[first][0]) in ("Ps", "Pi"):
+            return left  # after an opening bracket or quotation mark
+        # Punctuation that clung to a deleted word clings to the one before it.
+        return right or (left if _WORD_CHARACTER.match(self.tokens[second]) else "")
+
+    def _join(self, tokens: list[str], gaps: list[str]) -> str:
+        return self._gaps[0] + "".join(map(str.__add__, tokens, [*gaps, self._gaps[-1]]))

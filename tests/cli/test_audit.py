@@ -1,0 +1,105 @@
+"""`--model=py:`, from the command line."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from dam_ibp.cli import evaluate
+from dam_ibp.models.external.classifier import ExternalClassifier
+
+MODULE = """
+asked, stop_at = [], None
+
+def predict(texts):
+    asked.extend(texts)
+    if stop_at in texts:
+        raise KeyboardInterrupt
+    return [[0, len(text.split()) - 3 * text.count("Perhaps")] for text in texts]
+
+def named(texts):
+    return [[0.25, 0.75]] * len(texts)
+
+named.labels, named.probabilities = ["bad", "good"], True
+
+def failing(texts):
+    raise KeyError("weights")
+
+def broken(texts):
+    return [[float("nan"), 0]] * len(texts)
+"""
+FLAGS = ["--model=py:mine:predict", "--labels=bad,good", "--input=in.csv"]
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    Path("mine.py").write_text(MODULE)
+    rows = ["Perhaps it's a VERY good film.", "I like it", "Perhaps <b>so</b> it is good", "So so"]
+    Path("in.csv").write_text("sentence,label\n" + "".join(f"{row},good\n" for row in rows))
+    yield
+    sys.modules.pop("mine", None)
+
+
+def test_a_witness_is_shown_in_the_users_spelling(capsys):
+    assert evaluate.main([*FLAGS, "--report=r.html", "--output=o.jsonl", "--max_deletions=1"]) == 0
+    assert "[Perhaps] it's a VERY good film." in capsys.readouterr().out
+    assert "<del>Perhaps</del> &lt;b&gt;so&lt;/b&gt; it is good" in Path("r.html").read_text()
+    first = json.loads(Path("o.jsonl").read_text().splitlines()[0])
+    assert (first["witness"]["text"], first["raising_tokens"]) == ("it's a VERY good film.", [0])
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("--max_violated=0.5", 0),
+        ("--max_violated=0.49", 3),
+        ("--max_violated=0 --allowed_rise=9", 0),
+        ("--max_violated=0.9 --model=py:mine:broken", 3),
+    ],
+)
+def test_the_gate(line, code):
+    assert evaluate.main([*FLAGS, *line.split()]) == code
+
+
+def test_a_function_names_its_labels_or_they_are_numbered(capsys):
+    assert evaluate.main(["--model=py:mine:named", "--text=So so"]) == 0
+    assert "good (probability 0.750" in capsys.readouterr().out
+    assert evaluate.main(["--model=py:mine:predict", "--text=So so"]) == 0
+    assert "prediction  1 (" in capsys.readouterr().out
+
+
+def test_an_audit_goes_on_where_it_stopped(monkeypatch):
+    monkeypatch.setattr(ExternalClassifier, "chunk", 2)
+    assert evaluate.main([*FLAGS, "--output=whole.jsonl"]) == 0
+    mine = sys.modules["mine"]
+    mine.stop_at = "So"
+    assert evaluate.main([*FLAGS, "--output=o.jsonl"]) == 130
+    mine.stop_at, mine.asked[:] = None, []
+    assert evaluate.main([*FLAGS, "--output=o.jsonl"]) == 0
+    assert "So so" in mine.asked and "I like it" not in mine.asked
+    assert Path("o.jsonl").read_text() == Path("whole.jsonl").read_text()
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "message"),
+    [
+        ("--model=py:mine:failing", 1, "raised KeyError: 'weights' (mine.py, line 16)"),
+        ("--model=py:mine:absent", 1, "has no attribute 'absent'"),
+        ("--model=py:nobody:predict", 1, "No module named 'nobody'"),
+        ("--model=py:mine", 1, "py:MODULE:FUNCTION"),
+        ("--model=org/name", 2, "hf:org/name"),
+        ("--labels=yes,no", 1, "good"),
+        ("--verifier=ibp", 1, "no interval bounds"),
+        ("--min_certified_accuracy=0.1", 2, "never proved"),
+        ("--max_violated=0.1 --verifier=none", 2, "find witnesses"),
+        ("--output=mine.py", 2, "replace"),
+        ("--device=tpu", 2, "cpu, gpu"),
+    ],
+)
+def test_bad_input_is_one_clear_message(line, code, message, capsys):
+    assert evaluate.main([*FLAGS, *line.split()]) == code
+    [error] = capsys.readouterr().err.splitlines()
+    assert message in error

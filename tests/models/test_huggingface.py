@@ -1,0 +1,141 @@
+"""Audits of a tiny transformer, held to transformers itself."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import dam_ibp
+from dam_ibp.cli import evaluate
+from tests import reference, toy
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+
+LABELS = ("contradiction", "entailment", "neutral")
+TEXTS = [text.capitalize() for text, _ in toy.sentences(24, 6)]
+
+
+def save(folder, head="BertForSequenceClassification", **settings):
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *toy.WORDS]
+    tokenizer = transformers.BertTokenizer({word: n for n, word in enumerate(words)})
+    tokenizer.save_pretrained(folder)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 40}
+    config = transformers.BertConfig(
+        vocab_size=len(words),
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        initializer_range=0.5,
+        **sizes,
+        **{"id2label": dict(enumerate(LABELS)), **settings},
+    )
+    torch.manual_seed(0)
+    getattr(transformers, head)(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return save(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="module")
+def plain(folder):
+    """transformers in float64, one text at a time."""
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(folder).double()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    return lambda *texts: model(**tokenizer(*texts, return_tensors="pt")).logits[0].detach().numpy()
+
+
+def test_single_texts_agree_with_brute_force(folder, plain):
+    results = dam_ibp.load(f"hf:{folder}").verify(TEXTS)
+    for text, result in zip(TEXTS, results, strict=True):
+        full, words = plain(text), text.split()
+        np.testing.assert_allclose([result.logits[label] for label in LABELS], full, atol=1e-4)
+        reduced = {
+            gone: reference.log_odds(plain(" ".join(np.delete(words, gone))), full.argmax())
+            for gone in reference.deletions([False] * len(words))
+        }
+        assert result.verdict == reference.verdict(result.confidence, reduced)
+        if result.witness:
+            replayed = reference.log_odds(plain(result.witness.text), full.argmax())
+            assert result.witness.confidence == pytest.approx(replayed, abs=1e-4)
+            assert replayed == pytest.approx(max(reduced.values()), abs=1e-3)
+    assert {(r.verdict, r.reason) for r in results} >= {
+        ("proved", "exhaustive"),
+        ("violated", None),
+    }
+
+
+def test_pairs_and_proofs_where_enumeration_fits(folder, plain):
+    model, pair = dam_ibp.load(f"hf:{folder}"), ("A cat sleeps", " ".join(toy.WORDS))
+    options = {"side": "hypothesis", "allowed_rise": 99, "budget": 12}
+    [one], [two] = (model.verify([pair], max_deletions=k, **options) for k in (1, 2))
+    assert (one.verdict, two.verdict, two.reason) == ("proved", "undecided", "budget")
+    np.testing.assert_allclose(list(one.logits.values()), plain(*pair), atol=1e-4)
+
+
+def test_the_command(folder, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    rows = [*((text, "Neutral") for text in TEXTS), ("a " * 39, "neutral"), ("=A dog runs", "")]
+    toy.write_pairs(tmp_path / "in.csv", rows, ("review", "label"))
+    flags = [f"--model=hf:{folder}", "--input=in.csv"]
+    assert evaluate.main(flags) == 1
+    assert "line 26: the text has 41 of the model's tokens" in capsys.readouterr().err
+    flags += ["--skip_bad_rows", "--summary=s.json", "--output=o.csv", "--report=r.html"]
+    assert evaluate.main([*flags, "--max_violated=0.1"]) == 3
+    summary = json.loads((tmp_path / "s.json").read_text())
+    table = list(csv.DictReader((tmp_path / "o.csv").read_text().splitlines()))
+    assert (summary["side"], summary["budget"], table[-1]["text"]) == ("text", 200, "'=A dog runs")
+    assert summary["mean_rise"] == pytest.approx(np.mean([float(r["rise"] or 0) for r in table]))
+    page = (tmp_path / "r.html").read_text()
+    assert all(part in page for part in (f"hf:{folder}", "<del>", "can go", "Occurrences"))
+    # Nothing rises so far, and yet the skipped row counts.
+    gates = [evaluate.main([*flags, "--allowed_rise=99", f"--max_violated={s}"]) for s in (0, 0.04)]
+    assert gates == [3, 0]
+    assert evaluate.main([*flags, f"--summary={folder / 'config.json'}"]) == 2
+
+
+def test_the_fingerprint_follows_the_contents(folder, tmp_path):
+    def fingerprint(path):
+        return dam_ibp.load(f"hf:{path}")._classifier.fingerprint()
+
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    assert fingerprint(copy) == fingerprint(folder)
+    shutil.copy(save(tmp_path / "other", pad_token_id=4) / "model.safetensors", copy)
+    assert fingerprint(copy) != fingerprint(folder)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"head": "BertModel"}, "no classification head"),
+        ({"problem_type": "multi_label_classification"}, "multi-label"),
+        ({"id2label": {0: "score"}}, "regression"),
+    ],
+)
+def test_other_heads_are_refused(tmp_path, settings, message):
+    with pytest.raises(dam_ibp.InputError, match=message):
+        dam_ibp.load(f"hf:{save(tmp_path, **settings)}")
+
+
+@pytest.mark.parametrize(
+    ("lost", "message"),
+    [("*", "cannot be loaded"), ("*.safetensors", "safetensors weights"), ("tok*", "tokenizer")],
+)
+def test_a_folder_that_is_not_whole(folder, tmp_path, lost, message):
+    copy = shutil.copytree(folder, tmp_path / "copy", ignore=shutil.ignore_patterns(lost))
+    torch.save({}, copy / "pytorch_model.bin")
+    with pytest.raises(dam_ibp.InputError, match=message):
+        dam_ibp.load(f"hf:{copy}")
+
+
+def test_without_the_extra_the_message_names_it():
+    program = "import sys; sys.modules['torch'] = None; from dam_ibp.cli.evaluate import main;"
+    program += "sys.exit(main(['--model=hf:any', '--text=a']) + ('tensorflow' in sys.modules))"
+    done = subprocess.run([sys.executable, "-c", program], cwd=toy.ROOT, capture_output=True)
+    assert done.returncode == 1 and b"'.[hf]'" in done.stderr and done.stderr.count(b"\n") == 1
