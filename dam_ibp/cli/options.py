@@ -59,6 +59,8 @@ def define_data_flags(values: flags.FlagValues) -> None:
         define.text(f"{role}_column", f"The {role} column, if it has none of the usual names.")
     define.text("id_column", "A column to carry into every output.")
     define.words("labels", "The labels, in the order that integer labels refer to.")
+    define.text("rename_labels", "OLD:NEW,... to read a file's labels under other names.")
+    define.text("encoding", "Of the text files read, such as cp1252. Detected, if not set.")
     define.switch("skip_bad_rows", "Count and show bad rows, and go on without them.")
     define.count("threads", "How many CPU threads to use. All, if not set.")
 

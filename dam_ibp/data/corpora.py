@@ -2,12 +2,13 @@
 
 import collections
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from dam_ibp.data.example_file import ExampleFile, ExampleFormat
 from dam_ibp.data.examples import PAIR, Example, ExampleSource, hash_examples
-from dam_ibp.data.labels import NLI_LABELS
+from dam_ibp.data.label_names import NLI_LABELS, listed
+from dam_ibp.data.label_reader import LabelReader
 from dam_ibp.data.tfds import TfdsSplit
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.files.errors import InputError
@@ -35,9 +36,19 @@ class Corpus:
 
     MultiNLI's test labels are not public. Its `validation` is 2,000 fixed pairs of the matched
     development set, and its `test` is the rest.
+
+    Args:
+        renames, classes: for a model that has other names for the labels. See `LabelReader`.
     """
 
-    def __init__(self, name: str, split: str, data_dir: str | Path | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        split: str,
+        data_dir: str | Path | None = None,
+        renames: str | None = None,
+        classes: Sequence[str] = (),
+    ) -> None:
         if name not in SPLITS:
             raise InputError(f'data set "{name}" is not one of {", ".join(SPLITS)}.')
         if split not in SPLITS[name]:
@@ -48,6 +59,8 @@ class Corpus:
         self.skipped = self.unlabelled = 0
         self.skipped_examples: list[str] = []
         self._split = split
+        self._is_renamed = bool(renames)
+        self._labels = _read_labels(name, LabelReader(self.name, (), renames, classes))
         self._source = _open(name, SPLITS[name][split], data_dir)
         is_divided = SPLITS[name][split] == "validation_matched"
         self._validation = _choose_validation(self._source) if is_divided else None
@@ -60,13 +73,25 @@ class Corpus:
             pairs = (pair._replace(row=row) for row, pair in enumerate(part))
         unlabelled = 0
         for pair in pairs:
-            unlabelled += pair.label is None
-            yield pair
+            label = pair.label and self._labels[pair.label]
+            unlabelled += label is None
+            self.skipped_examples = self._source.skipped_examples
+            yield pair if label == pair.label else pair._replace(label=label)
         self.skipped, self.skipped_examples = self._source.skipped, self._source.skipped_examples
         self.unlabelled = unlabelled
 
     def fingerprint(self) -> str:
-        return self._source.fingerprint() if self._validation is None else hash_examples(self)
+        is_whole = self._validation is None and not self._is_renamed
+        return self._source.fingerprint() if is_whole else hash_examples(self)
+
+
+def _read_labels(name: str, reader: LabelReader) -> dict[str, str | None]:
+    try:
+        return {label: reader.read(label) for label in NLI_LABELS}
+    except InputError:
+        renames = ",".join(f"{label}:CLASS" for label in NLI_LABELS)
+        cause = f"the model's labels are not those of {name}: {listed(reader.labels)}."
+        raise InputError(f"{cause} Say which is which with --rename_labels={renames}.") from None
 
 
 def _open(name: str, split: str, data_dir: str | Path | None) -> ExampleSource:

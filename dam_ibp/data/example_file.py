@@ -2,12 +2,16 @@
 
 import dataclasses
 import difflib
-import functools
+import itertools
+import logging
 import re
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from dam_ibp.data.examples import PAIR, SHOWN_SKIPS, SINGLE, Example, noun, text_problem
+from dam_ibp.data.label_names import listed
+from dam_ibp.data.label_reader import LabelReader
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.grid import fold
 from dam_ibp.files.hashing import file_sha256
@@ -19,8 +23,18 @@ _USUAL_COLUMNS = {
     "text": ("text", "sentence", "review"),
     "label": ("gold_label", "label", "labels"),
 }
-_NO_LABEL = ("", "-", "-1")
-_WHOLE_FLOAT = re.compile(r"(-?\d+)[.,]0+")
+_LIKE_A_LABEL = re.compile(r"label|gold|class|judge?ment|sentiment|polarity|target|relation$|^y$")
+_NO_COLUMN = "-"
+_SAMPLE_ROWS = 20
+# A list or a mapping, as JSON, Python or NumPy prints one.
+_QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
+_NESTED = re.compile(
+    rf"\[(?:(?:{_QUOTED}|-?\d++)(?:,\s*|\s+))+(?:{_QUOTED}|-?\d+)\]|\[(?:{_QUOTED})?\]"
+    rf"|\[*\{{{_QUOTED}:.*\}}\]*|\[\[{_QUOTED}.*\]\]",
+    re.DOTALL,
+)
+
+_logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,11 +43,14 @@ class ExampleFormat:
 
     Attributes:
         premise_column: With the next two, a name for a column that has none of the usual ones.
+            A `label_column` of "-" leaves the labels unread.
         id_column: A column to carry into `Example.id`.
         labels: The labels allowed, in the order that integer labels refer to. With none, any
             label is taken as it is written.
         skip_bad_rows: Count a bad row and go on, where it would stop the reading.
         text_column: The column of a file of single texts.
+        encoding: Of a text file, where it is not to be detected.
+        rename_labels: "OLD:NEW,OLD:NEW", applied before anything else is made of a label.
     """
 
     premise_column: str | None = None
@@ -43,6 +60,8 @@ class ExampleFormat:
     labels: tuple[str, ...] = ()
     skip_bad_rows: bool = False
     text_column: str | None = None
+    encoding: str | None = None
+    rename_labels: str | None = None
 
     def identity(self) -> str:
         """Names the format in a journal, which is discarded if this changes.
@@ -63,6 +82,7 @@ class ExampleFile:
     Args:
         inputs: `PAIR` or `SINGLE`. If None, the columns decide.
         problem: says what is wrong with an example, if anything. Such a row is a bad one.
+        classes: those of the model that the labels are to judge. See `LabelReader`.
     """
 
     def __init__(
@@ -71,10 +91,13 @@ class ExampleFile:
         format: ExampleFormat | None = None,
         inputs: tuple[str, ...] | None = None,
         problem: Callable[[Example], str | None] = text_problem,
+        classes: Sequence[str] = (),
     ) -> None:
         self._problem = problem
-        self.format = format = format or ExampleFormat()
         self.name = str(path)
+        format = format or ExampleFormat()
+        self.label_reader = LabelReader(self.name, format.labels, format.rename_labels, classes)
+        self.format = dataclasses.replace(format, labels=self.label_reader.labels)
         named = {
             "premise": format.premise_column,
             "hypothesis": format.hypothesis_column,
@@ -82,10 +105,13 @@ class ExampleFile:
             "label": format.label_column,
             "id": format.id_column,
         }
+        if format.label_column == _NO_COLUMN:
+            del named["label"]
         names = {
             role: (name,) if name else _USUAL_COLUMNS.get(role, ()) for role, name in named.items()
         }
-        self._table = open_table(path, expected=[name for some in names.values() for name in some])
+        expected = [name for some in names.values() for name in some]
+        self._table = open_table(path, expected=expected, encoding=format.encoding)
         self._columns: dict[str, int] = {}
         for role, candidates in names.items():
             index = self._table.find(*candidates)
@@ -101,8 +127,9 @@ class ExampleFile:
                 raise self._no_column(role, names[role][0])
         if self.inputs == PAIR and self._columns["premise"] == self._columns["hypothesis"]:
             raise error_at(path, None, "the premise and the hypothesis are the same column.")
-        self._spellings = _spellings(format.labels)
         self.has_labels = "label" in self._columns
+        if not self.has_labels and "label" in named:
+            self._point_out_labels()
         self.skipped = self.unlabelled = 0
         self.skipped_examples: list[str] = []
 
@@ -117,6 +144,8 @@ class ExampleFile:
             skipped += 1
             if len(examples) < SHOWN_SKIPS:
                 examples.append(str(error))
+                # At once, for a reader that stops before the end.
+                self.skipped_examples = max(self.skipped_examples, examples, key=len)
 
         for row in self._table.rows(max(self._columns.values()) + 1, reject):
             try:
@@ -150,53 +179,43 @@ class ExampleFile:
     def _example(self, row: Row, number: int) -> Example:
         cells, columns = row.cells, self._columns
         texts = tuple(cells[columns[role]] for role in self.inputs)
+        for role, text in zip(self.inputs, texts, strict=True):
+            if _NESTED.fullmatch(text):
+                cause = f"the {role} is a list or a mapping, not text: {text[:40]}"
+                raise error_at(self.name, row.line, f"{cause}. Save each sentence as one string.")
         if problem := self._problem(Example(texts)):
             raise error_at(self.name, row.line, problem)
-        label = self._label(cells[columns["label"]], row.line) if self.has_labels else None
+        try:
+            label = self.label_reader.read(cells[columns["label"]]) if self.has_labels else None
+        except InputError as error:
+            raise error_at(self.name, row.line, str(error)) from None
         name = cells[columns["id"]] if "id" in columns else None
         return Example(texts, label, name, number)
 
-    def _label(self, text: str, line: int) -> str | None:
-        key = label_key(text)
-        if key in self._spellings:
-            return self._spellings[key]
-        if key in _NO_LABEL:
-            return None
-        if not self.format.labels:
-            return text
-        known = _listed(self.format.labels)
-        cause = f'label "{text[:60]}" is not one of {known}. If it is a class, see --labels.'
-        raise error_at(self.name, line, cause)
+    def _point_out_labels(self) -> None:
+        """Names a column that seems to hold labels, by its cells or else by its name."""
+        table = self._table
+        rows = list(itertools.islice(table.rows(0, lambda error: None), _SAMPLE_ROWS))
+        others = [n for n in range(len(table.columns)) if n not in self._columns.values()]
+        by_cells = [
+            n
+            for n in others
+            if sum(self.label_reader.knows(row.cells[n]) for row in rows) > len(rows) / 2
+        ]
+        by_name = [n for n in others if _LIKE_A_LABEL.search(fold(table.columns[n]))]
+        if likely := by_cells or by_name:
+            name = table.columns[likely[0]]
+            _logger.warning(
+                '%s: read without labels. If "%s" holds them, give --label_column=%s.',
+                *(self.name, name, shlex.quote(name)),
+            )
 
     def _no_column(self, role: str, name: str) -> InputError:
         columns = self._table.columns
         close = difflib.get_close_matches(name, columns, n=1, cutoff=0.75)
         hint = f'Is it "{close[0]}"? ' if close else ""
-        cause = f'has no column "{name}". Its columns are {_listed(columns)}. {hint}'
+        cause = f'has no column "{name}". Its columns are {listed(columns)}. {hint}'
         advice = f"Name the {role} column with --{role}_column"
         if role == "premise":
             advice += ", or a column of single texts with --text_column"
         return error_at(self.name, None, f"{cause}{advice}.")
-
-
-@functools.lru_cache(maxsize=1024)
-def label_key(label: str) -> str:
-    """What two spellings of one label share. pandas writes 1 as 1.0 in a column with blanks."""
-    key = fold(label)
-    key = key.rstrip(".") or key
-    whole = _WHOLE_FLOAT.fullmatch(key)
-    return whole[1] if whole else key
-
-
-def _spellings(labels: Sequence[str]) -> dict[str, str]:
-    spellings = {label_key(label): label for label in labels}
-    if len(spellings) < len(labels) or "" in spellings:
-        raise InputError(f"--labels has a blank or repeated label: {_listed(labels)}.")
-    if not any(key.removeprefix("-").isdecimal() for key in spellings):
-        spellings |= {str(index): label for index, label in enumerate(labels)}
-    return spellings
-
-
-def _listed(names: Sequence[str], limit: int = 20) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(name[:40] for name in names[:limit]) + more

@@ -31,7 +31,10 @@ class Example(NamedTuple):
 
 
 class ExampleSource(Protocol):
-    """Examples that can be read again and again. The counts are those of the latest full pass."""
+    """Examples that can be read again and again.
+
+    The counts are those of the latest full pass. `skipped_examples` grows as rows are read.
+    """
 
     name: str
     inputs: tuple[str, ...]

@@ -5,10 +5,9 @@ import difflib
 import logging
 from pathlib import Path
 
-from dam_ibp.data.example_file import ExampleFile, ExampleFormat, label_key
+from dam_ibp.data.example_file import ExampleFile, ExampleFormat
+from dam_ibp.data.label_names import NLI_LABELS, label_key
 from dam_ibp.files.errors import InputError, error_at
-
-NLI_LABELS = ("entailment", "neutral", "contradiction")
 
 _TYPO_SHARE = 0.001
 _MAX_SPELLINGS = 1000
@@ -37,7 +36,6 @@ def infer_labels(path: str | Path, format: ExampleFormat) -> tuple[str, ...]:
         found = f'only "{next(iter(labels.values()))}"' if labels else "none"
         raise error_at(path, None, f"training needs two or more labels, and it has {found}.")
     if labels.keys() == {"0", "1", "2"}:
-        _logger.info("%s: taking 0, 1, 2 for %s. See --labels.", path, ", ".join(NLI_LABELS))
         return NLI_LABELS
     if labels.keys() <= set(NLI_LABELS):
         return tuple(label for label in NLI_LABELS if label in labels)

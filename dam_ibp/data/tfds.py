@@ -9,11 +9,14 @@ import urllib.error
 import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from dam_ibp.data.examples import PAIR, SHOWN_SKIPS, Example, hash_examples, text_problem
-from dam_ibp.data.labels import NLI_LABELS
+from dam_ibp.data.label_names import NLI_LABELS
 from dam_ibp.files.errors import InputError
+
+if TYPE_CHECKING:
+    from tensorflow_datasets.core import DatasetBuilder
 
 _CONNECT_SECONDS = 10
 
@@ -44,6 +47,7 @@ class TfdsSplit:
             pair = Example((premise.decode().strip(), hypothesis.decode().strip()), label, row=row)
             if problem := text_problem(pair):
                 problems.append(f"{self.name}, row {row}: {problem}")
+                self.skipped_examples = max(self.skipped_examples, problems[:SHOWN_SKIPS], key=len)
                 continue
             unlabelled += label is None
             yield pair
@@ -54,9 +58,20 @@ class TfdsSplit:
         return hash_examples(self)
 
 
-def _prepared_builder(name: str, data_dir: Path | None) -> Any:
-    # Or TensorFlow may wait for the metadata server of a Google Cloud machine.
+@contextlib.contextmanager
+def _without_cloud_check() -> Iterator[None]:
+    """Or TensorFlow may wait for the metadata server of a Google Cloud machine."""
+    was_set = "NO_GCE_CHECK" in os.environ
     os.environ.setdefault("NO_GCE_CHECK", "true")
+    try:
+        yield
+    finally:
+        if not was_set:
+            del os.environ["NO_GCE_CHECK"]
+
+
+@_without_cloud_check()
+def _prepared_builder(name: str, data_dir: Path | None) -> "DatasetBuilder":
     import tensorflow_datasets as tfds
     from tensorflow_datasets.core.download import download_manager, extractor
 
@@ -84,7 +99,7 @@ def _prepared_builder(name: str, data_dir: Path | None) -> Any:
 
 
 def _check_reachable(url: str) -> None:
-    """Fails in seconds where there is no network. TFDS would retry for minutes."""
+    """Fails at once where there is no network. TFDS would wait 204 seconds between its retries."""
     try:
         request = urllib.request.Request(url, method="HEAD")
         urllib.request.urlopen(request, timeout=_CONNECT_SECONDS).close()

@@ -24,6 +24,7 @@ def no_network(monkeypatch):
         raise urllib.error.URLError("Name or service not known")
 
     monkeypatch.setattr(urllib.request, "urlopen", refuse)
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
     monkeypatch.setattr("requests.Session.request", refuse)
 
 
@@ -80,6 +81,18 @@ def test_a_plain_file_needs_no_download_and_its_bad_rows_are_counted(tmp_path):
     corpus = Corpus("snli", "test_hard", tmp_path)
     assert [(*pair.texts, pair.label) for pair in corpus] == ROWS
     assert corpus.skipped == len(corpus.skipped_examples) == 1
+
+
+def test_a_corpus_takes_the_names_of_the_model_that_it_judges(tmp_path):
+    write_file(tmp_path / "snli_test.tsv", [("", "b", "neutral"), *ROWS])
+    upper = Corpus("snli", "test", tmp_path, classes=["CONTRADICTION", "NEUTRAL", "ENTAILMENT"])
+    assert next(iter(upper)).label == "ENTAILMENT" and len(upper.skipped_examples) == 1
+    with pytest.raises(InputError, match=r"not those of snli: no, yes. .*--rename_labels"):
+        Corpus("snli", "test", tmp_path, classes=["no", "yes"])
+    renames = "entailment:yes,neutral:-,contradiction:no"
+    renamed = Corpus("snli", "test", tmp_path, renames, ["no", "yes"])
+    assert [pair.label for pair in renamed] == ["yes", None, "no"] * 4
+    assert renamed.fingerprint() != upper.fingerprint()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import subprocess
 import sys
 
@@ -95,6 +96,30 @@ def test_counts_are_those_of_the_latest_full_pass(pairs):
     list(source)
     next(iter(source))
     assert (source.skipped, len(source.skipped_examples), source.unlabelled) == (50, 5, 1)
+
+
+def test_a_reader_that_stops_early_still_shows_what_it_skipped(pairs):
+    source = pairs(HEADER + "a,,0\na,b,0\n,b,0\n", skip_bad_rows=True)
+    next(iter(source))
+    assert ["line 2" in text for text in source.skipped_examples] == [True]
+
+
+@pytest.mark.parametrize(
+    "value", [["A", "dog"], [101, 7], {"0": "A dog"}, [{"a": 1}], "['A', \"dog's\"]", "['A' 'b']"]
+)
+def test_a_list_of_tokens_is_not_a_sentence(pairs, value):
+    with pytest.raises(InputError, match="line 1: the premise is a list or a mapping"):
+        list(pairs(json.dumps({"premise": value, "hypothesis": "b"})))
+
+
+@pytest.mark.parametrize("text", ["[laughs]", "[1]", '["No," he said]', "{sic}"])
+def test_brackets_alone_do_not_make_a_list(pairs, text):
+    assert next(iter(pairs(json.dumps({"premise": text, "hypothesis": "b"})))).texts[0] == text
+
+
+def test_later_settings_name_a_journal_only_when_they_are_set():
+    assert ExampleFormat().identity().endswith("labels=(), skip_bad_rows=False)")
+    assert "rename_labels='a:b'" in ExampleFormat(rename_labels="a:b").identity()
 
 
 def test_a_row_may_stop_short_of_columns_that_are_not_used(pairs):

@@ -1,8 +1,10 @@
-import logging
+import re
 
 import pytest
 
 from dam_ibp.data.example_file import ExampleFile, ExampleFormat
+from dam_ibp.data.label_names import is_correct
+from dam_ibp.data.label_order import OrderCheck
 from dam_ibp.data.labels import NLI_LABELS, infer_labels
 from dam_ibp.files.errors import InputError
 
@@ -42,12 +44,11 @@ def test_a_rare_label_is_a_typo_unless_it_is_named(file_with):
     assert infer_labels(path, ExampleFormat(labels=("yse", *labels))) == ("yse", "no", "yes")
 
 
-def test_a_likely_typo_in_a_small_file_gets_a_warning(file_with, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("dam_ibp"), "propagate", True)
+def test_a_likely_typo_in_a_small_file_gets_a_warning(file_with, logged):
     infer_labels(file_with(["entailment", "not_entailment"]), ExampleFormat())
-    assert not caplog.text
+    assert not logged.text
     infer_labels(file_with([*NLI_LABELS, "entailmnet"]), ExampleFormat())
-    assert "'entailmnet' is taken as a class" in caplog.text
+    assert "'entailmnet' is taken as a class" in logged.text
 
 
 @pytest.mark.parametrize(
@@ -57,3 +58,115 @@ def test_a_likely_typo_in_a_small_file_gets_a_warning(file_with, caplog, monkeyp
 def test_labels_that_cannot_be_trained_on(file_with, written, cause):
     with pytest.raises(InputError, match=cause):
         infer_labels(file_with(written), ExampleFormat())
+
+
+CROSS_ENCODER = ("contradiction", "entailment", "neutral")
+SENTIMENT = ("NEGATIVE", "POSITIVE")
+UNNAMED = ("LABEL_0", "LABEL_1")
+
+
+@pytest.fixture
+def judged(file_with):
+    def open_file(written, classes, **options):
+        return ExampleFile(file_with(written.split()), ExampleFormat(**options), classes=classes)
+
+    return open_file
+
+
+@pytest.mark.parametrize(
+    ("written", "classes", "options", "read"),
+    [
+        ("Neutral entailment", CROSS_ENCODER, {}, "neutral entailment"),
+        ("0 2", CROSS_ENCODER, {"labels": NLI_LABELS}, "entailment contradiction"),
+        ("positive 0", SENTIMENT, {}, "POSITIVE NEGATIVE"),
+        ("1 label_0", UNNAMED, {}, "LABEL_1 LABEL_0"),
+        ("pos -1", UNNAMED, {"rename_labels": "POS:label_1, -1:LABEL_0"}, "LABEL_1 LABEL_0"),
+        ("no yes", ("no", "yes"), {"rename_labels": "no:yes,yes:no"}, "yes no"),
+        ("not_entailment NOT_ENTAILMENT", NLI_LABELS, {}, "not_entailment not_entailment"),
+        ("1", NLI_LABELS, {"labels": ("entailment", "non-entailment")}, "non-entailment"),
+        ("neutral", ("entailment", "not_entailment"), {}, "neutral"),
+    ],
+)
+def test_labels_for_any_model(judged, written, classes, options, read):
+    assert [example.label for example in judged(written, classes, **options)] == read.split()
+
+
+@pytest.mark.parametrize(
+    ("classes", "options", "cause"),
+    [
+        (NLI_LABELS, {}, "line 2: .* with --rename_labels=contradictory:contradiction,"),
+        (UNNAMED, {}, "not one of LABEL_0, LABEL_1. .*--label_column=-"),
+        (UNNAMED, {"labels": ("a", "b")}, '--labels names "a", and the model knows LABEL_0'),
+        (UNNAMED, {"rename_labels": "contradictory:x"}, 'gives "x", which is not one of'),
+        (UNNAMED, {"rename_labels": "LABEL_0"}, "takes OLD:NEW"),
+    ],
+)
+def test_a_mismatch_names_the_way_out(judged, classes, options, cause):
+    with pytest.raises(InputError, match=cause):
+        list(judged("contradictory", classes, **options))
+    assert [each.label for each in judged("contradictory", classes, label_column="-")] == [None]
+
+
+def test_renaming_merges_classes_for_training(file_with):
+    format = ExampleFormat(rename_labels="awful:bad")
+    assert infer_labels(file_with(["good", "awful", "bad"]), format) == ("bad", "good")
+
+
+@pytest.mark.parametrize(
+    ("label", "classes", "right"),
+    [
+        ("not_entailment", CROSS_ENCODER, ["contradiction", "neutral"]),
+        ("neutral", ("ENTAILMENT", "NOT_ENTAILMENT"), ["NOT_ENTAILMENT"]),
+        ("non_toxic", ("toxic", "non_toxic", "severe"), ["non_toxic"]),
+        ("nonsense", ("nonsense", "fine"), ["nonsense"]),
+    ],
+)
+def test_which_predictions_are_right(label, classes, right):
+    record = {"label": label, "logits": dict.fromkeys(classes, 0)}
+    assert [name for name in classes if is_correct({**record, "prediction": name})] == right
+    assert is_correct({"label": None, "prediction": classes[0]}) is None
+
+
+def test_integers_are_announced_once_and_a_rival_convention_is_named(judged, logged):
+    source = judged("1 0", SENTIMENT)
+    list(source), list(source)
+    assert logged.text.count("taking 0 for NEGATIVE, 1 for POSITIVE.") == 1
+    list(judged("1 0", CROSS_ENCODER))
+    assert "1 for entailment, 2 for neutral, as the model does" in logged.text
+    assert "give --labels=entailment,neutral,contradiction" in logged.text
+
+
+@pytest.mark.parametrize(
+    ("written", "classes", "predicted", "warning"),
+    [
+        ("0 1 2", NLI_LABELS, [0, 1, 2], None),
+        ("0 1 2 0 1 2", NLI_LABELS, [0, 1, 2, 1, 0, 0], None),
+        ("neutral entailment", NLI_LABELS, [0, 1], None),
+        ("0 1 2", CROSS_ENCODER, [1, 2, 0], "=entailment,neutral,contradiction .* 100%, not 0%"),
+        ("0 1 1", NLI_LABELS, [0, 1, 2], "=entailment,not_entailment .* 100%, not 67%"),
+        ("1 0 0", NLI_LABELS, [0, 1, 2], "=not_entailment,entailment .* 100%, not 0%"),
+        ("0 1 1", SENTIMENT, [1, 0, 1], None),
+        ("0 1 1", SENTIMENT, [1, 0, 0], "=POSITIVE,NEGATIVE"),
+        ("-1 1", SENTIMENT, [0, 1], "--rename_labels=-1:NEGATIVE"),
+    ],
+)
+def test_an_order_that_fits_far_better_is_named(judged, written, classes, predicted, warning):
+    source = judged(written, classes)
+    check = OrderCheck(source.label_reader, classes)
+    for example, index in zip(source, predicted, strict=True):
+        check.add({"label": example.label, "prediction": classes[index]})
+    assert [bool(re.search(warning, text)) for text in check.warnings()] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells", "named"),
+    [
+        ("label_source,verdict", "web,NEUTRAL", "verdict"),
+        ("n,Human judgment", "1,yes", "'Human judgment'"),
+        ("n,notes", "1,fine", None),
+    ],
+)
+def test_a_likely_label_column_is_pointed_out(tmp_path, logged, columns, cells, named):
+    (tmp_path / "t.csv").write_text(f"premise,hypothesis,{columns}\na,b,{cells}\n")
+    assert not ExampleFile(tmp_path / "t.csv", classes=NLI_LABELS).has_labels
+    assert f"--label_column={named}." in logged.text if named else not logged.text
