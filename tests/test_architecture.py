@@ -15,9 +15,9 @@ ORDER = [
     "models",
     "verify",
     "layers",
-    "data",
     "credal",
     "report",
+    "data",
     "files",
 ]
 PLAIN = ("verify", "credal", "report", "files")  # without TensorFlow

@@ -1,6 +1,7 @@
 """What every command shares: flag parsing, help, error messages and exit codes."""
 
 import difflib
+import io
 import logging
 import re
 import shlex
@@ -43,9 +44,13 @@ def run(
         print(usage.strip())
         print(_describe(values) if "--helpfull" in words else "\n--helpfull lists every flag.")
         return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Users' text is printed, and a pipe on Windows or under cron may lack its characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("dam_ibp")
     logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
     logger.handlers[0].setFormatter(_PlainFormatter())
+    logger.handlers[0].addFilter(_OncePerNote())
     logger.setLevel(logging.INFO)
     try:
         return action(parse(values, words)) or 0
@@ -73,7 +78,7 @@ def parse(values: flags.FlagValues, words: Sequence[str]) -> list[str]:
         flags.DEFINE_multi_string("flagfile", [], "A file of flags.", flag_values=values)
     opened: list[str] = []
     left_over = values(["", *_expand(words, Path(), (), opened)])[1:]
-    values.flagfile = opened
+    values["flagfile"].value = opened
     return left_over
 
 
@@ -127,6 +132,21 @@ def _describe(values: flags.FlagValues) -> str:
         lines.append(f"  --{name}{default}")
         lines += textwrap.wrap(flag.help, 96, initial_indent=" " * 6, subsequent_indent=" " * 6)
     return "\n".join(lines)
+
+
+class _OncePerNote(logging.Filter):
+    """A file is opened several times in a run, and what its reader has to say is said once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if not record.name.startswith(("dam_ibp.files", "dam_ibp.data")):
+            return True
+        is_new = record.getMessage() not in self._said
+        self._said.add(record.getMessage())
+        return is_new
 
 
 class _PlainFormatter(logging.Formatter):

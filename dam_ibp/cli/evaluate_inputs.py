@@ -1,15 +1,13 @@
 """The model and the examples that the flags of `evaluate.py` name."""
 
-import dataclasses
 from pathlib import Path
 
 from absl import flags
 
 from dam_ibp.cli import options, runtime
 from dam_ibp.data.corpora import Corpus
-from dam_ibp.data.example_file import ExampleFile, ExampleFormat, label_key
+from dam_ibp.data.example_file import ExampleFile, ExampleFormat
 from dam_ibp.data.examples import Example, ExampleSource, noun, text_problem
-from dam_ibp.data.labels import NLI_LABELS
 from dam_ibp.data.listed import ExampleList
 from dam_ibp.files.errors import InputError
 from dam_ibp.models import storage
@@ -56,20 +54,13 @@ def open_source(values: flags.FlagValues, classifier: Classifier) -> ExampleSour
     if isinstance(classifier, FunctionClassifier) and not classifier.labels:
         classifier.logits([next(iter(source)).texts])
 
-    labels = classifier.labels
-    if values.dataset and set(labels) != set(NLI_LABELS):
-        raise InputError(
-            f"the model's labels are not those of {values.dataset}: {', '.join(labels)}."
-        )
+    if isinstance(source, Corpus):
+        source.relabel(classifier.labels, format.rename_labels)
     if not values.input:
         return source
-    spellings = {label_key(label): label for label in labels}
-    for label in format.labels:
-        if label_key(label) not in spellings:
-            raise InputError(f'--labels names "{label}", and the model knows {", ".join(labels)}.')
-    ordered = tuple(spellings[label_key(label)] for label in format.labels) or labels
-    format = dataclasses.replace(format, labels=ordered)
-    return ExampleFile(values.input, format, classifier.inputs, classifier.problem)
+    return ExampleFile(
+        values.input, format, classifier.inputs, classifier.problem, classifier.labels
+    )
 
 
 def protect(outputs: list[str], classifier: Classifier, values: flags.FlagValues) -> None:

@@ -36,19 +36,9 @@ class Corpus:
 
     MultiNLI's test labels are not public. Its `validation` is 2,000 fixed pairs of the matched
     development set, and its `test` is the rest.
-
-    Args:
-        renames, classes: for a model that has other names for the labels. See `LabelReader`.
     """
 
-    def __init__(
-        self,
-        name: str,
-        split: str,
-        data_dir: str | Path | None = None,
-        renames: str | None = None,
-        classes: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, name: str, split: str, data_dir: str | Path | None = None) -> None:
         if name not in SPLITS:
             raise InputError(f'data set "{name}" is not one of {", ".join(SPLITS)}.')
         if split not in SPLITS[name]:
@@ -59,11 +49,22 @@ class Corpus:
         self.skipped = self.unlabelled = 0
         self.skipped_examples: list[str] = []
         self._split = split
-        self._is_renamed = bool(renames)
-        self._labels = _read_labels(name, LabelReader(self.name, (), renames, classes))
+        self._labels: dict[str, str | None] = {label: label for label in NLI_LABELS}
+        self._is_renamed = False
         self._source = _open(name, SPLITS[name][split], data_dir)
         is_divided = SPLITS[name][split] == "validation_matched"
         self._validation = _choose_validation(self._source) if is_divided else None
+
+    def relabel(self, classes: Sequence[str], renames: str | None = None) -> None:
+        """Gives the labels the names of a model's classes. See `LabelReader`."""
+        reader = LabelReader(self.name, (), renames, classes)
+        try:
+            self._labels = {label: reader.read(label) for label in NLI_LABELS}
+        except InputError:
+            flag = "--rename_labels=" + ",".join(f"{label}:CLASS" for label in NLI_LABELS)
+            cause = f"the model's labels are not those of {self.name}: {listed(classes)}."
+            raise InputError(f"{cause} Say which is which with {flag}.") from None
+        self._is_renamed = bool(renames)
 
     def __iter__(self) -> Iterator[Example]:
         pairs = iter(self._source)
@@ -83,15 +84,6 @@ class Corpus:
     def fingerprint(self) -> str:
         is_whole = self._validation is None and not self._is_renamed
         return self._source.fingerprint() if is_whole else hash_examples(self)
-
-
-def _read_labels(name: str, reader: LabelReader) -> dict[str, str | None]:
-    try:
-        return {label: reader.read(label) for label in NLI_LABELS}
-    except InputError:
-        renames = ",".join(f"{label}:CLASS" for label in NLI_LABELS)
-        cause = f"the model's labels are not those of {name}: {listed(reader.labels)}."
-        raise InputError(f"{cause} Say which is which with --rename_labels={renames}.") from None
 
 
 def _open(name: str, split: str, data_dir: str | Path | None) -> ExampleSource:

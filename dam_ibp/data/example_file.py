@@ -218,4 +218,6 @@ class ExampleFile:
         advice = f"Name the {role} column with --{role}_column"
         if role == "premise":
             advice += ", or a column of single texts with --text_column"
+        if len(columns) == 1 or not any(map(str.isidentifier, columns)):
+            advice += '. A list of texts, one on each line, needs a first line that says "text"'
         return error_at(self.name, None, f"{cause}{advice}.")

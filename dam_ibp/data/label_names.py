@@ -47,7 +47,7 @@ def is_correct(record: Mapping[str, Any]) -> bool | None:
     label, prediction = record.get("label"), record["prediction"]
     if label is None:
         return None
-    return label == prediction or prediction in classes_of(label, record["logits"])
+    return label == prediction or prediction in classes_of(label, record.get("logits", ()))
 
 
 def listed(names: Sequence[str], limit: int = 20) -> str:

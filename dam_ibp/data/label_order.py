@@ -43,10 +43,8 @@ class OrderCheck:
         self, labels: Sequence[str], integers: set[int], far_better: float
     ) -> Iterator[Sequence[str]]:
         two_way = (NLI_LABELS[0], f"not_{NLI_LABELS[0]}")
-        if (
-            integers - {-1} == {0, 1}
-            and len(classes_of(two_way[1], self._classes)) == len(labels) - 1 > 1
-        ):
+        is_three_way = len(labels) == 3 and len(classes_of(two_way[1], self._classes)) == 2
+        if is_three_way and integers - {-1} == {0, 1}:
             # A class that never occurs is evidence already, so any gain will do.
             yield from (two_way, two_way[::-1])
         hits = [[self._hits(read, meant) for meant in labels] for read in labels]

@@ -3,6 +3,7 @@
 import csv
 import difflib
 import logging
+import shlex
 from collections.abc import Sequence
 
 from dam_ibp.data.label_names import NLI_LABELS, classes_of, label_key, listed
@@ -66,7 +67,7 @@ class LabelReader:
             return text
         if self.knows(text):
             return self._spellings.setdefault(key, self._as_the_model_spells(text))
-        raise InputError(self._refusal(text[:60]))
+        raise InputError(self._refusal(" ".join(text.split())[:60]))
 
     def _as_the_model_spells(self, label: str) -> str:
         if self._classes and not classes_of(label, self._classes):
@@ -88,7 +89,8 @@ class LabelReader:
 
     def _refusal(self, text: str) -> str:
         close = difflib.get_close_matches(label_key(text), self._spellings, n=1, cutoff=0.7)
-        rename = f"--rename_labels={text}:{self._spellings[close[0]] if close else 'CLASS'}"
+        meant = self._spellings[close[0]] if close else "CLASS"
+        rename = "--rename_labels=" + shlex.quote(f"{text}:{meant}")
         if self._classes:
             advice = f"Say what it means with {rename}, or do without labels with --label_column=-."
         else:

@@ -19,6 +19,7 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _LONE_QUOTE = re.compile(r'(?<=[^\t"])"(?:"")*+(?=[^\t\n"])')
 # Spreadsheets quote a cell with a comma or a semicolon in it, even between tabs.
 _NEEDS_QUOTES = re.compile(r'"[^",;]*+(?:""|[,;]).*"')
+_FENCE = "```"  # ends a table that was pasted from Markdown
 _ADVICE = "Quote the whole cell and double its quotes."
 
 Lines = Iterator[tuple[int, str]]
@@ -77,7 +78,12 @@ def _find_layout(file: TextFile, expected: Collection[str]) -> _Layout:
         usual = separator in _USUAL_SEPARATORS
         # Colons and spaces are mostly text, so they need the header and the rows to agree.
         plausible = columns > 1 and (usual or (fit > 0.9 and (named > 0 or separator != " ")))
-        score = (named, fit > 0.5, usual, fit, -index, columns) if plausible else ()
+        score: tuple[float, ...] = ()
+        if plausible:
+            score = (named, fit > 0.5, usual, fit, -index, columns)
+        elif named and columns == 1:
+            # One column, whose commas are text. Or it is a title, if a wider row has a name too.
+            score = (0.5,)
         number = split[index][0]
         spaced = f"{separator} " in dict(head)[number]
         candidates.append((score, _Layout(separator, number, rows[:index], header, spaced)))
@@ -168,6 +174,8 @@ def _split_records(file: TextFile, layout: _Layout, quoted: bool) -> Iterator[_S
             yield line
 
     for number, line in lines:
+        if line.rstrip() == _FENCE:
+            continue
         taken = [line]
         if separator == " " or (quoted and '"' in line):
             try:

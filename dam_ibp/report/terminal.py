@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from dam_ibp.data.label_names import is_correct
 from dam_ibp.report import wording
 from dam_ibp.report.plain_text import plain
 
@@ -51,7 +52,7 @@ def format_record(record: Mapping[str, Any], side: str, color: bool) -> str:
     if record.get("label") is not None:
         fields["label"] = plain(record["label"])
     if verdict := record.get("verdict"):
-        if verdict == "proved" and record.get("label") not in (None, record["prediction"]):
+        if verdict == "proved" and is_correct(record) is False:
             verdict = "proved but wrong"
         fields["verdict"] = f"{styled(verdict, _VERDICT_STYLES[verdict])}: {_why(record)}"
     if record.get("witness"):

@@ -10,6 +10,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from dam_ibp.data import label_names
 from dam_ibp.report import page, wording
 from dam_ibp.report.sensitivity import Sensitivity
 from dam_ibp.report.statistics import wilson
@@ -68,7 +69,7 @@ class Report:
 
     def add(self, record: Record) -> None:
         label, verdict = record.get("label"), record.get("verdict")
-        is_correct = None if label is None else label == record["prediction"]
+        is_correct = label_names.is_correct(record)
         keys = {
             "label": label,
             "prediction": record["prediction"],

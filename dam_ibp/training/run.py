@@ -111,7 +111,11 @@ def open_run(
         elif joins and not (directory / "run.json").exists():
             raise error_at(directory, None, "is not the chief's directory. Workers must share it.")
         else:
-            vectors = initial.vectors if initial else open_vectors(config.embeddings)
+            vectors = (
+                initial.vectors
+                if initial
+                else open_vectors(config.embeddings, data.format.encoding)
+            )
         encoded = sources.encode(vectors, config.max_tokens)
         if not (stored or joins):
             vectors.save(directory / "vectors")

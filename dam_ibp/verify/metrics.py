@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from dam_ibp.data.label_names import classes_of, is_correct
+
 
 class Tally:
     """Counts records. Only the AUROC needs memory for each: 8 bytes."""
@@ -26,8 +28,9 @@ class Tally:
         self._counts["labelled"] += 1
         if None in logits.values():  # not finite: counted as wrong
             return
-        correct = label == record["prediction"]
-        self._loss += np.logaddexp.reduce(list(logits.values())) - logits[label]
+        correct = bool(is_correct(record))
+        right = [logits[name] for name in classes_of(label, logits)]
+        self._loss += np.logaddexp.reduce(list(logits.values())) - np.logaddexp.reduce(right)
         self._confidences[correct].append(record["confidence"])
         if correct:
             self._counts.update(["correct", ("correct", verdict)])

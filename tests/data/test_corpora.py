@@ -85,14 +85,15 @@ def test_a_plain_file_needs_no_download_and_its_bad_rows_are_counted(tmp_path):
 
 def test_a_corpus_takes_the_names_of_the_model_that_it_judges(tmp_path):
     write_file(tmp_path / "snli_test.tsv", [("", "b", "neutral"), *ROWS])
-    upper = Corpus("snli", "test", tmp_path, classes=["CONTRADICTION", "NEUTRAL", "ENTAILMENT"])
-    assert next(iter(upper)).label == "ENTAILMENT" and len(upper.skipped_examples) == 1
-    with pytest.raises(InputError, match=r"not those of snli: no, yes. .*--rename_labels"):
-        Corpus("snli", "test", tmp_path, classes=["no", "yes"])
-    renames = "entailment:yes,neutral:-,contradiction:no"
-    renamed = Corpus("snli", "test", tmp_path, renames, ["no", "yes"])
-    assert [pair.label for pair in renamed] == ["yes", None, "no"] * 4
-    assert renamed.fingerprint() != upper.fingerprint()
+    corpus = Corpus("snli", "test", tmp_path)
+    before = corpus.fingerprint()
+    corpus.relabel(["CONTRADICTION", "NEUTRAL", "ENTAILMENT"])
+    assert next(iter(corpus)).label == "ENTAILMENT" and len(corpus.skipped_examples) == 1
+    with pytest.raises(InputError, match=r"not those of snli/test: no, yes. .*--rename_labels"):
+        corpus.relabel(["no", "yes"])
+    corpus.relabel(["no", "yes"], "entailment:yes,neutral:-,contradiction:no")
+    assert [pair.label for pair in corpus] == ["yes", None, "no"] * 4
+    assert corpus.fingerprint() != before
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ def test_a_reader_that_stops_early_still_shows_what_it_skipped(pairs):
 
 
 @pytest.mark.parametrize(
-    "value", [["A", "dog"], [101, 7], {"0": "A dog"}, [{"a": 1}], "['A', \"dog's\"]", "['A' 'b']"]
+    "value", [["A", "dog"], [101, 7], {"0": "A dog"}, [["a"]], "['A', \"dog's\"]", "['A' 'b']"]
 )
 def test_a_list_of_tokens_is_not_a_sentence(pairs, value):
     with pytest.raises(InputError, match="line 1: the premise is a list or a mapping"):

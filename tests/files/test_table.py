@@ -87,6 +87,7 @@ SAVED_AS = {
     "two files joined": "\ufeff".join(
         ["", delimited([HEADER, ROWS[0]]), delimited([HEADER, *ROWS[1:]])]
     ),
+    "markdown fence": f"```csv\n{CSV}```\n",
     "jsonl": JSONL,
     "jsonl with comments": f"// exported\n```json\n{JSONL}\n```\n",
     "joined, the header in capitals": delimited(
@@ -132,6 +133,18 @@ def test_every_way_of_saving_gives_the_same_table(table, form, expected):
 def test_spaces_separate_only_when_the_header_says_so(table):
     assert cells(table(delimited(delimiter=" "), expected=HEADER)) == ROWS
     assert cells(table("full name\nAda Lovelace\n")) == [("Ada Lovelace",)]
+
+
+@pytest.mark.parametrize("write", [lambda rows: "\n".join(row[0] for row in rows), delimited])
+def test_the_commas_in_a_single_column_are_text(table, write):
+    rows = [("Great, really",), ("Dull; long, too",), ("No, thanks",)]
+    assert cells(table(write([("text",), *rows]), expected=["text"])) == rows
+
+
+def test_a_title_that_is_also_a_name_is_not_a_single_column(table):
+    assert cells(table("Review\ntext,stars\nFine,3\n", expected=["text", "review"])) == [
+        ("Fine", "3")
+    ]
 
 
 def test_decimal_commas_do_not_pass_for_separators(table):
