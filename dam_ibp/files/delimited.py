@@ -19,7 +19,7 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _LONE_QUOTE = re.compile(r'(?<=[^\t"])"(?:"")*+(?=[^\t\n"])')
 # Spreadsheets quote a cell with a comma or a semicolon in it, even between tabs.
 _NEEDS_QUOTES = re.compile(r'"[^",;]*+(?:""|[,;]).*"')
-_FENCE = "```"  # ends a table that was pasted from Markdown
+_FENCES = ("```", "```\n")  # ends a table that was pasted from Markdown
 _ADVICE = "Quote the whole cell and double its quotes."
 
 Lines = Iterator[tuple[int, str]]
@@ -33,10 +33,8 @@ class _Layout(NamedTuple):
     spaced: bool  # whether the header has a space after a separator
 
 
-class _Split(NamedTuple):
-    number: int
-    lines: list[str]
-    cells: list[str] | None  # None if the quotes are not as the CSV standard has them
+_Split = tuple[int, list[str], list[str] | None]
+"""A record's first line number, its lines, and its cells unless its quotes break the standard."""
 
 
 def open_delimited(file: TextFile, expected: Collection[str]) -> grid.Grid:
@@ -140,7 +138,7 @@ def _records(file: TextFile, layout: _Layout, quoted: bool) -> Iterator[grid.Rec
     @functools.cache
     def has_true_line_breaks() -> bool:
         """A program that quotes line breaks wrote the file, and programs leave no stray quote."""
-        spans = (record.lines for record in _split_records(file, layout, quoted) if record.cells)
+        spans = (lines for _, lines, cells in _split_records(file, layout, quoted) if cells)
         return any(len(lines) > 1 and not _look_like_rows(lines, layout) for lines in spans)
 
     for number, lines, cells in _split_records(file, layout, quoted):
@@ -174,7 +172,7 @@ def _split_records(file: TextFile, layout: _Layout, quoted: bool) -> Iterator[_S
             yield line
 
     for number, line in lines:
-        if line.rstrip() == _FENCE:
+        if line in _FENCES:
             continue
         taken = [line]
         if separator == " " or (quoted and '"' in line):
@@ -184,7 +182,7 @@ def _split_records(file: TextFile, layout: _Layout, quoted: bool) -> Iterator[_S
                 cells = None
         else:
             cells = [cell.strip() for cell in line.split(separator)]
-        yield _Split(number, taken, cells)
+        yield number, taken, cells
 
 
 def _look_like_rows(lines: list[str], layout: _Layout) -> bool:

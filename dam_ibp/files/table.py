@@ -62,6 +62,7 @@ class Table:
         self._names = {
             name for name in {*self._positions, *expected} if any(map(str.isalpha, name))
         }
+        self._longest_name = 2 * max(map(len, self._names), default=0)  # with room for spaces
 
     def find(self, *names: str) -> int | None:
         """Returns the column of the first name present, ignoring case, spaces and underscores."""
@@ -109,7 +110,10 @@ class Table:
         """Files that were joined have a header above each part, and the parts must agree."""
         if cells[: len(self._header)] == self._header:
             return True
-        if self._names.isdisjoint(map(grid.fold, cells[self._margin : self._margin + 2])):
+        for cell in cells[self._margin : self._margin + 2]:
+            if len(cell) <= self._longest_name and grid.fold(cell) in self._names:
+                break
+        else:
             return False
         folded = [grid.fold(cell) for cell in cells[: grid.width(cells)]]
         if folded == [grid.fold(name) for name in self._header]:

@@ -16,7 +16,14 @@ from dam_ibp.files.errors import error_at
 MAX_LINE_BYTES = 1 << 20
 
 _GZIP = b"\x1f\x8b"
-_SAMPLE_BYTES = 1 << 17
+_BLOCK_BYTES = 1 << 16
+# With the other single-byte code pages, chardet takes many a Western table for one of them.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"),
+    *("cp932", "euc-jp", "gb18030", "big5", "cp949"),
+)
+_BETWEEN_WORDS = re.compile(rb"[\s,;.0-9]+")
+_ONLY_ACCENTS = re.compile("[À-ÿ]{4}")
 _UNDECODED = re.compile(r"[\x00\ud800-\udfff]")
 
 _logger = logging.getLogger(__name__)
@@ -43,40 +50,32 @@ class TextFile:
                     cause = f"is longer than the limit of {limit:,} bytes."
                     raise error_at(self.path, number, cause)
                 if self._may_be_wrong and not line.isascii():
-                    self._check_not_utf_8(number, line)
+                    self._check_code_page(number, line)
                 # Files that were joined have a byte-order mark at the start of each part, and old
                 # Windows programs end a file with Ctrl-Z.
                 yield number, line.lstrip("\ufeff").rstrip("\x1a")
 
     def _detect_encoding(self) -> str:
         with self._open() as file:
-            # ASCII tells no encodings apart, and the first accent may come after a million lines.
-            head = block = file.read(_SAMPLE_BYTES // 2)
-            while block and block.isascii():
-                block = file.read(_SAMPLE_BYTES // 2)
-            sample = block + file.read(_SAMPLE_BYTES) if block else head
-        found = chardet.detect(
-            sample,
-            encoding_era=chardet.EncodingEra.MODERN_WEB,
-            max_bytes=_SAMPLE_BYTES,
-            prefer_superset=True,
-            compat_names=False,
-        )
+            sample = _sample(file)
+        found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
         encoding = found["encoding"] or "utf-8"
-        if block and not encoding.startswith("utf"):
+        if not (sample.isascii() or encoding.startswith("utf")):
             _logger.info("%s: read as %s. If that is wrong, give --encoding.", self.path, encoding)
         return encoding
 
-    def _check_not_utf_8(self, number: int, line: str) -> None:
-        """One stray byte makes all of a UTF-8 file pass for a code page, and garbles the rest."""
+    def _check_code_page(self, number: int, line: str) -> None:
+        """A code page decodes any bytes at all, so a wrong one shows only in the text."""
         raw = line.encode(self.encoding, "surrogateescape")
-        if len(raw) != len(line) or is_garbled(raw.decode(errors="surrogateescape")):
-            return
-        if not self._was_given:
-            cause = "is UTF-8, and another line is not. Give --encoding=utf-8 to find or skip that."
+        if len(raw) == len(line) and not is_garbled(raw.decode(errors="surrogateescape")):
+            if not self._was_given:
+                cause = "is UTF-8, and another line is not. --encoding=utf-8 finds or skips that."
+                raise error_at(self.path, number, cause)
+            _logger.warning("%s, line %d: is UTF-8, not %s.", self.path, number, self.encoding)
+            self._may_be_wrong = False
+        elif _ONLY_ACCENTS.search(line) and not self._was_given:
+            cause = "is in an unknown encoding. Give --encoding, such as cp1251 for Cyrillic."
             raise error_at(self.path, number, cause)
-        _logger.warning("%s, line %d: looks like UTF-8, not %s.", self.path, number, self.encoding)
-        self._may_be_wrong = False
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
@@ -94,6 +93,16 @@ class TextFile:
             raise error_at(path, None, f'"{self.encoding}" is not a text encoding.') from error
         except OSError as error:
             raise error_at(path, None, f"cannot be read: {error.strerror or error}.") from error
+
+
+def _sample(file: io.BufferedIOBase) -> bytes:
+    """The different words near the first byte that is not ASCII, which may come very late."""
+    block = file.read(_BLOCK_BYTES)
+    if b"\0" in block:  # UTF-16 or UTF-32, which cannot be split at a byte
+        return block
+    while block and block.isascii():
+        block = file.read(_BLOCK_BYTES)
+    return b" ".join(dict.fromkeys(_BETWEEN_WORDS.split(block + file.read(_BLOCK_BYTES))))
 
 
 def is_garbled(text: str) -> bool:

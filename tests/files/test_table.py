@@ -225,9 +225,7 @@ def test_a_bad_row_raises_or_goes_to_the_handler(table, line, cause):
     [
         ("Der Bär läuft über die Straße.", "cp1252"),
         ("He doesn\u2019t pay 5 €.", "cp1252"),
-        ("Собака бежит по пляжу.", "cp1251"),
-        ("Pies biegnie wzdłuż plaży.", "cp1250"),
-        ("Ένας σκύλος τρέχει στην παραλία.", "cp1253"),
+        ("犬が公園を走っている。", "euc_jp"),
         ("犬が公園を走っている。", "shift_jis"),
         ("一个男人在海边跑步。", "gbk"),
         ("개가 해변을 달린다.", "cp949"),
@@ -239,16 +237,37 @@ def test_the_encoding_is_found_and_a_code_page_is_named(table, logged, text, enc
     assert ("--encoding" in logged.text) == (encoding != "utf-8")
 
 
+@pytest.mark.parametrize("name", ["Muñoz", "Università", "São João", "£5", "don\u2019t", "Tromsø"])
+def test_one_western_name_among_numbers_keeps_its_accent(table, name):
+    rows = [(str(n), name if n % 2 else "London", f"0.{n}7") for n in range(50)]
+    assert cells(table(delimited([("id", "city", "amount"), *rows]).encode("cp1252"))) == rows
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Собака бежит", "cp1251"), ("Σκύλος", "cp1253")])
+def test_another_script_is_refused_until_its_code_page_is_named(table, text, encoding):
+    content = f"text,label\n{text},yes\n".encode(encoding)
+    with pytest.raises(InputError, match=r"line 2: is in an unknown encoding. Give --encoding"):
+        table(content)
+    assert cells(table(content, encoding=encoding)) == [(text, "yes")]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_the_first_accent_may_come_late(table, encoding):
     content = "a,b\n" + f"{'A dog runs. ' * 1000},y\n" * 100 + "It is a café.,y\n"
     assert cells(table(content.encode(encoding)))[-1] == ("It is a café.", "y")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "shift_jis", "utf-16"])
+@pytest.mark.parametrize("header", ["a,b", "a,bb"])
+def test_the_sample_may_end_inside_a_character(table, encoding, header):
+    text = "犬が公園を走っている。" * 8000
+    assert cells(table(f"{header}\n{text},y\n".encode(encoding))) == [(text, "y")]
+
+
 def test_a_given_encoding_wins(table, logged):
     assert cells(table("a,b\nÜber,é\n".encode("mac_roman"), encoding="macroman")) == [("Über", "é")]
     assert cells(table("a,b\né,y\n", encoding="latin-1")) == [("Ã©", "y")]
-    assert "line 2: looks like UTF-8, not latin-1" in logged.text
+    assert "line 2: is UTF-8, not latin-1" in logged.text
     for name in ("klingon", "hex"):
         with pytest.raises(InputError, match=f'"{name}" is not a text encoding'):
             table(CSV, encoding=name)
