@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dam_ibp.data.given import Given, given_examples
 from dam_ibp.models import storage
 from dam_ibp.models.external.function import FunctionClassifier, ScoreFunction
@@ -50,6 +52,19 @@ class Model:
         for message in unspaced.warnings():
             warnings.warn(message, stacklevel=2)
         return results
+
+    def export(self, path: str | Path, format: str = "saved_model") -> None:
+        """Writes the network as a "saved_model" or as "onnx", which run without this package."""
+        from dam_ibp.models.dam import export
+
+        export.export(self._classifier, Path(path), format)
+
+    def encode(self, examples: Iterable[Given]) -> dict[str, np.ndarray]:
+        """Makes one batch for an exported model: an array for each of its inputs, by name."""
+        from dam_ibp.models.dam import export
+
+        model = self._classifier
+        return export.encode(model, given_examples(examples, model.inputs, model.problem))
 
 
 def load(directory: str | Path | None = None, *, device: str | None = None) -> Model:

@@ -31,6 +31,10 @@ def workplace(tmp_path, monkeypatch):
     toy.write_corpora(tmp_path)
     toy.write_pairs(tmp_path / "pairs.csv", toy.task(30))
     shutil.copytree(toy.ROOT / "docs", "docs", ignore=shutil.ignore_patterns("rows"))
+    shutil.copytree(toy.SAVED / "model_v1", "trained")
+    for split in ("train", "validation", "test"):
+        reviews = ["text\tlabel", *["a warm , funny film\tpositive", "too dull\tnegative"] * 10]
+        (tmp_path / f"sst2_{split}.tsv").write_text("\n".join(reviews))
     table = pd.DataFrame(
         np.random.default_rng(0).integers(20, 60, (400, 2)), columns=["age", "hours"]
     )

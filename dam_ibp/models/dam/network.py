@@ -179,4 +179,5 @@ class DecomposableAttention(keras.Model):
 def _with_null(rows: Tensor) -> tuple[Tensor, Tensor]:
     # Keras traces a distributed model with float inputs.
     rows, front = tf.cast(rows, tf.int32), [[0, 0], [1, 0]]
-    return tf.pad(rows, front), tf.pad(rows > 0, front, constant_values=True)
+    # ONNX Runtime refuses what tf2onnx makes of padding with a value other than 0.
+    return tf.pad(rows, front), tf.pad(rows - 1, front) >= 0

@@ -1,0 +1,3 @@
+"""Import this, and `keras.models.load_model` opens the `model.keras` of a model directory."""
+
+import dam_ibp.models.dam.network  # noqa: F401
