@@ -12,26 +12,28 @@ import numpy as np
 import tensorflow as tf
 
 from benchmarks.plain import numbered, plain_model
-from dam_ibp.models import storage
 from dam_ibp.models.dam.batching import batch_signature, shuffled_groups
 from dam_ibp.models.dam.network import Architecture, DecomposableAttention
-from dam_ibp.training.config import DataConfig, TrainingConfig
-from dam_ibp.training.data import open_sources
+from dam_ibp.models.dam.training.config import DamConfig
+from dam_ibp.models.dam.training.trainable import DamTrainable
+from dam_ibp.training.config import DataConfig
+from dam_ibp.training.data import open_vectors, read_data
 from dam_ibp.training.trainer import Trainer
 
 STEPS = 40
 
 
 def main() -> None:
-    config, vectors = TrainingConfig(steps=10_000), storage.load().vectors
-    sources = open_sources(DataConfig("snli", str(nli_folder())))
-    pairs = sources.encode(vectors, config.max_tokens).train
+    config = DamConfig(steps=10_000)
+    trainable, vectors = DamTrainable(config), open_vectors(config.embeddings)
+    trainable.read(read_data(DataConfig("snli", str(nli_folder()))), vectors)
+    pairs = trainable.train
     groups = itertools.islice(shuffled_groups(pairs, config.batch_size, seed=0), STEPS)
     batches = [pairs.batch(group) for group in groups]
     shape = Architecture(vectors.size, 3, dropout=config.dropout)
 
     def ours(method: str):
-        trainer = Trainer(DecomposableAttention(shape), TrainingConfig(steps=10_000, method=method))
+        trainer = Trainer(trainable, DamConfig(steps=10_000, method=method))
         step = tf.function(trainer.train_step, input_signature=[batch_signature(vectors.size)])
         return lambda: [step(batch) for batch in batches]
 

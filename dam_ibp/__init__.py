@@ -13,8 +13,9 @@ from dam_ibp.files.errors import InputError
 if TYPE_CHECKING:
     from dam_ibp.api import Model, Result, Witness, load, search
     from dam_ibp.layers import IBPModel
+    from dam_ibp.training.hypermodel import HyperModel
 
-__all__ = ["IBPModel", "InputError", "Model", "Result", "Witness", "load", "search"]
+__all__ = ["HyperModel", "IBPModel", "InputError", "Model", "Result", "Witness", "load", "search"]
 
 
 def __getattr__(name: str) -> Any:
@@ -23,6 +24,10 @@ def __getattr__(name: str) -> Any:
         from dam_ibp.layers import IBPModel
 
         return IBPModel
+    if name == "HyperModel":
+        from dam_ibp.training.hypermodel import HyperModel
+
+        return HyperModel
     if name in __all__:
         from dam_ibp import api
 

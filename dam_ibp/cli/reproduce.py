@@ -4,6 +4,7 @@
 
   --profile   small takes a few hours on two cores; paper is the full protocol, for GPUs
   --rows      only these rows, so that several processes can share the work
+  --shipped   measure the shipped models in their rows, and do not train them again
 
 A row that has a summary in DIR/rows is not run again. The same command resumes an interrupted run.
 """
@@ -16,8 +17,9 @@ from absl import flags
 from dam_ibp.cli import command, options, runtime, train_flags
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
-from dam_ibp.reproduce.rows import FORMAT, PROFILES
-from dam_ibp.training.config import DataConfig, TrainingConfig
+from dam_ibp.models.dam.training.config import DamConfig
+from dam_ibp.reproduce.rows import FORMAT, PROFILES, RowName
+from dam_ibp.training.config import DataConfig
 
 _SAMPLE = 2000
 
@@ -31,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     flag.text("data_dir", "The tensorflow-datasets directory, or a folder of the corpora's TSVs.")
     flag.words("rows", "The rows to run. All, if not set.")
     flag.count("sample", f"Pairs for the costly verifiers. Else {_SAMPLE:,}, or all for paper.")
+    flag.switch("shipped", "Measure the shipped models in their rows, and do not train them.")
     flag.text("train_flags", "A flagfile whose lines override those of every row.")
     flag.count("threads", "How many CPU threads to use. All, if not set.")
     return command.run(__doc__, values, lambda words: _reproduce(values, words), argv)
@@ -50,14 +53,18 @@ def _reproduce(values: flags.FlagValues, words: list[str]) -> None:
         if FORMAT.read(path).get("profile") != values.profile:
             raise error_at(path, None, "belongs to another --profile. Choose a new --out.")
 
-    def recipe(name: str) -> tuple[DataConfig, TrainingConfig]:
+    def recipe(name: str) -> tuple[DataConfig, DamConfig]:
         folder = "flags/paper" if values.profile == "paper" else "flags"
-        lines = [
-            f"--flagfile={path}" for path in (f"{folder}/{name}.cfg", values.train_flags) if path
-        ]
+        flagfile, seed = RowName.of(name)
+        paths = (f"{folder}/{flagfile}.cfg", values.train_flags)
+        lines = [f"--flagfile={path}" for path in paths if path]
+        lines += [] if seed is None else [f"--seed={seed}"]
         command.parse(row := train_flags.define(), lines)
         row.data_dir = values.data_dir
-        return train_flags.read(row)[:2]
+        data, config, _ = train_flags.read(row)
+        if not isinstance(config, DamConfig):
+            raise flags.Error("--train_flags may not change --kind.")
+        return data, config
 
     for name in values.rows or known:
         if not paths[name].exists():
@@ -65,7 +72,8 @@ def _reproduce(values: flags.FlagValues, words: list[str]) -> None:
             from dam_ibp.reproduce.study import Study
 
             sample = values.sample or (_SAMPLE if values.profile == "small" else None)
-            study = Study(recipe, Path(values.models or out / "models"), sample, values.threads)
+            models = Path(values.models or out / "models")
+            study = Study(recipe, models, sample, values.threads, values.shipped)
             FORMAT.write(paths[name], {"profile": values.profile, **study.row(name)})
 
     from dam_ibp.report import study_page

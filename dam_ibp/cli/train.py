@@ -4,45 +4,68 @@
   dam-ibp-train --flagfile=flags/finetune.cfg --train_file=FILE --model_dir=DIR
 
   data    --dataset=snli|multi_nli [--data_dir=DIR]   or   --train_file=F [--validation_file=F]
-  method  --method=standard|augmentation|adversarial_random|adversarial_beam|entropy|ibp|
-          worst_deletions   --loss_weight=W   --steps=N   --seed=N
+          a file holds pairs (premise, hypothesis, label) or single texts (text, label)
+  method  --method=NAME   --loss_weight=W   --steps=N   --seed=N
+{methods}
   start   --embeddings=FILE|HUB_NAME|random   or   --init_from=DIR|shipped
   choice  --select_by=accuracy|verified_accuracy   --sweep=grid|hyperband
 
 The same command resumes an interrupted run. `tensorboard --logdir=DIR` shows it.
 """
 
+import logging
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
 from absl import flags
 
 from dam_ibp.cli import command, options, runtime, train_flags
+from dam_ibp.files import atomic
+from dam_ibp.training.config import check
+from dam_ibp.training.data import check_vectors, read_data
+
+_logger = logging.getLogger(__name__)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     values = train_flags.define()
-    return command.run(__doc__, values, lambda words: _train(values, words), argv)
+    names = textwrap.fill(f"NAME is {', '.join(values['method'].parser.enum_values)}", 86)
+    usage = __doc__.format(methods=textwrap.indent(names, " " * 10))
+    return command.run(usage, values, lambda words: _train(values, words), argv)
 
 
 def _train(values: flags.FlagValues, words: list[str]) -> None:
     options.refuse_extra(words)
     if not values.model_dir:
         raise flags.Error("--model_dir is required.")
-    data, config, sweep = train_flags.read(values)
-    runtime.start_tensorflow(values.threads, values.threads)
+    source, config, sweep = train_flags.read(values)
     directory = Path(values.model_dir)
+    if source.dataset and not source.train_file:  # a corpus may come through TensorFlow
+        runtime.start_tensorflow(values.threads, values.threads)
+    data = read_data(source)
+    check(config, data)
+    if sweep.sweep:
+        sweep.check(config, len(data.train))
+    atomic.check_writable(directory / "run.json")
+    # A run that goes on has its vectors, and so has a model to start from.
+    if not ((directory / "vectors").exists() or values.init_from):
+        check_vectors(config.embeddings)
+
+    runtime.start_tensorflow(values.threads, values.threads)
+    _logger.info(f"training on {runtime.tensorflow_device()}")
+    from dam_ibp.training.monitor import describe
+
     if sweep.sweep:
         from dam_ibp.training.sweep import run_sweep
 
-        result = run_sweep(data, config, sweep, directory)
+        trained = run_sweep(data, config, sweep, directory)
     else:
         from dam_ibp.training.run import train
 
-        result = train(data, config, directory)
-    if result:
-        figures = result["validation"]
+        trained = train(data, config, directory)
+    if trained:
         print(
-            f"Saved the model of step {figures['step']:,} in {directory}: validation accuracy "
-            f"{figures['accuracy']:.1%}, verified accuracy {figures['verified_accuracy']:.1%}."
+            f"Saved the model of step {trained.step:,} in {directory}: "
+            f"validation {describe(trained.figures)}."
         )

@@ -13,13 +13,19 @@ Rows: TypeAlias = Mapping[str, Mapping[str, Any]]
 
 _TITLES = {
     **paper.METHODS,
+    "ibp_nofold": "IBP, for the paper's bound",
     "ibp_paper_hinge": "IBP, the paper's loss",
     "certified": "Worst deletions",
     "constant": "Constant",
     "hypothesis_only": "Hypothesis only",
+    "mnli_hypothesis_only": "Hypothesis only, MNLI",
     "word_count": "Word count",
 }
-_FRONTIER = ("standard", "ibp", "certified", "constant", "hypothesis_only", "word_count")
+_HYPOTHESIS_ONLY = {"snli": "control_hypothesis_only", "mnli": "control_mnli_hypothesis_only"}
+_FRONTIER = (
+    *("standard", "ibp", "certified"),
+    *("constant", "hypothesis_only", "mnli_hypothesis_only", "word_count"),
+)
 _NONE = "\N{EN DASH}"
 
 
@@ -32,6 +38,7 @@ def files(rows: Rows) -> dict[str, str]:
         "percent of test pairs, with 95% Wilson intervals in brackets. The intervals cover the "
         "choice of pairs, and not that of the seed.",
         *_table_1(real),
+        *_by_class(rows),
         *_table_2(rows),
         *_table_3(real),
     ]
@@ -43,31 +50,73 @@ def files(rows: Rows) -> dict[str, str]:
     if frontier:
         figures["frontier.svg"] = _frontier_plot(frontier)
         parts += _frontier(frontier)
-    return {"README.md": "\n\n".join([*parts, *_training(real)]) + "\n", **figures}
+    return {"README.md": "\n\n".join([*parts, *_runs(rows)]) + "\n", **figures}
 
 
 def _table_1(rows: Rows) -> list[str]:
     lines = []
     for name, row in sorted(rows.items(), key=lambda item: item[0].startswith("mnli")):
-        theirs = [f"{x:.2f}" for x in paper.TABLE_1.get(name.removesuffix("_paper_hinge"), ())]
-        ibp, theirs = row["ibp"], theirs or [_NONE] * 3
+        if "beam" not in row:
+            continue
+        ibp, complete = row["ibp"], row["complete"]
+        theirs = [f"{x:.2f}" for x in _in_the_paper(name)] or [_NONE] * 3
+        accuracy, verified, beam = theirs
         lines.append(
             (
-                _title(name),
-                *(_share(ibp, "accuracy"), theirs[0]),
+                _marked_title(name, row),
+                *(_share(row["ibp_nofold"], "certified_accuracy"), verified),
+                *(_share(ibp, "accuracy"), accuracy),
+                *(_share(row["beam"], "unrefuted_accuracy"), beam),
                 _share(ibp, "certified_accuracy"),
-                f"{100 * (ibp['certified_accuracy'] + ibp['correct_ties'] / ibp['labelled']):.1f}",
-                *(_percent(row["ibp_nofold"]["certified_accuracy"]), theirs[1]),
-                *(_share(row["beam"], "unrefuted_accuracy"), theirs[2]),
-                _share(row["complete"], "certified_accuracy"),
-                _percent(row["complete"]["over_budget"] / row["complete"]["pairs"]),
+                _percent(ibp["certified_accuracy"] + ibp["correct_ties"] / ibp["labelled"]),
+                _share(complete, "certified_accuracy"),
+                _percent(complete["over_budget"] / complete["pairs"]),
             )
         )
     header = (
-        "Model|Accuracy|paper|Verified by `ibp`|with ties|`--nofold`|paper|Unrefuted by `beam`"
-        "|paper|Certified by `complete`|over budget"
+        "Model|Verified by `ibp --nofold`|paper|Accuracy|paper|Unrefuted by `beam`|paper"
+        "|Verified by `ibp`|with ties|Certified by `complete`|over budget"
     )
-    return ["## Table 1: the training methods", _markdown(header, lines)]
+    return [
+        "## Table 1: the training methods",
+        "`ibp --nofold` is the paper's own bound, so the first two columns compare like with "
+        "like. Ties do not count. A dagger marks a training recipe of our own.",
+        _markdown(header, lines),
+    ]
+
+
+def _by_class(rows: Rows) -> list[str]:
+    lines = []
+    for name, row in sorted(rows.items(), key=lambda item: (item[0].startswith("mnli"), item[0])):
+        if "_ibp" not in name or "certified_by_class" not in row["ibp_nofold"]:
+            continue
+        figures, control = row["ibp_nofold"], rows.get(_HYPOTHESIS_ONLY[name.partition("_")[0]])
+        lines.append(
+            (
+                _marked_title(name, row),
+                str(row["training"]["flags"]["seed"]),
+                _share(figures, "certified_accuracy"),
+                *map(_percent, figures["certified_by_class"].values()),
+                _share(figures, "accuracy"),
+                _share(control["complete"], "accuracy") if control else _NONE,
+            )
+        )
+    if not lines:
+        return []
+    header = (
+        "Model|Seed|Verified by `ibp --nofold`|entailment|neutral|contradiction|Accuracy"
+        "|Accuracy without the premise"
+    )
+    return [
+        "## The IBP rows by class and by seed",
+        "The three classes add up to the verified accuracy. The last column is that of a standard "
+        "model that sees only the hypothesis.",
+        _markdown(header, lines),
+    ]
+
+
+def _in_the_paper(name: str) -> Sequence[float]:
+    return paper.TABLE_1.get(name.removesuffix("_paper_hinge").removesuffix("_nofold"), ())
 
 
 def _table_2(rows: Rows) -> list[str]:
@@ -138,27 +187,33 @@ def _frontier(rows: Rows) -> list[str]:
     return ["## The frontier", _markdown(header, lines), "![The frontier](frontier.svg)"]
 
 
-def _training(rows: Rows) -> list[str]:
+def _runs(rows: Rows) -> list[str]:
     lines = []
     for name, row in rows.items():
-        run = row["training"]
-        lines.append(
-            (
-                f"`{name}`",
+        trained = [_NONE] * 5
+        if run := row.get("training"):
+            trained = [
                 f"{run['steps']:,}",
                 f"{run['validation']['step']:,}",
                 _NONE if run["flags"]["method"] == "standard" else f"{run['loss_weight']:g}",
                 f"{run['seconds'] / 60:.1f}",
                 f"{run['training_pairs']:,}",
-                " / ".join(
-                    f"{row[verifier]['pairs']:,}" for verifier in ("ibp", "beam", "complete")
-                ),
-                f"{row['complete']['budget']:,}",
+            ]
+        pairs = (f"{row[v]['pairs']:,}" if v in row else _NONE for v in ("ibp", "beam", "complete"))
+        budget = row.get("complete", {}).get("budget")
+        lines.append(
+            (
+                f"`{name}`",
+                *trained,
+                " / ".join(pairs),
+                f"{budget:,}" if budget else _NONE,
+                row.get("commit") or _NONE,
+                row.get("processor") or _NONE,
             )
         )
     header = (
-        "Flagfile|Steps after the warm-up|Step chosen|Loss weight|Minutes|Training pairs"
-        "|Test pairs: `ibp` / `beam` / `complete`|Budget of `complete`"
+        "Row|Steps of the last stage|Step chosen|Loss weight|Its minutes|Training pairs"
+        "|Test pairs: `ibp` / `beam` / `complete`|Budget of `complete`|Commit|Processor"
     )
     return ["## The runs", _markdown(header, lines)]
 
@@ -221,8 +276,14 @@ def _opaque(figure: Figure) -> str:
 
 
 def _title(name: str) -> str:
-    group, _, method = name.partition("_")
+    group, _, method = name.partition("_seed")[0].partition("_")
     return f"{'Control' if group == 'control' else group.upper()}: {_TITLES[method]}"
+
+
+def _marked_title(name: str, row: Mapping[str, Any]) -> str:
+    flags = row["training"]["flags"]
+    ours = flags["method"] in ("ibp", "worst_deletions") and flags["hinge"] != "probability"
+    return _title(name) + (" \N{DAGGER}" if ours else "")
 
 
 def _percent(share: float | None) -> str:

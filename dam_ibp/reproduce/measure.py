@@ -1,5 +1,6 @@
 """The figures of one trained model: a row of the tables."""
 
+import collections
 import hashlib
 import json
 import logging
@@ -11,6 +12,7 @@ import numpy as np
 
 from dam_ibp.data.corpora import Corpus
 from dam_ibp.data.examples import Example
+from dam_ibp.data.labels import NLI_LABELS
 from dam_ibp.data.listed import ExampleList
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.files.errors import InputError
@@ -47,7 +49,21 @@ class TestSet:
         """Of the records of the first pairs, and of those among them that are hard."""
         pairs = zip(self.pairs, records, strict=False)
         hard = [record for pair, record in pairs if _digest(pair) in self._hard]
-        return {**tally(records), "hard": tally(hard) if hard else None}
+        return {
+            **tally(records),
+            "certified_by_class": certified_by_class(records),
+            "hard": tally(hard) if hard else None,
+        }
+
+
+def certified_by_class(records: Sequence[Record]) -> dict[str, float]:
+    """Each gold class's part of the certified accuracy. One class may hold all of it."""
+    certified = collections.Counter(
+        record["label"]
+        for record in records
+        if record["verdict"] == "proved" and record["label"] == record["prediction"]
+    )
+    return {label: round(certified[label] / len(records), 6) for label in NLI_LABELS}
 
 
 def tally(records: Iterable[Record]) -> Record:
@@ -68,18 +84,24 @@ class Measurer:
         self._classifier, self._test = classifier, test
         self._directory, self._threads = directory, threads
 
-    def row(self, whole: bool) -> Record:
-        """`whole` gives the complete verifier all pairs and its usual budget."""
+    def bounds(self) -> Record:
+        """The interval bound on every pair, with the last layer folded and as the paper has it."""
         test = self._test
-        ibp, beam = self._run("ibp", test.pairs), self._run("beam", test.sample)
-        budget = Options().method.budget if whole else _SMALL_BUDGET
-        complete = self._run("complete", test.pairs if whole else test.sample, budget=budget)
         return {
-            "ibp": test.figures(ibp),
+            "ibp": test.figures(self._run("ibp", test.pairs)),
             "ibp_nofold": test.figures(self._run("ibp", test.pairs, fold=False)),
-            "beam": test.figures(beam),
+        }
+
+    def searches(self, whole: bool, full_budget: bool) -> Record:
+        """The costly columns. `whole` gives the complete verifier every pair, not the sample."""
+        test = self._test
+        budget = Options().method.budget if full_budget else _SMALL_BUDGET
+        complete = self._run("complete", test.pairs if whole else test.sample, budget=budget)
+        full = self._run("ibp", test.pairs)
+        return {
+            "beam": test.figures(self._run("beam", test.sample)),
             "complete": {**test.figures(complete), "budget": budget},
-            "half_deleted": survival(test.sample, ibp, lambda pairs: self._run("none", pairs)),
+            "half_deleted": survival(test.sample, full, lambda pairs: self._run("none", pairs)),
         }
 
     def short_premises(self) -> Record:

@@ -1,23 +1,19 @@
 """Trains and measures the rows that have no summary yet."""
 
-import csv
 import dataclasses
 import logging
-import os
-import platform
 from collections.abc import Callable
 from pathlib import Path
 
-import tensorflow as tf
-
 from dam_ibp import api
 from dam_ibp.data.corpora import Corpus
-from dam_ibp.files import atomic
 from dam_ibp.models import manifest, storage
-from dam_ibp.reproduce import controls
+from dam_ibp.models.dam.training.config import DamConfig
+from dam_ibp.reproduce import controls, rows
 from dam_ibp.reproduce.measure import Measurer, Record, TestSet
-from dam_ibp.reproduce.rows import CONTROLS, WHOLE
-from dam_ibp.training.config import DataConfig, TrainingConfig
+from dam_ibp.reproduce.provenance import provenance
+from dam_ibp.training.config import DataConfig
+from dam_ibp.training.data import read_data
 from dam_ibp.training.run import train
 
 _logger = logging.getLogger(__name__)
@@ -25,32 +21,41 @@ _logger = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Study:
-    """`recipe` gives a row's settings. `sample` caps the pairs of the costly verifiers."""
+    """Makes rows.
 
-    recipe: Callable[[str], tuple[DataConfig, TrainingConfig]]
+    Attributes:
+        recipe: gives a row's settings.
+        models: where the models and their verdicts go.
+        sample: caps the pairs of the costly verifiers.
+        shipped: measure the package's own models in their rows, and do not train those again.
+    """
+
+    recipe: Callable[[str], tuple[DataConfig, DamConfig]]
     models: Path
     sample: int | None
     threads: int | None
+    shipped: bool = False
 
     def row(self, name: str) -> Record:
         _logger.info(f"row {name}")
-        data, _ = self.recipe("snli_standard" if name in CONTROLS else name)
+        data, _ = self.recipe(rows.CONTROLS.get(name, name))
         test = TestSet(str(data.dataset), data.data_dir, self.sample)
-        if name in CONTROLS:
-            return controls.measure(self._control(name), test)
-        classifier = storage.load(self._model(name))
-        training = manifest.read(self.models / name)["training"]
-        measurer = Measurer(classifier, test, self.models / name / "measurements", self.threads)
-        row = {
-            "model_sha256": classifier.fingerprint(),
-            "hardware": _hardware(self.threads),
-            "training": training,
-            **measurer.row(whole=name in WHOLE or self.sample is None),
-        }
+        origin = provenance(self.threads)
+        if name in rows.CONTROLS:
+            return {**origin, **controls.measure(self._control(name), test)}
+        directory = self._model(name)
+        classifier, training = storage.load(directory), manifest.read(directory)["training"]
         # Where the model lay is no part of the result.
         flags = training["flags"]
         flags["init_from"] = flags["init_from"] and Path(flags["init_from"]).name
-        if data.dataset == "snli" and name not in ("snli_ibp_paper_hinge", "snli_certified"):
+        measurer = Measurer(classifier, test, self.models / name / "measurements", self.threads)
+        row = {**origin, "model_sha256": classifier.fingerprint(), "training": training}
+        row |= measurer.bounds()
+        if name in rows.SECOND_SEEDS:
+            return row
+        unlimited = self.sample is None
+        row |= measurer.searches(name in rows.WHOLE, unlimited or name in rows.FULL_BUDGET)
+        if data.dataset == "snli" and name in rows.PAPER:
             row["short_premises"] = measurer.short_premises()
         if name == "snli_standard":
             row["deletable_shares"] = measurer.deletable_shares()
@@ -60,52 +65,40 @@ class Study:
 
     def _model(self, name: str) -> Path:
         """Trains a row's model. A warm-up that equals the standard run is not run again."""
+        if self.shipped and name in rows.SHIPPED:
+            return storage.locate(rows.SHIPPED[name])
         data, config = self.recipe(name)
-        standard = f"{name.split('_')[0]}_standard"
-        warmup, main = config.stages(pairs=0)
+        seed = rows.RowName.of(name).seed
+        standard = f"{name.split('_')[0]}_standard" + ("" if seed is None else f"_seed{seed}")
+        warmup = config.stages(examples=0).get("warmup")
         if warmup and warmup.steps == self.recipe(standard)[1].steps:
-            start = str(self._model(standard))
-            config = dataclasses.replace(config, init_from=start, steps=main.steps)
+            left = config.total_steps(0) - warmup.total_steps(0)
+            config = dataclasses.replace(config, init_from=str(self._model(standard)), steps=left)
         # Training would claim the directory, which other processes may want to start from.
-        if not _is_trained(self.models / name, config, main.steps):
-            train(data, config, self.models / name)
+        if not _is_trained(self.models / name, config):
+            train(read_data(data), config, self.models / name)
         return self.models / name
 
     def _control(self, name: str) -> controls.Control:
-        data, config = self.recipe("snli_standard")
+        source, config = self.recipe(rows.CONTROLS[name])
         if name == "control_word_count":
-            return controls.word_count(api.load(self._model("snli_standard")))
+            return controls.word_count(api.load(self._model(rows.CONTROLS[name])))
         if name == "control_constant":
-            return controls.constant([p.label for p in Corpus("snli", "train", data.data_dir)])
-        files = {split: self.models / f"{name}_{split}.csv" for split in ("train", "validation")}
-        for split, path in files.items():
-            with (
-                atomic.replacing(path) as scratch,
-                scratch.open("w", encoding="utf-8", newline="") as file,
-            ):
-                writer = csv.writer(file)
-                writer.writerow(("premise", "hypothesis", "label"))
-                pairs = Corpus("snli", split, data.data_dir)
-                writer.writerows((controls.BLANK, pair.texts[1], pair.label) for pair in pairs)
-        blanked = DataConfig(
-            train_file=str(files["train"]), validation_file=str(files["validation"])
+            return controls.constant([p.label for p in Corpus("snli", "train", source.data_dir)])
+        data = read_data(source)
+        blanked = data._replace(
+            train=[pair.with_text(0, controls.BLANK) for pair in data.train],
+            validation=[pair.with_text(0, controls.BLANK) for pair in data.validation],
+            identity={**data.identity, "premise text": controls.BLANK},
         )
         # With half of the input gone, it stops improving much sooner.
-        train(
-            blanked,
-            dataclasses.replace(config, steps=-(-(config.steps or 1) // 3)),
-            self.models / name,
-        )
+        shorter = dataclasses.replace(config, steps=-(-config.total_steps(0) // 3))
+        train(blanked, shorter, self.models / name)
         return controls.hypothesis_only(api.load(self.models / name))
 
 
-def _is_trained(directory: Path, config: TrainingConfig, steps: int | None) -> bool:
-    if not (directory / "model.json").exists():
+def _is_trained(directory: Path, config: DamConfig) -> bool:
+    if not (directory / manifest.FILENAME).exists():
         return False
     run = manifest.read(directory)["training"]
-    return run["steps"] == steps and run["flags"] == dataclasses.asdict(config)
-
-
-def _hardware(threads: int | None) -> str:
-    gpus = len(tf.config.get_visible_devices("GPU"))
-    return f"{platform.machine()}, {threads or os.cpu_count()} CPU threads, {gpus} GPUs"
+    return run["steps"] == config.stages(0)[""].steps and DamConfig(**run["flags"]) == config

@@ -6,7 +6,7 @@ import pytest
 from dam_ibp.cli import command, evaluate, train, train_flags
 from dam_ibp.models import storage
 from dam_ibp.models.dam.storage import save
-from dam_ibp.training.config import METHODS
+from dam_ibp.models.dam.training.config import METHODS
 from tests import toy
 
 MODEL = f"--model_dir={toy.SAVED / 'model_v1'}"
@@ -134,7 +134,8 @@ def test_flagfiles_are_what_their_names_say(path):
     corpus, _, method = path.stem.partition("_")
     assert data.dataset == {"snli": "snli", "mnli": "multi_nli"}[corpus]
     assert method not in METHODS or config.method == method
-    warmup, main = config.stages(0)
+    stages = config.stages(0)
+    warmup, main = stages.get("warmup"), stages[""]
     if path.parent.name == "paper":
         assert (warmup, main.steps, main.late_dropout, main.attack_pairs) == (
             None,

@@ -55,7 +55,7 @@ def test_training_survives_kill_and_ctrl_c(flags, tmp_path):
 
     done = toy.finish(toy.start("train.py", *flags))
     assert done.returncode == 0
-    own = (str(broken), "360 pairs", "augmentation step")
+    own = (str(broken), "training on ", "360 pairs", "augmentation step")
     assert all(line.startswith(own) for line in done.stderr.splitlines()), done.stderr
     assert fingerprint(broken) == fingerprint(tmp_path / "whole")
 
@@ -103,13 +103,9 @@ def test_a_killed_hyperband_sweep_resumes(flags, tmp_path):
     assert len(list(broken.rglob("table.npy"))) == 1
 
 
-def test_a_grid_on_a_chief_and_two_workers(flags, tmp_path):
-    flags += [
-        "--sweep=grid",
-        "--sweep_loss_weights=0.1,1",
-        "--sweep_phase_in_steps=1,10",
-        "--steps=40",
-    ]
+def test_a_grid_on_a_chief_and_two_workers_of_which_one_dies(flags, tmp_path):
+    flags += ["--sweep=grid", "--sweep_loss_weights=0.1,1", "--sweep_phase_in_steps=1,10"]
+    flags += ["--steps=40", "--warmup_steps=1"]
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     cluster = {
@@ -117,7 +113,7 @@ def test_a_grid_on_a_chief_and_two_workers(flags, tmp_path):
         "KERASTUNER_ORACLE_PORT": str(port),
         "no_grpc_proxy": "127.0.0.1",
     }
-    processes = [
+    chief, survivor, victim = (
         toy.start(
             "train.py",
             *flags,
@@ -125,15 +121,19 @@ def test_a_grid_on_a_chief_and_two_workers(flags, tmp_path):
             env={**cluster, "KERASTUNER_TUNER_ID": name},
         )
         for name in ("chief", "tuner0", "tuner1")
-    ]
+    )
     try:
+        left = next(line for line in victim.stderr if line.startswith("trial weight"))
+        victim.kill()
         assert train.main([*flags, f"--model_dir={tmp_path / 'alone'}"]) == 0
-        ended = [toy.finish(process) for process in processes]
+        led, worked = toy.finish(chief), toy.finish(survivor)
     finally:
-        for process in processes:
+        for process in (chief, survivor, victim):
             process.kill()
-    assert [each.returncode for each in ended] == [0, 0, 0], ended
-    assert sum(each.stderr.count("trial weight") for each in ended[1:]) == 4
+    assert (led.returncode, worked.returncode) == (0, 0), (led, worked)
+    assert "worker tuner1 has died" in led.stderr and left in led.stderr
+    assert "trial weight" in worked.stderr
+    assert (led.stderr + worked.stderr).count("trial weight") == 4
     assert trials(tmp_path / "spread") == trials(tmp_path / "alone")
     assert fingerprint(tmp_path / "spread") == fingerprint(tmp_path / "alone")
 
@@ -190,8 +190,9 @@ def test_no_network_is_one_message(task_file, tmp_path):
             env=offline,
         )
     )
-    assert done.returncode == 1 and done.stderr.startswith("error: cannot download")
-    assert done.stderr.count("\n") == 1
+    device, error = done.stderr.splitlines()
+    assert done.returncode == 1 and device.startswith("training on ")
+    assert error.startswith("error: cannot download")
 
 
 @pytest.mark.parametrize("name", ["train", "evaluate", "reproduce"])

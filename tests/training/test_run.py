@@ -7,31 +7,42 @@ import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import dam_ibp
+from dam_ibp.cli.train import main
+from dam_ibp.data.examples import Example
+from dam_ibp.data.vectors import RandomVectors
 from dam_ibp.files import atomic
 from dam_ibp.models import storage
-from dam_ibp.training import stage
+from dam_ibp.models.dam.storage import save
+from dam_ibp.models.dam.training.config import DamConfig
+from dam_ibp.models.dam.training.trainable import DamTrainable
+from dam_ibp.training import selection
+from dam_ibp.training.callbacks import DivergenceError
 from dam_ibp.training.checkpoint import Checkpoint
-from dam_ibp.training.config import DataConfig, TrainingConfig
+from dam_ibp.training.config import DataConfig
+from dam_ibp.training.data import read_data
 from dam_ibp.training.run import train
 from tests import toy
 
-CONFIG = TrainingConfig(
+CONFIG = DamConfig(
     embeddings="random",
     units=24,
     batch_size=32,
     method="ibp",
-    steps=900,
-    warmup_steps=400,
+    steps=600,
+    warmup_steps=200,
+    sign_share=0.625,
+    phase_in_steps=0,
+    center_classes=True,
     learning_rate=0.01,
-    validate_every=150,
+    validate_every=60,
     dropout=0.05,
 )
-BRIEF = dataclasses.replace(CONFIG, method="standard", steps=4)
+BRIEF = DamConfig(embeddings="random", units=8, batch_size=16, steps=4)
 
 
 @pytest.fixture(scope="module")
 def data(task_file):
-    return DataConfig(train_file=str(task_file))
+    return read_data(DataConfig(train_file=str(task_file)))
 
 
 @pytest.fixture(scope="module")
@@ -45,39 +56,33 @@ def fingerprint(directory):
     return storage.load(directory).fingerprint()
 
 
-def test_ibp_training_learns_the_task_and_makes_it_verifiable(trained):
+def curve(directory, tag):
+    events = EventAccumulator(str(directory / "logs"))
+    events.Reload()
+    return [event.step for event in events.Tensors(tag)]
+
+
+def test_the_stages_learn_the_task_and_make_it_verifiable_by_the_papers_bound(trained):
     rows = toy.task(100, seed=1)
-    results = dam_ibp.load(trained).verify([row[:2] for row in rows], verifier="ibp")
+    results = dam_ibp.load(trained).verify([row[:2] for row in rows], verifier="ibp", fold=False)
     certified = [
         r.verdict == "proved" and r.prediction == row[2]
         for r, row in zip(results, rows, strict=True)
     ]
     assert np.mean(certified) > 0.5
-    assert Checkpoint.load(trained / "warmup").history[-1]["verified_accuracy"] < 0.1
-
-
-def test_a_warm_up_is_the_standard_run(data, trained, tmp_path):
-    standard = dataclasses.replace(CONFIG, method="standard", steps=400, select_by="accuracy")
-    train(data, standard, tmp_path / "standard")
-    rest = dataclasses.replace(CONFIG, init_from=str(tmp_path / "standard"), steps=500)
-    train(data, rest, tmp_path / "rest")
-    assert fingerprint(tmp_path / "rest") == fingerprint(trained)
+    warmup, signs = (Checkpoint.load(trained / name).history[-1] for name in ("warmup", "signs"))
+    assert warmup["verified_accuracy"] < 0.1 and signs["verified_accuracy"] > 0.2
+    network = storage.load(trained).network
+    assert not np.any(network.compare_first["premise"].kernel[:, :6])
+    assert not np.any(np.median(network.classify.kernel, 1))
 
 
 def test_tensorboard(trained):
-    events = EventAccumulator(str(trained / "logs"))
-    events.Reload()
-    wanted = {
-        f"train/{name}"
-        for name in ("nll", "penalty", "phase_in", "bound_width", "pairs_per_second")
-    }
-    wanted |= {
-        "validation/accuracy",
-        "validation/verified_accuracy",
-        "_hparams_/session_start_info",
-    }
-    assert wanted <= set(events.Tags()["tensors"])
-    assert [event.step for event in events.Tensors("train/nll")] == [150, 300, 450, 500]
+    for name in ("nll", "penalty", "bound_width", "pairs_per_second"):
+        assert curve(trained, f"train/{name}") == [60, 120, 150]
+    for tag in ("train/phase_in", "validation/accuracy", "validation/verified_accuracy"):
+        assert curve(trained, tag) == [0, 60, 120, 150]
+    assert curve(trained, "_hparams_/session_start_info")
 
 
 def test_a_model_is_never_overwritten(data, trained, tmp_path):
@@ -86,61 +91,14 @@ def test_a_model_is_never_overwritten(data, trained, tmp_path):
         train(data, dataclasses.replace(CONFIG, seed=1), trained)
     other = DataConfig(train_file=str(toy.write_pairs(tmp_path / "other.csv", toy.task(50))))
     with pytest.raises(dam_ibp.InputError, match="the training data has changed"):
-        train(other, CONFIG, trained)
+        train(read_data(other), CONFIG, trained)
     with atomic.locked(trained), pytest.raises(dam_ibp.InputError, match="another run"):
         train(data, CONFIG, trained)
-    storage.save(toy.classifier(), tmp_path / "foreign")
+    save(toy.classifier(), tmp_path / "foreign")
     with pytest.raises(dam_ibp.InputError, match="holds other models"):
         train(data, CONFIG, tmp_path / "foreign")
     train(data, CONFIG, trained)
     assert fingerprint(trained) == before
-
-
-def test_a_diverging_loss_saves_nothing(data, tmp_path):
-    with pytest.raises(stage.DivergenceError, match="diverged at step 2"):
-        train(data, dataclasses.replace(BRIEF, learning_rate=1e30), tmp_path)
-    assert not (tmp_path / "model.json").exists()
-
-
-def test_choice_and_patience_start_after_the_phase_in(data, tmp_path, monkeypatch):
-    figures = iter(
-        [(0.9, 0.9), (0.9, 0.0), (0.9, 0.0), (0.6, 0.2), (0.7, 0.2), (0.4, 0.4), (0.9, 0.1)]
-    )
-
-    def validate(self, weights):
-        return dict(zip(("accuracy", "verified_accuracy"), next(figures), strict=True), nll=1.0)
-
-    monkeypatch.setattr(stage.Validator, "__call__", validate)
-    changes = {
-        "steps": 50,
-        "phase_in_steps": 4,
-        "validate_every": 1,
-        "patience": 2,
-        "min_accuracy": 0.5,
-    }
-    result = train(data, dataclasses.replace(BRIEF, **changes), tmp_path)
-    assert (result["validation"]["step"], result["steps"]) == (5, 7)
-
-
-@pytest.mark.parametrize(
-    ("names", "kept"), [({"entailment": "same"}, False), ({"neutral": "entailment"}, True)]
-)
-def test_only_new_labels_get_a_new_last_layer(trained, tmp_path, names, kept):
-    rows = [(p, h, names.get(label, label)) for p, h, label in toy.task(60)]
-    data = DataConfig(train_file=str(toy.write_pairs(tmp_path / "own.csv", rows)))
-    train(
-        data, dataclasses.replace(BRIEF, init_from=str(trained), learning_rate=0), tmp_path / "own"
-    )
-    old, new = storage.load(trained), storage.load(tmp_path / "own")
-    assert set(new.labels) == {row[2] for row in rows}
-    np.testing.assert_equal(
-        new.network.compare_second.get_weights(), old.network.compare_second.get_weights()
-    )
-    columns = [
-        model.network.classify.kernel.numpy()[:, model.labels.index("contradiction")]
-        for model in (old, new)
-    ]
-    assert np.array_equal(*columns) == kept
 
 
 def test_a_damaged_checkpoint(trained, data, tmp_path):
@@ -151,18 +109,103 @@ def test_a_damaged_checkpoint(trained, data, tmp_path):
     assert fingerprint(directory) == fingerprint(trained)
 
 
+def test_a_warm_up_is_the_standard_run(data, trained, tmp_path):
+    shared = ("embeddings", "units", "batch_size", "learning_rate", "validate_every", "dropout")
+    settings = {name: getattr(CONFIG, name) for name in shared}
+    train(data, DamConfig(steps=200, select_by="accuracy", **settings), tmp_path)
+    rest = dataclasses.replace(CONFIG, init_from=str(tmp_path), steps=400)
+    trainable = DamTrainable(rest)
+    trainable.read(data, trainable.vectors)
+    start = trainable.network(rest).get_weights()
+    np.testing.assert_equal(start, Checkpoint.load(trained / "warmup").best_weights)
+    later = {k: dataclasses.replace(v, init_from=None) for k, v in rest.stages(0).items()}
+    assert later == {k: v for k, v in CONFIG.stages(0).items() if k != "warmup"}
+
+
+def test_a_diverging_loss_saves_nothing(data, tmp_path):
+    with pytest.raises(DivergenceError, match="diverged at step 2"):
+        train(data, dataclasses.replace(BRIEF, learning_rate=1e30), tmp_path)
+    assert not (tmp_path / "model.json").exists()
+
+
+def test_choice_and_patience_start_after_the_phase_in(data, tmp_path, monkeypatch):
+    first = [(1.0, 1.0), (0.9, 0.9), (0.9, 0.0), (0.9, 0.0)]
+    figures = iter([*first, (0.6, 0.2), (0.7, 0.2), (0.4, 0.4), (0.9, 0.1)])
+
+    def validate(weights):
+        return dict(zip(("accuracy", "verified_accuracy"), next(figures), strict=True), nll=1.0)
+
+    monkeypatch.setattr(DamTrainable, "validator", lambda self, config: validate)
+    config = dataclasses.replace(
+        BRIEF, steps=50, phase_in_steps=4, validate_every=1, patience=2, min_accuracy=0.5
+    )
+    assert train(data, config, tmp_path).step == 5
+    state = Checkpoint.load(tmp_path)
+    assert state.step == 7 and selection.finished(state, config)
+
+
+@pytest.mark.parametrize(
+    ("labels", "kept"), [(("same", "contradiction"), False), (toy.LABELS[::-2], True)]
+)
+def test_only_new_labels_get_a_new_last_layer(trained, data, labels, kept):
+    config = DamConfig(init_from=str(trained))
+    trainable, examples = DamTrainable(config), [Example(("a", "b"), labels[0])]
+    own = data._replace(train=examples, validation=examples, labels=labels)
+    trainable.read(own, trainable.vectors)
+    old, new = storage.load(trained).network, trainable.network(config)
+    np.testing.assert_equal(new.compare_second.get_weights(), old.compare_second.get_weights())
+    column = new.classify.kernel.numpy()[:, labels.index("contradiction")]
+    assert np.array_equal(column, old.classify.kernel.numpy()[:, 2]) == kept
+
+
+def test_init_scale_scales_the_kernels_of_f_g_and_h(data):
+    trainable = DamTrainable(BRIEF)
+    trainable.read(data, RandomVectors.of_size(4))
+    usual, small = (trainable.network(dataclasses.replace(BRIEF, init_scale=s)) for s in (1, 0.5))
+    np.testing.assert_equal(small.compare_second.kernel.numpy() * 2, usual.compare_second.kernel)
+    np.testing.assert_equal(small.compare_second.bias.numpy(), usual.compare_second.bias.numpy())
+    np.testing.assert_equal(small.project.get_weights(), usual.project.get_weights())
+
+
+def test_single_texts_and_what_a_short_run_shows(tmp_path, capsys):
+    rows = [(premise, premise.split()[-2]) for premise, _, _ in toy.task(200)]
+    texts = toy.write_pairs(tmp_path / "texts.csv", rows, ("text", "label"))
+    flags = [*toy.QUICK, f"--train_file={texts}", f"--model_dir={tmp_path}", "--steps=80"]
+    flags += ["--method=worst_deletions", "--warmup_steps=0", "--learning_rate=0.02"]
+    assert main(flags) == 0
+    out, err = capsys.readouterr()
+    assert "180 texts to train on" in err and "step 0 of 80: validation accuracy " in err
+    assert "validation accuracy 100.0%, single deletion accuracy " in out and "verified" not in out
+    assert curve(tmp_path, "validation/accuracy") == [0, 20, 40, 60, 80]
+    assert curve(tmp_path, "train/loss") == [20, 40, 60, 80]
+    model = storage.load(tmp_path)
+    assert (model.inputs, model.labels) == (("text",), ("runs", "sleeps"))
+    found = dam_ibp.load(tmp_path).predict(["the cat sleeps .", "the old man runs ."])
+    assert [result.prediction for result in found] == ["sleeps", "runs"]
+
+
 def test_xla_takes_the_same_step(data, tmp_path):
     config = dataclasses.replace(BRIEF, method="ibp", warmup_steps=0, dropout=0, steps=1)
-    plain, compiled = (
-        train(data, dataclasses.replace(config, jit_compile=jit), tmp_path / str(jit))["validation"]
-        for jit in (False, True)
-    )
+    for jit in (False, True):
+        train(data, dataclasses.replace(config, jit_compile=jit), tmp_path / str(jit))
+    plain, compiled = (Checkpoint.load(tmp_path / name).history[0] for name in ("False", "True"))
     assert compiled["nll"] == pytest.approx(plain["nll"], abs=1e-4)
 
 
-def test_an_unfinished_sweep_of_format_1_goes_on(tmp_path):
-    from dam_ibp.cli.train import main
+def test_xla_meets_few_shapes(data):
+    examples = [Example(pair, "neutral") for pair in toy.sentences(600, longest=60)]
+    trainable = DamTrainable(BRIEF)
+    trainable.read(data._replace(train=examples), RandomVectors.of_size(4))
 
+    def shapes(jit):
+        config = dataclasses.replace(BRIEF, batch_size=4, jit_compile=jit)
+        batches = trainable.batches(config, 0, 1).take(150)
+        return {tuple(tuple(part.shape) for part in batch.values()) for batch in batches}
+
+    assert len(shapes(jit=True)) <= 16 < 50 < len(shapes(jit=False))
+
+
+def test_an_unfinished_sweep_of_format_1_goes_on(tmp_path):
     directory = shutil.copytree(toy.SAVED / "sweep_v1", tmp_path / "sweep")
     states = [Checkpoint.load(trial) for trial in sorted((directory / "trials").iterdir())]
     assert [state.step for state in states] == [20, 10]

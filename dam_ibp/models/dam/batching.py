@@ -15,6 +15,8 @@ Batch = dict[str, np.ndarray]
 _POOL_BATCHES = 400
 # oneDNN and XLA compile a kernel for each new shape, which would take half of every step.
 _WORDS_STEP = 64
+# XLA takes seconds over each shape, so for it a sentence has one of so many widths: 16 shapes.
+_WIDTHS = 4
 
 
 class EncodedPairs:
@@ -33,6 +35,7 @@ class EncodedPairs:
                 lengths.append(len(tokens))
         self.labels = np.array(labels, np.int32)
         self.lengths = np.array(lengths, np.int64).reshape(-1, 2)
+        self._longest = self.lengths.max(0, initial=0)
         self._starts = np.cumsum(self.lengths).reshape(-1, 2) - self.lengths
         self._words = np.array(words, np.int32)
         self._vectors = vectors.lookup(list(numbers))
@@ -55,6 +58,17 @@ class EncodedPairs:
             **dict(zip(SIDES, rows, strict=True)),
             "label": self.labels[indices],
         }
+
+    def coarse_batch(self, indices: np.ndarray) -> Batch:
+        """The same batch, padded further, to one of a few shapes."""
+        batch, widths = self.batch(indices), []
+        for side, longest in zip(SIDES, self._longest, strict=True):
+            step = max(-(-longest // _WIDTHS), 1)
+            batch[side] = np.pad(batch[side], [(0, 0), (0, -batch[side].shape[1] % step)])
+            widths.append(batch[side].shape[1])
+        rows = min(len(indices) * sum(widths), len(self._vectors))
+        batch["vectors"] = np.resize(batch["vectors"], (rows, self._vectors.shape[1]))
+        return batch
 
     def by_length(self, indices: np.ndarray, batch_size: int) -> np.ndarray:
         """Orders pairs so that neighbours are alike in the lengths of both sentences."""
@@ -101,7 +115,12 @@ def shuffled_groups(
 
 
 def training_dataset(
-    pairs: EncodedPairs, batch_size: int, seed: int, first_step: int = 0, replicas: int = 1
+    pairs: EncodedPairs,
+    batch_size: int,
+    seed: int,
+    first_step: int = 0,
+    replicas: int = 1,
+    few_shapes: bool = False,
 ) -> tf.data.Dataset:
     """Endless batches, bucketed by length; each step's pairs come as one batch for each replica.
 
@@ -110,7 +129,9 @@ def training_dataset(
 
     def batches() -> Iterator[Batch]:
         for group in shuffled_groups(pairs, batch_size, seed, first_step):
-            yield from map(pairs.batch, np.array_split(group, replicas))
+            yield from map(
+                pairs.coarse_batch if few_shapes else pairs.batch, np.array_split(group, replicas)
+            )
 
     signature = batch_signature(pairs.batch(np.arange(1))["vectors"].shape[1])
     return tf.data.Dataset.from_generator(batches, output_signature=signature).prefetch(4)

@@ -19,7 +19,23 @@ def box(
     max_deletions: Any = None,
     training: bool = False,
 ) -> Interval:
-    """Bounds H's first pre-activation, `[batch, 1, units]`, under every reduction.
+    """Bounds H's first pre-activation, `[batch, 1, units]`, under every reduction."""
+    beta, v2 = beta_and_v2(
+        network, alignment, side, tight=tight, protected=protected, max_deletions=max_deletions
+    )
+    return network.aggregate(alignment, side, beta, v2, training)
+
+
+def beta_and_v2(
+    network: DecomposableAttention,
+    alignment: Alignment,
+    side: str,
+    *,
+    tight: bool = False,
+    protected: Tensor | None = None,
+    max_deletions: Tensor | int | None = None,
+) -> tuple[Interval, Interval]:
+    """Bounds beta and v2 after the first layers of G and H, as `network.aggregate` takes them.
 
     The paper bounds beta and v2, and sends the boxes through the first layers of G and H. `tight`
     sends the words through first, where their ranges are exact in each unit, and bounds after.
@@ -35,7 +51,7 @@ def box(
         # The nominal value at hand is the same, and spares a matrix product for each word.
         beta = network.compare_first[side](words)._replace(nominal=beta.nominal)
     beta, v2 = (monotone(lambda end: tf.expand_dims(end, 1), part) for part in (beta, v2))
-    return network.aggregate(alignment, side, beta, v2, training)
+    return beta, v2
 
 
 def upper_margins(

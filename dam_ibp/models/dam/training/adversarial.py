@@ -1,75 +1,15 @@
-"""The terms that training adds to the log-likelihood, one small class each."""
+"""The objectives that penalise reductions which a search finds, one small class each."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
-
-import keras
 import tensorflow as tf
 
 from dam_ibp.layers.confidence import confidence
-from dam_ibp.layers.deletions import Deletions, allowed_deletions
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.dam import attacks, bounds
-from dam_ibp.models.dam.network import Alignment, DecomposableAttention
-from dam_ibp.training import phase_in
-from dam_ibp.training.config import TrainingConfig
+from dam_ibp.models.dam.network import Alignment
+from dam_ibp.models.dam.training.objectives import Objective, Terms
 from dam_ibp.verify.searches import RANDOM_SAMPLES
 
 _WIDTH_PAIRS = 32
-
-
-class Terms(NamedTuple):
-    logits: Tensor  # of the full pairs, [batch, classes]
-    penalty: Tensor  # a scalar, before the loss weight
-    width: Tensor = 0.0  # the mean width of the box before the last layer, to watch
-
-
-class Objective:
-    """Standard training: nothing is added."""
-
-    compiles = True  # whether XLA can compile it
-
-    def __init__(
-        self,
-        network: DecomposableAttention,
-        config: TrainingConfig,
-        seed: keras.random.SeedGenerator,
-    ) -> None:
-        self.network, self.config, self.seed = network, config, seed
-
-    def __call__(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
-        """`progress` goes from 0 to 1 during the phase-in."""
-        return Terms(self.score(alignment, alignment.mask[:, None])[:, 0], tf.constant(0.0))
-
-    def score(self, alignment: Alignment, keep: Tensor) -> Tensor:
-        return self.network.score(alignment, self.config.side, keep, training=True)
-
-    def deletions(self, alignment: Alignment) -> Deletions:
-        return allowed_deletions(alignment.mask, max_deletions=self.config.max_deletions)
-
-    def hinge(self, reduced: Tensor, nominal: Tensor) -> Tensor:
-        """The cost of a reduction's confidence, or of a bound on it."""
-        if self.config.hinge == "probability":
-            return tf.nn.relu(tf.sigmoid(reduced) - tf.sigmoid(nominal))
-        # Concave, so that hopeless pairs do not drown the ones that are nearly there.
-        return tf.math.log1p(5 * tf.nn.relu(reduced - nominal + self.config.margin))
-
-    def mean(self, penalties: Tensor, alignment: Alignment) -> Tensor:
-        """Averages `[batch]`, where a pair with no reduction adds nothing."""
-        return tf.reduce_mean(tf.where(self.deletions(alignment).most > 0, penalties, 0.0))
-
-
-class IntervalBound(Objective):
-    """A hinge on the upper bound of the gold label's confidence."""
-
-    def __call__(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
-        network, config = self.network, self.config
-        box = phase_in.BOXES[config.phase_in](network, alignment, config, progress)
-        features = network.features(box, training=True)
-        logits = network.classify(features.nominal)[:, 0]
-        upper = bounds.upper_confidence(network, features, label, config.fold)[:, 0]
-        penalty = self.mean(self.hinge(upper, confidence(logits, label)), alignment)
-        return Terms(logits, penalty, tf.reduce_mean(features.upper - features.lower))
 
 
 class Attack(Objective):
@@ -84,7 +24,7 @@ class Attack(Objective):
         costs = self.hinge(confidence(reduced, label), confidence(full, label)[:, None])
         return tf.reduce_mean(costs, 1)
 
-    def __call__(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
+    def terms(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
         attacked, pairs = alignment, self.config.attack_pairs
         if pairs:
             attacked, label = _some(alignment, label, pairs)
@@ -93,11 +33,11 @@ class Attack(Objective):
         )
         logits = self.score(attacked, tf.concat([attacked.mask[:, None], keep], 1))
         penalty = progress * self.mean(self.penalty(logits[:, 0], logits[:, 1:], label), attacked)
-        full = super().__call__(alignment, label, progress).logits if pairs else logits[:, 0]
+        full = super().terms(alignment, label, progress).logits if pairs else logits[:, 0]
         return Terms(full, penalty)
 
     def sample(self, alignment: Alignment, samples: int) -> Tensor:
-        seed = tf.cast(self.seed.next(), tf.int32)
+        seed = tf.cast(self.state.seed.next(), tf.int32)
         return attacks.random_reductions(alignment.mask, self.deletions(alignment), samples, seed)
 
 
@@ -119,8 +59,6 @@ class AdversarialRandom(Attack):
 class AdversarialBeam(Attack):
     """The worst violation that a beam of width 10 meets."""
 
-    compiles = False
-
     def choose(self, score: attacks.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
         trail = attacks.beam_search(score, alignment.mask, self.deletions(alignment), label)
         return _best(trail.keep, trail.confidence)
@@ -128,8 +66,6 @@ class AdversarialBeam(Attack):
 
 class Entropy(Attack):
     """Minus the entropy on the shortest reduction that keeps the prediction (Feng et al. 2018)."""
-
-    compiles = False
 
     def choose(self, score: attacks.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
         predicted = tf.argmax(score(alignment.mask[:, None])[:, 0], -1, tf.int32)
@@ -159,8 +95,8 @@ class WorstDeletions(Attack):
         correct = tf.equal(tf.argmax(full, -1, label.dtype), label)
         return tf.where(correct, super().penalty(full, reduced, label), 0.0)
 
-    def __call__(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
-        logits, penalty, _ = super().__call__(alignment, label, progress)
+    def terms(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
+        exact = super().terms(alignment, label, progress)
         network, config = self.network, self.config
         # Looseness is a matter of the weights more than of the pair, so a few pairs show it.
         alignment, label = _some(alignment, label, _WIDTH_PAIRS)
@@ -175,10 +111,9 @@ class WorstDeletions(Attack):
         features = network.features(box, training=True)
         upper = bounds.upper_confidence(network, features, label)[:, 0]
         gap = upper - confidence(network.classify(features.nominal)[:, 0], label)
-        penalty += (
-            progress * config.width_weight * self.mean(tf.math.log1p(tf.nn.relu(gap)), alignment)
-        )
-        return Terms(logits, penalty, tf.reduce_mean(features.upper - features.lower))
+        looseness = self.mean(tf.math.log1p(tf.nn.relu(gap)), alignment)
+        penalty = exact.penalty + progress * config.width_weight * looseness
+        return Terms(exact.logits, penalty, tf.reduce_mean(features.upper - features.lower))
 
 
 def _some(alignment: Alignment, label: Tensor, pairs: int) -> tuple[Alignment, Tensor]:
@@ -190,14 +125,3 @@ def _some(alignment: Alignment, label: Tensor, pairs: int) -> tuple[Alignment, T
 
 def _best(keep: Tensor, values: Tensor) -> Tensor:
     return tf.gather(keep, tf.argmax(values, 1)[:, None], batch_dims=1)
-
-
-OBJECTIVES: Mapping[str, type[Objective]] = {
-    "standard": Objective,
-    "augmentation": Augmentation,
-    "adversarial_random": AdversarialRandom,
-    "adversarial_beam": AdversarialBeam,
-    "entropy": Entropy,
-    "ibp": IntervalBound,
-    "worst_deletions": WorstDeletions,
-}

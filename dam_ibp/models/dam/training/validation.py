@@ -9,22 +9,21 @@ from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.dam import attacks, bounds
 from dam_ibp.models.dam.batching import Batch, EncodedPairs, batch_signature
 from dam_ibp.models.dam.network import Architecture, DecomposableAttention
-from dam_ibp.training.config import TrainingConfig
+from dam_ibp.models.dam.training.config import SINGLE_DELETIONS, DamConfig
+from dam_ibp.models.trainable import Figures, Weights
 from dam_ibp.verify.options import TOLERANCE
 
 
 class Validator:
     """Measures weights on the validation pairs. It computes in float32, and so proves nothing."""
 
-    def __init__(
-        self, architecture: Architecture, config: TrainingConfig, pairs: EncodedPairs
-    ) -> None:
+    def __init__(self, architecture: Architecture, config: DamConfig, pairs: EncodedPairs) -> None:
         self._network = DecomposableAttention(architecture)
         self._config, self._pairs = config, pairs
         signature = [batch_signature(architecture.vector_size)]
         self._measure = tf.function(self._figures, input_signature=signature, autograph=False)
 
-    def __call__(self, weights: list[np.ndarray]) -> dict[str, float]:
+    def __call__(self, weights: Weights) -> Figures:
         self._network.set_weights(weights)
         parts = [self._measure(self._pairs.batch(group)) for group in self._pairs.groups()]
         return {name: float(np.concatenate([p[name] for p in parts]).mean()) for name in parts[0]}
@@ -48,9 +47,9 @@ class Validator:
             "verified_accuracy": correct & ((upper <= threshold) | (deletions.most < 1)),
             "nll": tf.nn.sparse_softmax_cross_entropy_with_logits(label, logits),
         }
-        if config.select_by == "single_deletion_accuracy":
+        if SINGLE_DELETIONS in config.shown_figures:
             keep, valid = attacks.single_deletions(alignment.mask, deletions)
             reduced = confidence(attacks.scorer(network, alignment, config.side)(keep), label)
             passed = tf.reduce_all((reduced <= threshold[:, None]) | ~valid, 1)
-            figures["single_deletion_accuracy"] = correct & passed
+            figures[SINGLE_DELETIONS] = correct & passed
         return {name: tf.cast(value, tf.float64) for name, value in figures.items()}

@@ -1,0 +1,1 @@
+"""How the decomposable attention model is trained: its settings, objectives and constraints."""

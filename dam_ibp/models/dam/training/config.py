@@ -1,0 +1,175 @@
+"""The settings of a decomposable attention model's training, and the table of its methods."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+
+from dam_ibp.files.errors import InputError
+from dam_ibp.models import manifest, storage
+from dam_ibp.models.training_config import TrainingConfig, setting
+
+if TYPE_CHECKING:
+    from dam_ibp.models.trainable import Trainable
+
+ACCURACY, VERIFIED, SINGLE_DELETIONS = "accuracy", "verified_accuracy", "single_deletion_accuracy"
+
+
+class Method(NamedTuple):
+    """A value of `--method`.
+
+    Attributes:
+        objective: its class, as MODULE:NAME in this folder, so that flags need no TensorFlow.
+        figure: the validation figure that shows whether it works.
+        phase_in_share: the usual length of its phase-in.
+        compiles: whether XLA can compile it.
+        weighted: whether it adds a term to the loss.
+    """
+
+    objective: str
+    figure: str = SINGLE_DELETIONS
+    phase_in_share: float = 0.0
+    compiles: bool = True
+    weighted: bool = True
+
+
+METHODS = {
+    "standard": Method("objectives:Objective", ACCURACY, weighted=False),
+    "augmentation": Method("adversarial:Augmentation"),
+    "adversarial_random": Method("adversarial:AdversarialRandom"),
+    "adversarial_beam": Method("adversarial:AdversarialBeam", compiles=False),
+    "entropy": Method("adversarial:Entropy", compiles=False),
+    "ibp": Method("objectives:IntervalBound", VERIFIED, phase_in_share=4 / 7),
+    "worst_deletions": Method("adversarial:WorstDeletions"),
+    "sign_consistent": Method("objectives:SignConsistent", VERIFIED, 0.4, weighted=False),
+}
+
+# What only the last stage reads. Trials that differ in these alone share the earlier stages.
+_OF_THE_LAST_STAGE = (
+    *("loss_weight", "hinge", "margin", "phase_in", "phase_in_share", "attack_pairs"),
+    *("width_weight", "decay_share", "sign_share", "center_classes"),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class DamConfig(TrainingConfig):
+    fixed: ClassVar[tuple[str, ...]] = (*TrainingConfig.fixed, "init_from")
+
+    init_from: str | None = setting(
+        None, "A model directory, 'shipped' or 'shipped_ibp'. There is no warm-up."
+    )
+    units: int = setting(200, "The width of F, G and H in a new model.", least=1)
+    init_scale: float = setting(1.0, "Scales the random first weights of F, G and H.")
+    dropout: float = setting(0.15, "Dropout on the projected word vectors and in F.", most=0.99)
+    late_dropout: float = setting(0.0, "Dropout inside G, and before and inside H.", most=0.99)
+
+    warmup_steps: int | None = setting(
+        None, "Standard steps before --method. Else --warmup_share decides."
+    )
+    warmup_share: float = setting(11 / 18, "The warm-up, as a share of --steps.", most=1)
+    sign_share: float = setting(
+        0.0, "The sign-consistent stage, as a share of the steps after the warm-up.", most=1
+    )
+
+    method: str = setting("standard", "What to add to the log-likelihood loss.", choices=METHODS)
+    max_deletions: int | None = setting(
+        None, "How many words may go at once. Any number, if not set.", least=1
+    )
+    hinge: str = setting(
+        "log_odds", "The hinge; the paper's is probability.", choices=("log_odds", "probability")
+    )
+    margin: float = setting(
+        0.02, "How far below the nominal log-odds the hinge wants every reduction."
+    )
+    bound: str = setting(
+        "ibp", "The bound of --method=ibp and of validation.", choices=("ibp", "tight")
+    )
+    fold: bool = setting(
+        True, "Bound class differences; --nofold bounds each logit, as the paper does."
+    )
+    center_classes: bool = setting(
+        False, "Keep the last layer centred on its median class, so that --nofold loses least."
+    )
+    phase_in: str = setting(
+        "geometric", "How the box grows; the paper's is linear.", choices=("geometric", "linear")
+    )
+    phase_in_share: float | None = setting(
+        None, "Of the last stage. Else 4/7 for ibp, 0.4 for sign_consistent, or 0.", most=1
+    )
+    attack_pairs: int | None = setting(
+        None, "Pairs of each batch to search for reductions. All, if not set.", least=1
+    )
+    width_weight: float = setting(
+        0.0, "For worst_deletions: what a loose bound costs, beside the hinge."
+    )
+    select_by: str = setting(
+        VERIFIED,
+        "The validation figure that chooses the model. Accuracy breaks ties.",
+        choices=(ACCURACY, VERIFIED, SINGLE_DELETIONS),
+    )
+
+    def open(self) -> "Trainable":
+        from dam_ibp.models.dam.training.trainable import DamTrainable
+
+        return DamTrainable(self)
+
+    def check(self, inputs: tuple[str, ...]) -> None:
+        super().check(inputs)
+        if self.jit_compile and not METHODS[self.method].compiles:
+            raise InputError(f"XLA cannot compile the beam search of --method={self.method}.")
+        if self.center_classes and self.method == "sign_consistent":
+            raise InputError("--method=sign_consistent leaves --center_classes nothing to gain.")
+        if self.init_from:
+            manifest.read(storage.locate(self.init_from))
+
+    def check_sweep(self) -> None:
+        if not METHODS[self.method].weighted:
+            raise InputError(f"--method={self.method} has no loss weight to sweep.")
+
+    def stages(self, examples: int) -> Mapping[str, Self]:
+        """A warm-up, a sign-consistent stage and the method's own; the first two may be missing.
+
+        A warm-up is an ordinary standard run. So training from it in a second command, with
+        `init_from`, gives the same model as one command does.
+        """
+        steps = self.total_steps(examples)
+        warmup = self._warmup(steps)
+        signs = min(round((steps - warmup) * self.sign_share), steps - warmup - 1)
+        stages = {}
+        usual = {name: getattr(DamConfig, name) for name in _OF_THE_LAST_STAGE}
+        for folder, method, length in (
+            ("warmup", "standard", warmup),
+            ("signs", "sign_consistent", signs),
+        ):
+            if length:
+                own = {"method": method, "select_by": METHODS[method].figure}
+                stage = dataclasses.replace(self, **usual | own, phase_in_steps=None)
+                stages[folder] = stage._lasting(length)
+        return {**stages, "": self._lasting(steps - warmup - signs)}
+
+    def _warmup(self, steps: int) -> int:
+        if self.init_from or self.method == "standard":
+            return 0
+        if self.warmup_steps is None:
+            return min(round(steps * self.warmup_share), steps - 1)
+        if self.warmup_steps >= steps:
+            raise InputError(
+                f"--warmup_steps={self.warmup_steps} leaves none of the {steps} steps to train."
+            )
+        return self.warmup_steps
+
+    def _lasting(self, steps: int) -> Self:
+        phase_in, share = self.phase_in_steps, self.phase_in_share
+        if phase_in is None:
+            usual = METHODS[self.method].phase_in_share
+            phase_in = round(steps * (usual if share is None else share))
+        return dataclasses.replace(self, steps=steps, warmup_steps=0, phase_in_steps=phase_in)
+
+    @property
+    def title(self) -> str:
+        return self.method
+
+    @property
+    def shown_figures(self) -> tuple[str, ...]:
+        # The interval bound verifies next to nothing of a model that was not trained for it.
+        chosen = () if self.select_by == VERIFIED else (self.select_by,)
+        return tuple(dict.fromkeys((ACCURACY, METHODS[self.method].figure, *chosen)))

@@ -1,0 +1,88 @@
+"""Keras constraints that steer the weights to where the paper's bound is exact.
+
+That bound is exact for a class if its margins rise with every unit of v2, and v1 reaches them only
+through units that never read beta: the worst reduction is then a corner of the box.
+"""
+
+from collections.abc import Callable
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from dam_ibp.layers.interval import Tensor
+from dam_ibp.models.dam.network import OTHER, DecomposableAttention
+
+_STAYING_SHARE = 0.25
+_FIRST_SLACK = 0.15
+
+
+class Forbid(keras.constraints.Constraint):
+    """Clips weights to `slack()` on the sides of 0 that are forbidden to them.
+
+    `negative` and `positive` mark the weights that may not be so, and broadcast against them.
+
+    >>> Forbid(np.array([True, True]), np.array([False, True]))(tf.constant([-2.0, 3.0])).numpy()
+    array([0., 0.], dtype=float32)
+    """
+
+    def __init__(
+        self,
+        negative: np.ndarray,
+        positive: np.ndarray,
+        slack: Callable[[], Tensor | float] = lambda: 0.0,
+    ) -> None:
+        self._negative, self._positive, self._slack = negative, positive, slack
+
+    def __call__(self, weights: Tensor) -> Tensor:
+        weights, slack = tf.convert_to_tensor(weights), self._slack()
+        weights = tf.where(self._negative, tf.maximum(weights, 0 - slack), weights)
+        return tf.where(self._positive, tf.minimum(weights, slack), weights)
+
+
+class CenterClasses(keras.constraints.Constraint):
+    """Subtracts from each unit's weights `[units, classes]` their median, which no softmax sees.
+
+    Bounding each logit by itself charges a unit `|w_y| + |w_c|`, where the folded bound charges
+    `|w_y - w_c|`. With up to three classes, no two centred weights share a sign, so both agree.
+
+    >>> CenterClasses()(tf.constant([[5.0, 2.0, 1.0]])).numpy()
+    array([[ 3.,  0., -1.]], dtype=float32)
+    """
+
+    def __call__(self, weights: Tensor) -> Tensor:
+        weights = tf.convert_to_tensor(weights)
+        return weights - tf.sort(weights, 1)[:, weights.shape[1] // 2, None]
+
+
+def shrinking_slack(progress: Callable[[], Tensor]) -> Callable[[], Tensor]:
+    """Clipping at once would undo what the warm-up learnt."""
+    return lambda: _FIRST_SLACK * (1 - progress()) ** 2
+
+
+def cut_off_beta(
+    network: DecomposableAttention, side: str, slack: Callable[[], Tensor | float] = lambda: 0.0
+) -> None:
+    """Sets apart some units of G's layers, which read the staying sentence and alone carry v1."""
+    units = network.architecture.units
+    apart = np.arange(units) < max(round(_STAYING_SHARE * units), 1)
+    for layer, cut in (
+        (network.compare_first[side], apart),
+        (network.compare_second, ~apart[:, None] & apart),
+        (network.aggregate_first[OTHER[side]], ~apart[:, None]),
+    ):
+        layer.kernel.constraint = Forbid(cut, cut, slack)
+
+
+def align_signs(
+    network: DecomposableAttention, side: str, slack: Callable[[], Tensor | float]
+) -> None:
+    """Makes the first class's margins rise with v2, through units of H with alternate signs."""
+    units = (-1) ** np.arange(network.architecture.units)
+    classes = np.where(np.arange(network.architecture.classes) == 0, 1, -1)
+    for layer, signs in (
+        (network.aggregate_first[side], units),
+        (network.aggregate_second, np.outer(units, units)),
+        (network.classify, np.outer(units, classes)),
+    ):
+        layer.kernel.constraint = Forbid(signs > 0, signs < 0, slack)
