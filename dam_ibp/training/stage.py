@@ -59,7 +59,9 @@ class Stage:
 
         replicas = strategy.num_replicas_in_sync
         batches = self.trainable.batches(config, state.step, replicas)
-        if replicas > 1:
+        if config.strategy == "default":
+            trainer.trace_once(batches.element_spec)
+        elif replicas > 1:
             # Each replica's batch has its own distinct words, so a batch cannot be cut up later.
             whole = batches
             batches = strategy.distribute_datasets_from_function(lambda context: whole)

@@ -47,6 +47,11 @@ class Trainer(keras.Model):
         """The weights, the random state and the optimizer's, in the order of a checkpoint."""
         return [*self.network.variables, self.seed_generator.state, *self.optimizer.variables]
 
+    def trace_once(self, batch: Mapping[str, tf.TensorSpec]) -> None:
+        """Keras would trace the step for each of the first few shapes, at seconds each."""
+        step = tf.function(self.train_step, [batch], autograph=False, jit_compile=self.jit_compile)
+        self.train_function = lambda batches: step(next(batches))
+
     def train_step(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         with tf.GradientTape() as tape:
             figures = self._measure(batch)
