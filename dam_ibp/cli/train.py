@@ -22,6 +22,7 @@ from absl import flags
 
 from dam_ibp.cli import command, options, runtime, train_flags
 from dam_ibp.files import atomic
+from dam_ibp.models.dam.training.config import METHODS
 from dam_ibp.training.config import check
 from dam_ibp.training.data import check_vectors, read_data
 
@@ -30,7 +31,7 @@ _logger = logging.getLogger(__name__)
 
 def main(argv: Sequence[str] | None = None) -> int:
     values = train_flags.define()
-    names = textwrap.fill(f"NAME is {', '.join(values['method'].parser.enum_values)}", 86)
+    names = textwrap.fill(f"NAME is {', '.join(METHODS)}", 86)
     usage = __doc__.format(methods=textwrap.indent(names, " " * 10))
     return command.run(usage, values, lambda words: _train(values, words), argv)
 

@@ -46,7 +46,7 @@ METHODS = {
 # What only the last stage reads. Trials that differ in these alone share the earlier stages.
 _OF_THE_LAST_STAGE = (
     *("loss_weight", "hinge", "margin", "phase_in", "phase_in_share", "attack_pairs"),
-    *("width_weight", "decay_share", "sign_share", "center_classes"),
+    *("width_weight", "decay_share", "sign_share", "center_classes", "phase_in_steps"),
 )
 
 
@@ -141,8 +141,8 @@ class DamConfig(TrainingConfig):
             ("signs", "sign_consistent", signs),
         ):
             if length:
-                own = {"method": method, "select_by": METHODS[method].figure}
-                stage = dataclasses.replace(self, **usual | own, phase_in_steps=None)
+                figure = METHODS[method].figure
+                stage = dataclasses.replace(self, **usual, method=method, select_by=figure)
                 stages[folder] = stage._lasting(length)
         return {**stages, "": self._lasting(steps - warmup - signs)}
 
