@@ -1,8 +1,8 @@
 """CSV, TSV and their relatives: finds the separator, the header and the use of quotes."""
 
 import csv
-import functools
 import itertools
+import logging
 import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
@@ -21,6 +21,8 @@ _LONE_QUOTE = re.compile(r'(?<=[^\t"])"(?:"")*+(?=[^\t\n"])')
 _NEEDS_QUOTES = re.compile(r'"[^",;]*+(?:""|[,;]).*"')
 _FENCES = ("```", "```\n")  # ends a table that was pasted from Markdown
 _ADVICE = "Quote the whole cell and double its quotes."
+
+_logger = logging.getLogger(__name__)
 
 Lines = Iterator[tuple[int, str]]
 
@@ -135,21 +137,18 @@ def _tabs_are_quoted(file: TextFile, layout: _Layout) -> bool:
 
 
 def _records(file: TextFile, layout: _Layout, quoted: bool) -> Iterator[grid.Record]:
-    @functools.cache
-    def has_true_line_breaks() -> bool:
-        """A program that quotes line breaks wrote the file, and programs leave no stray quote."""
-        spans = (lines for _, lines, cells in _split_records(file, layout, quoted) if cells)
-        return any(len(lines) > 1 and not _look_like_rows(lines, layout) for lines in spans)
-
+    has_warned = False
     for number, lines, cells in _split_records(file, layout, quoted):
         # Neither of these is a row to skip: nobody can tell how many rows it holds.
         if len(lines) > 1 and (cells is None or grid.width(cells) > len(layout.header)):
             cause = 'a cell opens a quote (") that does not close where the cell ends.'
             raise error_at(file.path, number, f"{cause} {_ADVICE}")
-        if len(lines) > 1 and _look_like_rows(lines, layout) and not has_true_line_breaks():
-            last = number + len(lines) - 1
-            cause = f'a cell opens a quote (") that hides the rows down to line {last}.'
-            raise error_at(file.path, number, f"{cause} {_ADVICE}")
+        if len(lines) > 1 and not has_warned and _look_like_rows(lines, layout):
+            has_warned, last = True, number + len(lines) - 1
+            cause = f'a cell opens a quote (") that hides the rows down to line {last}'
+            if not _has_true_line_breaks(file, layout):
+                raise error_at(file.path, number, f"{cause}. {_ADVICE}")
+            _logger.warning("%s, line %d: %s, unless they are its text.", file.path, number, cause)
         if cells is None:
             # Typed by hand: `"Stop," he said`, or a space after the closing quote.
             cells = _split_by_hand(lines[0], layout.separator)
@@ -183,6 +182,12 @@ def _split_records(file: TextFile, layout: _Layout, quoted: bool) -> Iterator[_S
         else:
             cells = [cell.strip() for cell in line.split(separator)]
         yield number, taken, cells
+
+
+def _has_true_line_breaks(file: TextFile, layout: _Layout) -> bool:
+    """If so, a program wrote the file, and programs leave no stray quote."""
+    spans = (lines for _, lines, cells in _split_records(file, layout, quoted=True) if cells)
+    return any(len(lines) > 1 and not _look_like_rows(lines, layout) for lines in spans)
 
 
 def _look_like_rows(lines: list[str], layout: _Layout) -> bool:

@@ -131,10 +131,10 @@ def test_extreme_numbers(pair, leaves):
     assert CredalClassifier(leaves=leaves).fit(table, [0, 1] * 20).score(table, [0, 1] * 20) == 1
 
 
-def test_five_hundred_columns():
+def test_so_many_columns_that_a_density_underflows():
     random = np.random.default_rng(0)
     labels = random.integers(2, size=300)
-    table = random.normal(size=(300, 500)) * 1e4 + 4e3 * labels[:, None]
+    table = random.normal(size=(300, 100)) * 1e6 + 8e5 * labels[:, None]
     model = CredalClassifier(tuning_steps=3).fit(table[:200], labels[:200])
     assert model.network_.log_probability(model.evidence(table[200:])).max() < -1000
     assert model.score(table[200:], labels[200:]) > 0.9

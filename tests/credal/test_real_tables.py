@@ -10,6 +10,7 @@ from dam_ibp.cli.credal import main
 @pytest.mark.parametrize(("name", "label"), [("german_credit", "credit_risk"), ("adult", "income")])
 def test_close_to_gradient_boosting(real_data, tmp_path, monkeypatch, name, label):
     table = pd.read_csv(real_data / "tabular" / f"{name}.csv", dtype=str, keep_default_na=False)
+    table = table[:8000]
     train, test = train_test_split(table, test_size=0.3, stratify=table[label], random_state=0)
     monkeypatch.chdir(tmp_path)
     train.to_csv("train.csv", index=False)

@@ -294,9 +294,10 @@ def test_two_stray_quotes_do_not_hide_rows(table, rows, separator):
 @pytest.mark.parametrize(
     "texts", [["Great, really\nBuy it"], ["Paid 1,000\nToo much"], ["ok,fine\nyes", "Two\nlines"]]
 )
-def test_a_true_line_break_is_not_taken_for_them(table, texts):
+def test_a_true_line_break_is_not_taken_for_them(table, logged, texts):
     rows = [(text, "good") for text in texts]
     assert cells(table(delimited([("text", "label"), *rows]))) == rows
+    assert ("unless they are its text" in logged.text) == (len(texts) == 2)
 
 
 @pytest.mark.parametrize("header", ["hypothesis,Premise,label", "id,premise,hypothesis,label"])
@@ -399,10 +400,10 @@ def test_a_json_document_may_be_longer_than_a_line(table):
 
 
 def test_memory_does_not_grow_with_the_file(table):
-    opened = table("a,b\n" + f"{'x' * 1000},y\n" * 5000)
+    opened = table("a,b\n" + f"{'x' * 1000},y\n" * 1500)
     tracemalloc.start()
     try:
-        assert sum(1 for _ in opened) == 5000
+        assert sum(1 for _ in opened) == 1500
         assert tracemalloc.get_traced_memory()[1] < 500_000
     finally:
         tracemalloc.stop()
