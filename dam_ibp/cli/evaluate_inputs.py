@@ -9,6 +9,7 @@ from dam_ibp.data.corpora import Corpus
 from dam_ibp.data.example_file import ExampleFile, ExampleFormat
 from dam_ibp.data.examples import Example, ExampleSource, noun, text_problem
 from dam_ibp.data.listed import ExampleList
+from dam_ibp.files.atomic import find_overwrite
 from dam_ibp.files.errors import InputError
 from dam_ibp.models import storage
 from dam_ibp.models.external.function import FunctionClassifier
@@ -64,11 +65,11 @@ def open_source(values: flags.FlagValues, classifier: Classifier) -> ExampleSour
 
 
 def protect(outputs: list[str], classifier: Classifier, values: flags.FlagValues) -> None:
-    """No output may replace a file of the model or of the corpus."""
+    """No output may replace a file of the model or of the corpus, or a flagfile."""
     corpus = Path(values.data_dir).glob("*nli_*.tsv*") if values.data_dir else ()
-    inputs = {path.resolve() for path in (*classifier.files, *corpus)}
+    inputs = {"it": [*classifier.files, *corpus, *values.flagfile]}
     for path in outputs:
-        if Path(path).resolve() in inputs:
+        if find_overwrite({"output": path}, inputs):
             raise flags.Error(f"{path} is an input of this run, and no output may replace it.")
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from dam_ibp.data.corpora import Corpus
 from dam_ibp.data.examples import Example
+from dam_ibp.data.label_names import is_correct
 from dam_ibp.data.labels import NLI_LABELS
 from dam_ibp.data.listed import ExampleList
 from dam_ibp.data.tokenizer import tokenize
@@ -61,7 +62,7 @@ def certified_by_class(records: Sequence[Record]) -> dict[str, float]:
     certified = collections.Counter(
         record["label"]
         for record in records
-        if record["verdict"] == "proved" and record["label"] == record["prediction"]
+        if record["verdict"] == "proved" and is_correct(record)
     )
     return {label: round(certified[label] / len(records), 6) for label in NLI_LABELS}
 
@@ -70,7 +71,7 @@ def tally(records: Iterable[Record]) -> Record:
     counts, tied = Tally(), 0
     for record in records:
         counts.add(record)
-        tied += record["reason"] == "tie" and record["label"] == record["prediction"]
+        tied += record["reason"] == "tie" and bool(is_correct(record))
     figures = {**counts.figures(), "correct_ties": tied}
     return {name: round(x, 6) if isinstance(x, float) else x for name, x in figures.items()}
 
