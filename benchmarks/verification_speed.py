@@ -9,6 +9,7 @@ from benchmarks.common import nli_folder, race  # isort: skip
 
 import numpy as np
 import tensorflow as tf
+from dam_ibp.models.dam.kernels import Kernels, NetworkCase
 from dam_ibp.verify.verifier import Verifier
 
 from benchmarks.plain import numbered, plain_model
@@ -17,7 +18,6 @@ from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.layers.confidence import confidence
 from dam_ibp.models import storage
 from dam_ibp.models.dam.batching import EncodedPairs
-from dam_ibp.models.dam.kernels import Kernels, NetworkCase
 from dam_ibp.verify import subsets
 from dam_ibp.verify.options import Options
 

@@ -14,9 +14,9 @@ def softplus(x):
 
 
 class Reference:
-    def __init__(self, classifier):
+    def __init__(self, classifier, dtype=np.float64):
         def array(variable):
-            return np.asarray(variable.numpy(), np.float64)
+            return np.asarray(variable.numpy(), dtype)
 
         def layer(dense):
             return array(dense.kernel), array(dense.bias)

@@ -88,9 +88,12 @@ def matmul_rows(inputs: Tensor, kernel: Tensor, bias: Tensor | None = None) -> T
 
     A broadcast product would make one copy of the kernel's gradient for each batch entry.
     """
-    rows = tf.matmul(tf.reshape(inputs, [-1, tf.shape(kernel)[0]]), kernel)
+    (width, units), leading = kernel.shape, inputs.shape[:-1]
+    rows = tf.matmul(tf.reshape(inputs, [-1, width]), kernel)
     if bias is not None:
         rows = tf.nn.bias_add(rows, bias)
-    outputs = tf.reshape(rows, tf.concat([tf.shape(inputs)[:-1], tf.shape(kernel)[1:]], 0))
-    outputs.set_shape([*inputs.shape[:-1], kernel.shape[1]])
+    if None not in tuple(leading):  # as in eager mode, where slicing a shape is slow
+        return tf.reshape(rows, [*leading, units])
+    outputs = tf.reshape(rows, tf.concat([tf.shape(inputs)[:-1], [units]], 0))
+    outputs.set_shape([*leading, units])
     return outputs

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # Only names the reason of an undecided case: rounding that blurs less than this makes a tie.
 _NEAR = 0.005
+_LARGEST_BUDGET = 2**53  # which a float can count
 
 
 class Outcome(NamedTuple):
@@ -77,13 +78,14 @@ class Case(abc.ABC):
         self.nominal_logits = nominal.values[0]
         self.target = int(np.argmax(self.nominal_logits))
         self.nominal = float(confidence(self.nominal_logits, self.target))
-        margin = options.tolerance + float(nominal.error[0])
-        self._limit = self.nominal + options.allowed_rise
-        self.proof_below, self.witness_above = self._limit - margin, self._limit + margin
-        self.finite = math.isfinite(self._limit + margin)
+        self._error, self._limit = float(nominal.error[0]), self.nominal + options.allowed_rise
+        # The options first: if both are huge, they would absorb the confidence.
+        self.proof_below = options.allowed_rise - options.tolerance + self.nominal - self._error
+        self.witness_above = options.allowed_rise + options.tolerance + self.nominal + self._error
+        self.finite = math.isfinite(self.nominal + self._error)
 
-        self.budget = options.budget or math.inf
-        self.spent = 0
+        self.budget: float = min(options.budget, _LARGEST_BUDGET) if options.budget else math.inf
+        self.spent: float = 0
         self.best = Reduction(self.full, -math.inf)
         self.raising: list[int] | None = None
         self.keeps_shortest = options.shortest
@@ -125,7 +127,7 @@ class Case(abc.ABC):
         confidences = self.score(subsets.single_deletions(self.full, self.deletable))
         if np.isfinite(confidences).all():
             # As much room again as the full text was given for its rounding.
-            above = 2 * self.witness_above - self._limit - self.options.tolerance
+            above = self.witness_above + self._error
             self.raising = np.flatnonzero(self.deletable)[confidences > above].tolist()
         return confidences
 

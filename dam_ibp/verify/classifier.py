@@ -43,11 +43,11 @@ class Classifier(abc.ABC):
         """A SHA-256 of what a certificate speaks about."""
 
     @abc.abstractmethod
-    def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Sequence[Case]]:
+    def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Case]]:
         """Yields a case for each example, in batches and in any order."""
 
     def map(
-        self, decide: Callable[[Case], T], batches: Iterable[Sequence[Case]], threads: int | None
+        self, decide: Callable[[Case], T], batches: Iterable[Iterable[Case]], threads: int | None
     ) -> Iterator[list[T]]:
         """Decides every case, and yields the results in batches and in any order.
 

@@ -25,5 +25,5 @@ def confidence(logits: np.ndarray, target: int) -> np.ndarray:
     """
     with np.errstate(invalid="ignore", over="ignore"):
         # Differences first: a logarithm would be lost beside huge logits.
-        rivals = np.delete(logits, target, -1) - logits[..., target, None]
+        rivals = logits[..., np.arange(logits.shape[-1]) != target] - logits[..., target, None]
         return np.where(np.isfinite(rivals).all(-1), -np.logaddexp.reduce(rivals, -1), np.nan)

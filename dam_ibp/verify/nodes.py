@@ -14,13 +14,19 @@ class Nodes(NamedTuple):
 
 
 class NodeBounds(NamedTuple):
-    anchor: np.ndarray  # its confidence, [nodes]
-    upper: np.ndarray  # a bound on the confidence of the reductions below it, [nodes]
-    blame: np.ndarray  # each free word's share of the bound's slack, [nodes, words]
+    """Two bounds on the confidence of the reductions below each node, rounding included.
+
+    One is `upper`. The other is `constant` plus the `gains` of the free words that are deleted.
+    """
+
+    upper: np.ndarray  # [nodes]
+    constant: np.ndarray  # [nodes]
+    gains: np.ndarray  # [nodes, words]
+    blame: np.ndarray  # each free word's share of the bounds' slack, [nodes, words]
 
 
 class NodeBounder(Protocol):
-    @property
-    def cells(self) -> int: ...
+    def __call__(self, nodes: Nodes) -> NodeBounds: ...
 
-    def __call__(self, nodes: Nodes, affine: bool) -> NodeBounds: ...
+    def cost(self, free: int) -> float:
+        """What bounding a node with so many free words is charged, in reductions scored."""

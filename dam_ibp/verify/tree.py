@@ -1,132 +1,160 @@
-"""The complete verifier: single deletions, then branch and bound."""
+"""Branch and bound over the reductions of one case."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.verify import searches, subsets
+from dam_ibp.verify import linear, searches
 from dam_ibp.verify.case import Case, Outcome
-from dam_ibp.verify.nodes import Nodes
+from dam_ibp.verify.nodes import NodeBounder, Nodes
 
-# What bounding a node is charged, in reductions scored. Smaller nodes are enumerated.
-NODE_COST = 16
-FREE_WORD_COST = 3
+_NODES_A_CALL = 12
+# Open deletions are scored if that costs no more than this many bounds, and as many again for each
+# nat by which the last bound failed: one that failed by far will fail on the children too.
+_WORTH_BOUNDS = 2.5
+_MOST_LEAVES = 2048
+# A node is bounded again, unsplit, if its last bound left it this share of its words or deletions.
+_SHRUNK = 0.55
+# A split takes the most blamed words, until they have this share of the blame.
+_SPLIT_BLAME = 0.15
 _GREEDY_AFTER = 2000
-# Nodes in one call: as many as have this many attention scores between them, within limits.
-_CELLS = 8000
-_MAX_NODES = 48
-# A zonotope has a generator for each attention score, and beyond this takes gigabytes.
-_MAX_AFFINE_CELLS = 50_000
-_MAX_LEAVES = 2048
-# A node is enumerated up to this many times its cost for each nat by which its parent failed.
-_HOPELESS = 4
-# Copies of a word are equally to blame, and rounding must not choose among them.
-_NEARLY = 0.999
 
 
-def branch_and_bound(case: Case) -> Outcome:
-    """Proves a pair or finds a witness, unless the budget ends first or a reduction ties."""
-    budget = case.options.budget or 0
-    confidences = case.score_single_deletions()
-    if case.violated or case.spent < case.deletable.sum():
-        return case.unfinished("budget")
-    if case.most == 1:
+def branch_and_bound(case: Case, bounder: NodeBounder) -> Outcome:
+    """Proves a case or finds a witness, unless the budget ends first or a reduction ties."""
+    case.score_single_deletions()
+    if case.violated or case.most == 1:
         return case.finished("exhaustive")
-    # The words whose deletion costs most come first. Rounding keeps the order machine-independent.
-    order = np.flatnonzero(case.deletable)[np.argsort(confidences.round(6), kind="stable")]
-    return _Tree(case, order).explore(budget)
+    return _Tree(case, bounder).explore()
 
 
 class _Node(NamedTuple):
-    """The reduction `keep`, and those that also delete some of the words that are `free`."""
+    """The reductions that delete 1 to `most` of the words in `gains` from the anchor `keep`.
+
+    Their confidence is at most `constant` plus the deleted words' gains. The anchor is not one of
+    them: it is the full text, or was scored or bounded when the node was made.
+    """
 
     keep: np.ndarray
-    free: np.ndarray
-    words: int  # how many are free
-    affine: bool = False  # whether the cheaper bound has failed
-    excess: float = 0.0  # how far its parent's bound was from passing
+    gains: dict[int, float]
+    most: int
+    constant: float = math.inf
 
 
 class _Tree:
     """A depth-first search whose stack covers every reduction that is not yet scored or bounded."""
 
-    def __init__(self, case: Case, order: np.ndarray) -> None:
-        assert case.bounder
-        self._case, self._order, self._bounder = case, order, case.bounder
-        self._pruned = -math.inf
-        self._affine = case.bounder.cells <= _MAX_AFFINE_CELLS
-        self._batch = min(max(_CELLS // case.bounder.cells, 1), _MAX_NODES)
-        # The full sentence is no reduction, and no bound that holds it could pass. So the root is
-        # split at once, by the first word in order that goes.
-        rank = np.full(len(case.full), -1)
-        rank[order] = np.arange(len(order))
-        self._stack = [_Node(rank != r, rank > r, len(order) - r - 1) for r in range(len(order))]
+    def __init__(self, case: Case, bounder: NodeBounder) -> None:
+        self._case, self._bounder = case, bounder
+        words = dict.fromkeys(np.flatnonzero(case.deletable).tolist(), 0.0)
+        self._stack = [_Node(case.full, words, case.most)]
+        self._leaves: list[np.ndarray] = []
+        self._closed = -math.inf
 
-    def explore(self, budget: int) -> Outcome:
-        case, searched, words = self._case, False, len(self._order)
-        greedy_cost = words * min(words // 2, case.most)
-        while self._stack:
-            if case.violated or not case.finite or case.spent >= budget:
-                return case.unfinished("budget")
-            if not searched and case.spent > max(_GREEDY_AFTER, greedy_cost):
-                searched = True
-                spent = case.spent
-                searches.beam(case, width=1)
-                case.spent = spent + greedy_cost
-            else:
-                self._step()
-        return case.finished("branching", self._pruned)
-
-    def _step(self) -> None:
-        leaves: list[np.ndarray] = []
-        large: list[_Node] = []
-        listed = 0
-        while self._stack and len(large) < self._batch and listed < _MAX_LEAVES:
-            node = self._stack.pop()
-            size = subsets.count_below(node.words, min(self._most(node), 12))
-            # A bound that failed by far will fail on the children too.
-            if size < min(self._cost(node) * (2 + _HOPELESS * node.excess), _MAX_LEAVES):
-                below = subsets.reductions_below(node.keep, node.free, self._most(node))
-                leaves += [node.keep[None], *below]
-                listed += size + 1
-            else:
-                large.append(node)
-        self._case.spent += listed + sum(map(self._cost, large))
-        if leaves:
-            keep = np.concatenate(leaves)
-            self._case.observe(keep, self._case.logits(keep))
-        for affine in (False, True):
-            if nodes := [node for node in large if node.affine == affine]:
-                self._bound(nodes, affine)
-
-    def _bound(self, nodes: list[_Node], affine: bool) -> None:
-        case = self._case
-        keep, free = np.array([n.keep for n in nodes]), np.array([n.free for n in nodes])
-        most = np.array([*map(self._most, nodes)], np.int32)
-        anchors, upper, blame = self._bounder(Nodes(keep, free, most), affine)
-        case.observe(keep, case.logits(keep))
+    @property
+    def _threshold(self) -> float:
         # After a tie there can be no proof, and only a witness is worth looking for.
-        excess = upper - (case.witness_above if case.tied else case.proof_below)
-        for index in np.argsort(anchors.round(6), kind="stable"):
-            node = nodes[index]
-            if excess[index] <= 0:
-                self._pruned = max(self._pruned, float(upper[index]))
-            elif self._affine and not affine:
-                self._stack.append(node._replace(affine=True))
+        return self._case.witness_above if self._case.tied else self._case.proof_below
+
+    def explore(self) -> Outcome:
+        case, words = self._case, len(self._stack[0].gains)
+        greedy_after: float = max(_GREEDY_AFTER, words * min(words // 2, case.most))
+        while self._stack or self._leaves:
+            if case.violated or not case.finite or not case.left:
+                return case.unfinished("budget")
+            if case.spent > greedy_after:
+                greedy_after = math.inf
+                searches.beam(case, width=1)
+            elif self._leaves:
+                keep, self._leaves = np.vstack(self._leaves), []
+                case.score(keep[(~keep).sum(1) > 1])  # the single deletions came first
             else:
-                self._split(node._replace(excess=round(excess[index], 3)), blame[index])
+                self._bound([self._stack.pop() for _ in self._stack[-_NODES_A_CALL:]])
+        return case.finished("branching", self._closed)
 
-    def _split(self, node: _Node, blame: np.ndarray) -> None:
-        """Fixes the word that is most to blame, or the first in order of those that nearly are."""
-        words = self._order[node.free[self._order]]
-        word = words[np.argmax(blame[words] >= _NEARLY * blame[words].max())]
-        others = np.arange(len(node.keep)) != word
-        kept = node._replace(free=node.free & others, words=node.words - 1)
-        self._stack += [kept._replace(keep=node.keep & others), kept]
+    def _bound(self, nodes: list[_Node]) -> None:
+        nodes = [node for node in nodes if not self._enumerated(node)]
+        costs = [self._bounder.cost(len(node.gains)) for node in nodes]
+        if math.inf in costs:  # too large to bound, and so fit only to be searched
+            searches.beam(self._case)
+        self._case.spent += sum(costs)
+        if not nodes or self._case.spent > self._case.budget:
+            self._stack += nodes
+            return
+        keep, most = np.array([n.keep for n in nodes]), np.array([n.most for n in nodes])
+        free = np.zeros_like(keep)
+        for row, node in zip(free, nodes, strict=True):
+            row[list(node.gains)] = True
+        bounds = self._bounder(Nodes(keep, free, most))
+        for node, upper, constant, gains, blame in reversed(list(zip(nodes, *bounds, strict=True))):
+            if upper <= self._threshold:
+                self._closed = max(self._closed, float(upper))
+            elif math.isfinite(constant + gains.sum()):
+                found = {word: float(gains[word]) for word in node.gains}
+                self._branch(node._replace(gains=found, constant=float(constant)), blame)
+            else:
+                self._branch(node, blame)
 
-    def _cost(self, node: _Node) -> int:
-        return NODE_COST + node.affine * FREE_WORD_COST * node.words
+    def _branch(self, bounded: _Node, blame: np.ndarray) -> None:
+        """Replaces a node whose bound has failed."""
+        node = self._narrowed(bounded)
+        if self._enumerated(node):
+            return
+        # The bound's own worst case is a likely witness.
+        worst = [word for word, gain in node.gains.items() if gain > 0][: node.most]
+        self._leaves += [_without(node.keep, worst)] if worst else []
+        if min(len(node.gains) / len(bounded.gains), node.most / bounded.most) <= _SHRUNK:
+            self._stack.append(node)
+            return
+        # Copies of a word are equally to blame, and rounding must not choose among them.
+        words = np.sort(list(node.gains))
+        shares = np.nan_to_num(blame[words] / (np.abs(blame[words]).sum() + 1e-300)).round(6)
+        order = np.argsort(-shares, kind="stable")
+        count = 1 + int((shares[order].cumsum()[:-1] < _SPLIT_BLAME).sum())
+        self._split(node, words[order[:count]].tolist())
 
-    def _most(self, node: _Node) -> int:
-        return min(node.words, self._case.most - int((~node.keep).sum()))
+    def _split(self, node: _Node, words: list[int]) -> None:
+        """Each of `words` is the first of them to go, or all of them stay."""
+        rest = dict(node.gains)
+        for word in words:
+            keep, constant = _without(node.keep, [word]), node.constant + rest.pop(word)
+            if constant > self._threshold:
+                self._leaves.append(keep)
+            else:
+                self._closed = max(self._closed, constant)
+            self._stack.append(self._narrowed(_Node(keep, dict(rest), node.most - 1, constant)))
+        self._stack.append(self._narrowed(node._replace(gains=rest)))
+
+    def _narrowed(self, node: _Node) -> _Node:
+        if not (node.most and node.gains):
+            return node._replace(most=0)
+        words, most, closed = linear.narrow(node.constant, node.gains, node.most, self._threshold)
+        self._closed = max(self._closed, closed)
+        return node._replace(gains={word: node.gains[word] for word in words}, most=most)
+
+    def _enumerated(self, node: _Node) -> bool:
+        """Makes leaves of the open deletions of a narrowed node, if they are few."""
+        if not node.most:
+            return True
+        words, gains = list(node.gains), list(node.gains.values())
+        excess = node.constant + sum(gain for gain in gains if gain > 0) - self._threshold
+        cost = self._bounder.cost(len(words))
+        limit = _WORTH_BOUNDS * cost * (1 + max(excess, 0) if math.isfinite(excess) else 1)
+        limit = min(limit, _MOST_LEAVES) + len(words) * bool(node.keep.all())
+        found = linear.open_deletions(node.constant, gains, node.most, self._threshold, limit)
+        if found is None:
+            return False
+        deletions, closed = found
+        self._closed = max(self._closed, closed)
+        keep = np.tile(node.keep, (len(deletions), 1))
+        rows = [row for row, deletion in enumerate(deletions) for _ in deletion]
+        keep[rows, [words[at] for deletion in deletions for at in deletion]] = False
+        self._leaves += [keep] if deletions else []
+        return True
+
+
+def _without(keep: np.ndarray, words: list[int]) -> np.ndarray:
+    reduced = keep.copy()
+    reduced[words] = False
+    return reduced

@@ -40,7 +40,7 @@ def complete(case: Case) -> Outcome:
     first = bound(case)
     if first.verdict == "proved":
         return first
-    outcome = tree.branch_and_bound(case) if case.bounder else rises.audit(case)
+    outcome = tree.branch_and_bound(case, case.bounder) if case.bounder else rises.audit(case)
     if outcome.verdict == "proved":
         return outcome
     return outcome._replace(upper_bound=first.upper_bound)

@@ -99,8 +99,7 @@ def test_nofold_is_sound_and_looser():
 @pytest.mark.parametrize("seed", range(2))
 def test_the_tree_alone_reaches_every_reduction(seed, monkeypatch):
     """With a tolerance just under or over the worst gap, one reduction decides the verdict."""
-    monkeypatch.setattr(tree, "NODE_COST", 1)
-    monkeypatch.setattr(tree, "FREE_WORD_COST", 0)
+    monkeypatch.setattr(tree, "_WORTH_BOUNDS", 0.2)
     classifier = toy.classifier(seed, attention=10**seed)
     pairs = [pair for pair in toy.sentences(60, 9, seed) if len(pair[0].split()) > 6]
     truths = brute_force(classifier, pairs)

@@ -4,23 +4,26 @@ import dataclasses
 import functools
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
-import numpy as np
+import tensorflow as tf
 
 from dam_ibp.data.examples import PAIR, Example
-from dam_ibp.data.tokenizer import protected, tokenize
 from dam_ibp.data.vectors import WordVectors
-from dam_ibp.models.dam.batching import EncodedPairs
-from dam_ibp.models.dam.kernels import Kernels, NetworkCase
+from dam_ibp.files.errors import InputError
+from dam_ibp.models.dam.case import Cases
+from dam_ibp.models.dam.first_pass import FirstPasser
 from dam_ibp.models.dam.network import DecomposableAttention
+from dam_ibp.verify import workers
 from dam_ibp.verify.case import Case
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
 
-_BATCH = 48
-_BATCH_CELLS = 20_000
+T = TypeVar("T")
+
+# Few enough that no worker is left alone with much at the end, and enough to be worth sending.
+_CASES_A_TASK = 24
 
 
 @dataclasses.dataclass(eq=False)
@@ -38,7 +41,13 @@ class DamClassifier(Classifier):
     name: str = "a decomposable attention model"
 
     def __post_init__(self) -> None:
-        self._kernels = functools.lru_cache(16)(functools.partial(Kernels, self.network))
+        self.device = "gpu" if tf.config.get_visible_devices("GPU") else "cpu"
+
+    def use_device(self, device: str) -> None:
+        kind, _, index = device.partition(":")
+        if kind == "gpu" and int(index or 0) >= len(tf.config.get_visible_devices("GPU")):
+            raise InputError(f"there is no device {device}: TensorFlow does not see that GPU.")
+        self.device = device
 
     def fingerprint(self) -> str:
         """Hashes the labels, the vectors and the weights."""
@@ -50,19 +59,17 @@ class DamClassifier(Classifier):
             digest.update(weights.astype("<f4").tobytes())
         return digest.hexdigest()
 
-    def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Sequence[Case]]:
-        tokens = [[tokenize(text, self.vectors.cased) for text in each.texts] for each in examples]
-        pairs = ((texts[0], texts[1] if texts[1:] else [], 0) for texts in tokens)
-        encoded = EncodedPairs(pairs, self.vectors)
-        side = options.side_of(self.inputs)
-        kernels = self._kernels(dataclasses.replace(options, side=PAIR[side]))
-        for group in encoded.groups(_BATCH, _BATCH_CELLS):
-            sentences = [tokens[index][side] for index in group]
-            marks = np.zeros((len(group), 1 + max(map(len, sentences))), bool)
-            for row, sentence in zip(marks, sentences, strict=True):
-                row[1 : 1 + len(sentence)] = protected(sentence, options.protect)
-            first = kernels.first_pass(encoded.batch(group), marks)
-            yield [
-                NetworkCase(examples[at], tokens[at], self.labels, options, kernels, first, place)
-                for place, at in enumerate(group)
-            ]
+    def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Case]]:
+        side = PAIR[options.side_of(self.inputs)]
+        for tail, passes in self._first_pass(examples, self.vectors, options, side, self.device):
+            for start in range(0, len(passes), _CASES_A_TASK):
+                yield Cases(passes[start : start + _CASES_A_TASK], tail, self.labels, options)
+
+    def map(
+        self, decide: Callable[[Case], T], batches: Iterable[Iterable[Case]], threads: int | None
+    ) -> Iterator[list[T]]:
+        return workers.map_batches(decide, batches, threads)
+
+    @functools.cached_property
+    def _first_pass(self) -> FirstPasser:
+        return FirstPasser(self.network)

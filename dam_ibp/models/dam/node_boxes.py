@@ -1,95 +1,151 @@
-"""The forward half of a node's bound: a box before and after each softplus.
+"""The forward half of a node's bound: a box around the input of each softplus.
 
-A node of branch and bound is a reduction of one pair, its anchor, in which some words are still
-free to go. The boxes hold the reductions below it, and their nominal values are the anchor's.
+With mu the attention over a node's fixed words alone, a row's beta is
+
+    beta = mu + sum_j w_j (t_j - mu)        over the free words j that are kept
+
+so G's first layer moves along one direction for each free word. Those directions are carried to
+G's second layer, as in a zonotope. From there on, plain intervals lose next to nothing.
 """
 
-import operator
 from typing import NamedTuple
 
-import tensorflow as tf
+import numpy as np
 
-from dam_ibp.layers.attention import attend, masked_scores
-from dam_ibp.layers.deletions import masked_max, masked_min
-from dam_ibp.layers.interval import Interval, Tensor, monotone
-from dam_ibp.models.dam.network import OTHER, Alignment, DecomposableAttention
-from dam_ibp.models.dam.zonotope import Zonotope
+from dam_ibp.models.dam.free_words import FreeWords
+from dam_ibp.models.dam.tail import AlignedPair, Dense, Tail, live_units, matmul_rows, softplus
 
-
-class Nodes(NamedTuple):
-    keep: Tensor  # the anchors, [nodes, words]
-    free: Tensor  # [nodes, words]
-    most: Tensor | None  # how many more words may go, [nodes]; None if there is no budget
-
-    def subset_sum(self, network: DecomposableAttention, terms: Tensor) -> Interval:
-        """The range of the sum of `[nodes, words, units]` over the words that are left."""
-        return network.signed_deletion_sum(terms, self.keep, ~self.free, self.most)
-
-    def free_columns(self) -> tuple[Tensor, Tensor]:
-        """Lists each node's free words, `[nodes, most free]`, and marks which are not padding."""
-        free = tf.cast(self.free, tf.int32)
-        is_free, columns = tf.math.top_k(free, tf.reduce_max(tf.reduce_sum(free, 1)))
-        return columns, tf.cast(is_free, tf.bool)
+_NARROWEST = 1e-9
+# Keeps products clear of the subnormal numbers, which are slow.
+_TINY = 1e-12
+# A row whose free words can get less attention than this is left to intervals.
+_STILL = 0.01
 
 
-class Activation(NamedTuple):
-    inputs: Interval  # [nodes, rows, units]
-    outputs: Interval
-    form: Zonotope  # of the inputs; its generators go round the free columns, once or many times
+class Box:
+    """Softplus on a box `[lower, upper]`, and at the anchor.
 
-
-def node_boxes(
-    network: DecomposableAttention, alignment: Alignment, side: str, nodes: Nodes, affine: bool
-) -> list[Activation]:
-    """Returns G's two activations and H's two. `alignment` is one pair without padding.
-
-    Intervals grow by each layer's absolute weights. `affine` narrows them with a zonotope, which
-    costs a row of every layer for each pair of a staying word and a free one.
+    On the box it is at most `chord * x + offset`. The offset is taken from the ends, where a convex
+    function rises furthest above any line, so an inexact chord is still sound.
     """
-    activations: list[Activation] = []
 
-    def activate(box: Interval, form: Zonotope) -> tuple[Interval, Zonotope]:
-        # Without `affine` nothing uses the zonotope, and the graph is pruned of it.
-        inputs = form.tighten(box) if affine and activations else box
-        outputs = network.softplus(inputs)
-        activations.append(Activation(inputs, outputs, form))
-        return outputs, form.softplus(inputs, outputs)
+    def __init__(self, anchor: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> None:
+        self.anchor, self.width = anchor, np.abs(upper - lower) + _NARROWEST
+        self.value, self.least, self.most = softplus(anchor), softplus(lower), softplus(upper)
+        self.chord = ((self.most - self.least) / self.width).clip(_TINY, 1 - _TINY)
+        self.offset = np.maximum(self.least - self.chord * lower, self.most - self.chord * upper)
 
-    columns, is_free = nodes.free_columns()
-    box, form = _attention(alignment, nodes, columns, is_free)
-    box = monotone(operator.add, box, alignment.staying)
-    box, form = activate(box, form._replace(center=form.center + alignment.staying))
-    box, form = activate(network.compare_second(box), form.dense(network.compare_second))
-
-    staying_half = network.aggregate_first[OTHER[side]]
-    v1 = staying_half(monotone(lambda words: tf.reduce_sum(words, 1, keepdims=True), box))
-    terms = network.aggregate_first[side](alignment.compared)
-    v2 = nodes.subset_sum(network, tf.repeat(terms, tf.shape(nodes.keep)[0], 0))
-    v2 = monotone(lambda end: (end + network.aggregate_bias)[:, None], v2)
-    halves = tf.gather(-0.5 * terms[0], columns) * tf.cast(is_free, terms.dtype)[..., None]
-    form = form.sum_rows().dense(staying_half).plus(Zonotope.of_sum(v2.nominal, halves[:, None]))
-    box, form = activate(monotone(operator.add, v1, v2), form)
-    activate(network.aggregate_second(box), form.dense(network.aggregate_second))
-    return activations
+    @property
+    def ends(self) -> np.ndarray:
+        """The outputs at the anchor and at the two ends, stacked."""
+        return np.array([self.value, self.least, self.most])
 
 
-def _attention(
-    alignment: Alignment, nodes: Nodes, columns: Tensor, is_free: Tensor
-) -> tuple[Interval, Zonotope]:
-    """Encloses beta after G's first layer: `[nodes, staying words, units]`.
+def through(layer: Dense, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sends a stacked anchor, lower end and upper end through a dense layer."""
+    anchor, least, most = ends
+    anchor, center = layer(np.array([anchor, 0.5 * (most + least)]))
+    radius = layer.spread(0.5 * np.abs(most - least))
+    return anchor, center - radius, center + radius
 
-    With mu the attention over the fixed words alone, `beta = mu + sum_free w_j (t_j - mu)`. A free
-    word's weight is greatest when it alone joins the fixed ones, and their total when all do.
+
+class Directions:
+    """Each free word's direction d_j in the moving rows: `[moving, free, units]`.
+
+    They are most of the work, so they alone are float32. `error` bounds what that costs: the ranges
+    are widened by it, and stay sound.
     """
-    scores, fixed = alignment.scores, nodes.keep & ~nodes.free
-    anchor, mu = (attend(scores, alignment.values, keep[None])[0] for keep in (nodes.keep, fixed))
-    fixed_total = tf.reduce_logsumexp(masked_scores(scores, fixed[:, None]), -1, keepdims=True)
-    free_scores = tf.linalg.matrix_transpose(tf.gather(tf.transpose(scores[0]), columns))
-    odds = masked_scores(free_scores - fixed_total, is_free[:, None])
-    alone, together = tf.sigmoid(odds), tf.sigmoid(tf.reduce_logsumexp(odds, -1, keepdims=True))
 
-    values = tf.gather(alignment.values[0], columns)
-    form = Zonotope.of_sum(mu, 0.5 * alone[..., None] * (values[:, None] - mu[:, :, None]))
-    lower = mu - together * tf.nn.relu(mu - masked_min(values, is_free)[:, None])
-    upper = mu + together * tf.nn.relu(masked_max(values, is_free)[:, None] - mu)
-    return form.tighten(Interval(anchor, lower, upper)), form
+    def __init__(self, words: FreeWords, moving: np.ndarray, directions: np.ndarray) -> None:
+        self._words, self._moving = words, moving
+        self._least, self._most = directions.min(1), directions.max(1)
+        weights = np.stack([words.alone[moving], words.weights[moving]], 1) + _TINY
+        weights = weights.astype(np.float32)
+        self._sums = weights @ directions
+        self.lengths = np.abs(directions)
+        self._spread = (weights[:, :1] @ self.lengths)[:, 0]
+
+    def reach(self) -> tuple[np.ndarray, np.ndarray]:
+        """The range of `sum_j w_j d_j`, up to `error`: `[moving, units]`."""
+        words, moving, least, most = self._words, self._moving, self._least, self._most
+        total, anchor = self._sums[:, 0], self._sums[:, 1]
+        together = words.together[moving].astype(np.float32)
+        # Each weight is at most `alone`, and their sum at most `together`.
+        spread = self._spread * (1 + _float32_error(self.lengths.shape[1]))
+        lower = np.maximum(0.5 * (total - spread), np.minimum(together * least, 0))
+        upper = np.minimum(0.5 * (total + spread), np.maximum(together * most, 0))
+        if words.limited:
+            # Deleting a weight W moves the sum away from the deleted words' mean, by W / (1 - W).
+            gone = words.largest_sum(words.weights)[moving]
+            few = gone[:, 0] < 0.75
+            growth = (gone / np.maximum(1 - gone, 0.25)).astype(np.float32)
+            lower[few] = np.maximum(lower, anchor - growth * np.maximum(most - anchor, 0))[few]
+            upper[few] = np.minimum(upper, anchor + growth * np.maximum(anchor - least, 0))[few]
+        return lower, upper
+
+
+def _float32_error(terms: int) -> float:
+    """The worst relative error of a float32 sum of products, with the casts and steps around it.
+
+    A limit on deletions can multiply an error by 7, and the rest is to spare.
+    """
+    return 8 * (terms + 16) * 2.0**-24
+
+
+class NodeBoxes(NamedTuple):
+    attended: Box  # G's first layer, [nodes, rows, units]
+    compared: Box  # G's second
+    hidden: Box  # H's first, [nodes, live units]
+    features: Box  # H's second
+    mu: np.ndarray  # [nodes, rows, units]
+    terms: np.ndarray  # the free words' terms in H's first layer, [nodes, free, live units]
+    live: np.ndarray
+    aggregate: Dense  # H's second layer, reading the live units
+    moving: np.ndarray  # the rows that have directions, [nodes, rows]
+    attended_lengths: np.ndarray  # the directions' absolute values, [moving, free, units]
+    compared_lengths: np.ndarray
+
+
+def node_boxes(tail: Tail, pair: AlignedPair, words: FreeWords) -> NodeBoxes:
+    free, units = words.columns.shape[1], pair.values.shape[1]
+    mu = matmul_rows(words.fixed_attention, pair.values)
+    start, moving = mu + pair.staying, words.together[..., 0] > _STILL
+    # No direction is longer than this, so the casts and sums err by a share of it.
+    longest = 2 * np.abs(pair.values).max(0) + _TINY
+
+    directions = pair.values.astype(np.float32)[words.columns[moving.nonzero()[0]]]
+    directions -= mu[moving].astype(np.float32)[:, None]
+    first = Directions(words, moving, directions)
+    upper = words.together * longest
+    lower = -upper
+    (low, high), error = first.reach(), _float32_error(free) * longest
+    lower[moving], upper[moving] = low - error, high + error
+    anchor = matmul_rows(words.anchor_attention, pair.values) + pair.staying
+    attended = Box(anchor, start + lower, start + upper)
+
+    # softplus(x) - c x is never below the entropy of c, so it stays in a band along the chord.
+    chord, offset = attended.chord[moving], attended.offset[moving]
+    entropy = -chord * np.log(chord) - (1 - chord) * np.log(1 - chord)
+    center = tail.compare(chord * start[moving] + 0.5 * (offset + entropy))
+    radius = 0.5 * np.abs(offset - entropy) + chord * (_float32_error(free + units) * longest)
+    radius = tail.compare.spread(radius) + _TINY
+    directions *= chord.astype(np.float32)[:, None]
+    second = Directions(words, moving, matmul_rows(directions, tail.compare.float32_kernel))
+    (low, high), (anchor, lower, upper) = second.reach(), through(tail.compare, attended.ends)
+    lower[moving] = np.maximum(lower[moving], center + low - radius)
+    upper[moving] = np.minimum(upper[moving], center + high + radius)
+    compared = Box(anchor, lower, upper)
+
+    kept = words.keep @ pair.terms
+    ends = through(tail.staying_half, compared.ends.sum(2))
+    live = live_units(ends[2] + kept + words.free @ np.maximum(-pair.terms, 0))
+    anchor, lower, upper = ((end + kept)[:, live] for end in ends)
+    terms = pair.terms[:, live][words.columns] * words.real[..., None]
+    lower -= words.largest_sum(terms.transpose(0, 2, 1))[..., 0]
+    upper += words.largest_sum(-terms.transpose(0, 2, 1))[..., 0]
+    hidden, aggregate = Box(anchor, lower, upper), tail.aggregate.reading(live)
+    features = Box(*through(aggregate, hidden.ends))
+    return NodeBoxes(
+        *(attended, compared, hidden, features),
+        *(mu, terms, live, aggregate, moving, first.lengths, second.lengths),
+    )

@@ -1,132 +1,144 @@
 """The backward half of a node's bound, in the manner of CROWN.
 
-Within its box each softplus lies between two lines. That bounds the change in confidence from the
-anchor by a linear function of the attention and of v2, which is easy to maximise over deletions.
+Within its box each softplus lies between two lines. That bounds the confidence by a linear function
+of the attention and of v2, and from there by a constant plus a gain for each word deleted.
 """
 
+import math
 from typing import NamedTuple
 
-import tensorflow as tf
+import numpy as np
 
-from dam_ibp.layers import confidence
-from dam_ibp.layers.attention import masked_scores
-from dam_ibp.layers.deletions import count
-from dam_ibp.layers.dense import IntervalDense, matmul_rows
-from dam_ibp.layers.interval import Tensor
-from dam_ibp.models.dam import bounds
-from dam_ibp.models.dam.network import OTHER, Alignment, DecomposableAttention
-from dam_ibp.models.dam.node_boxes import Activation, Nodes, node_boxes
+from dam_ibp.models.dam.free_words import FreeWords
+from dam_ibp.models.dam.node_boxes import Box, NodeBoxes, node_boxes, through
+from dam_ibp.models.dam.rounding import Rounding
+from dam_ibp.models.dam.tail import (
+    Activations,
+    AlignedPair,
+    Dense,
+    Tail,
+    attention,
+    matmul_rows,
+    with_null,
+)
+from dam_ibp.verify.logits import confidence
+from dam_ibp.verify.nodes import NodeBounds, Nodes
 
-# The most that deletions may multiply an attention weight by, for it to be bounded word by word.
-_MAX_GROWTH = 1e3
-
-
-class NodeBounds(NamedTuple):
-    anchor: Tensor  # its confidence, [nodes]
-    upper: Tensor  # a bound on the confidence of the reductions below it, [nodes]
-    blame: Tensor  # each free word's share of the bound's slack, [nodes, words]; 0 if not `affine`
-
-
-def bound_nodes(
-    network: DecomposableAttention,
-    alignment: Alignment,
-    side: str,
-    target: Tensor,
-    nodes: Nodes,
-    affine: bool,
-) -> NodeBounds:
-    g1, g2, h1, h2 = activations = node_boxes(network, alignment, side, nodes, affine)
-    target = tf.repeat(target, tf.shape(nodes.keep)[0])
-    margins = confidence.margins(network.classify(h2.outputs.nominal), target)
-    anchor = confidence.from_margins(margins, target)[:, 0]
-
-    # Confidence is concave in the margins, so its tangent at the anchor lies above it.
-    rivals = tf.nn.softmax(confidence.rival_scores(margins, target))
-    slope = tf.matmul(rivals, bounds.folded_kernel(network, target), transpose_b=True)
-    slope, h2_slack = _relax(slope, h2)
-    h1_slope, h1_slack = _relax(_back(slope, network.aggregate_second), h1)
-    slope, g2_slack = _relax(_back(h1_slope, network.aggregate_first[OTHER[side]]), g2)
-    slope, g1_slack = _relax(_back(slope, network.compare_second), g1)
-
-    pulls = matmul_rows(slope, tf.transpose(alignment.values[0]))
-    gains, attention_slack = _attention_gains(alignment.scores, pulls, nodes)
-    v2_slope = _back(h1_slope[:, 0], network.aggregate_first[side])
-    gains -= tf.matmul(v2_slope, alignment.compared[0], transpose_b=True)
-    change = nodes.subset_sum(network, -gains[..., None])
-    slacks = [g1_slack, g2_slack, h1_slack, h2_slack]
-    slack = attention_slack + sum(tf.reduce_sum(units, [1, 2]) for units in slacks)
-    linear = anchor + slack + (change.upper - change.nominal)[:, 0]
-    upper = tf.minimum(linear, bounds.upper_confidence(network, h2.outputs, target)[:, 0])
-    blame = _blame(activations, slacks, nodes) if affine else tf.zeros_like(nodes.free, tf.float32)
-    return NodeBounds(anchor, upper, blame)
+# Directions, one for each row and free word: so many fit a cache, and so many a few hundred MB.
+_CACHED_DIRECTIONS = 1500
+_MOST_DIRECTIONS = 50_000
+# A bound does the work of this many forward passes, and of one more for each free word.
+_ROUNDING_STEPS = 8
 
 
-def _relax(slope: Tensor, activation: Activation) -> tuple[Tensor, Tensor]:
-    """Bounds `slope . (softplus(x) - softplus(x0))` by `new slope . (x - x0) + slack` on a box.
+class Relaxation(NamedTuple):
+    """A `NodeBounder` for the confidence in `target`."""
 
-    Softplus is convex: it lies above its tangent at x0, and rises furthest above any line at an
-    end of the box. The slack is taken from the ends, so an inexact chord is still sound.
+    tail: Tail
+    pair: AlignedPair
+    rounding: Rounding
+    target: int
+
+    def cost(self, free: int) -> float:
+        return 10 + free // 2 if free * len(self.pair.scores) <= _MOST_DIRECTIONS else math.inf
+
+    def __call__(self, nodes: Nodes) -> NodeBounds:
+        keep, free = with_null(nodes.keep, True), with_null(nodes.free, False)
+        size = max(_CACHED_DIRECTIONS // (len(self.pair.scores) * int(free.sum(1).max())), 1)
+        pieces = [slice(start, start + size) for start in range(0, len(keep), size)]
+        with np.errstate(all="ignore"):
+            parts = [
+                self._bound(FreeWords(self.pair.scores, keep[at], free[at], nodes.most[at]))
+                for at in pieces
+            ]
+        return NodeBounds(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _bound(self, words: FreeWords) -> NodeBounds:
+        tail, target = self.tail, self.target
+        boxes = node_boxes(tail, self.pair, words)
+        logits = tail.classify(boxes.features.value)
+        anchor = confidence(logits, target)
+        # Confidence is concave in the margins z_y - z_c, so its tangent at the anchor is above it.
+        rivals = attention(logits[:, None], np.arange(logits.shape[1])[None] != target)[:, 0]
+        folded = tail.classify.kernel[:, [target]] - tail.classify.kernel
+
+        slope, features_slack = _relax(rivals @ folded.T, boxes.features)
+        hidden_slope, hidden_slack = _relax(slope @ boxes.aggregate.kernel.T, boxes.hidden)
+        slope = (hidden_slope @ tail.staying_half.kernel.T[boxes.live])[:, None]
+        slope, compared_slack = _relax(slope, boxes.compared)
+        slope, attended_slack = _relax(matmul_rows(slope, tail.compare.kernel.T), boxes.attended)
+        slacks = _Slacks(attended_slack, compared_slack, hidden_slack, features_slack)
+
+        pulls = slope @ self.pair.values[words.columns].transpose(0, 2, 1)
+        gains, looseness = _attention_gains(pulls - np.vecdot(slope, boxes.mu)[..., None], words)
+        gains -= (boxes.terms @ hidden_slope[..., None])[..., 0]
+        peaks = Activations(
+            boxes.compared.most, boxes.hidden.most, boxes.features.most, boxes.live, boxes.aggregate
+        )
+        error = self.rounding.of_bounds(peaks, True, _ROUNDING_STEPS + words.real.shape[1])
+        slack = sum(each.reshape(len(each), -1).sum(1) for each in slacks)
+
+        by_margins = Dense(folded, tail.classify.bias[target] - tail.classify.bias)
+        interval = confidence(-through(by_margins, boxes.features.ends)[2], target)
+        blame = _blame(tail, boxes, slacks, words) + looseness
+        return NodeBounds(
+            interval + error, anchor + slack + error, _spread(gains, words), _spread(blame, words)
+        )
+
+
+class _Slacks(NamedTuple):
+    attended: np.ndarray
+    compared: np.ndarray
+    hidden: np.ndarray
+    features: np.ndarray
+
+
+def _relax(slope: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds `slope * (softplus(x) - softplus(x0))` by `new slope * (x - x0) + slack` on a box.
+
+    Softplus is convex: it lies above its tangent at the anchor x0, and below its chord.
     """
-    inputs, outputs, _ = activation
-    chord = (outputs.upper - outputs.lower) / tf.maximum(inputs.upper - inputs.lower, 1e-9)
-    at_lower, at_upper, at_anchor = (outputs[end] - chord * inputs[end] for end in (1, 2, 0))
-    slack = tf.nn.relu(slope) * (tf.maximum(at_lower, at_upper) - at_anchor)
-    new_slope = slope * tf.where(slope > 0, chord, tf.sigmoid(inputs.nominal))
-    return new_slope, slack
+    rising, tangent = np.maximum(slope, 0), -np.expm1(-box.value)
+    gap = box.offset + box.chord * box.anchor - box.value
+    return rising * box.chord + (slope - rising) * tangent, rising * gap
 
 
-def _blame(activations: list[Activation], slacks: list[Tensor], nodes: Nodes) -> Tensor:
+def _attention_gains(pulls: np.ndarray, words: FreeWords) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds the change in `sum_i m_i`, with `m_i = sum_j w_ij pull_ij`, by a gain for each word.
+
+    Deleting the words D changes m_i by exactly `sum_D w_ij (new m_i - pull_ij)`, and the new m_i is
+    greatest with some of the most pulling words. Also returns what taking the greatest costs.
+    """
+    order = np.argsort(-pulls)
+    odds, ranked = (np.take_along_axis(each, order, -1) for each in (words.odds, pulls))
+    means = np.cumsum(odds * ranked, -1) / (1 + np.cumsum(odds, -1))
+    greatest = np.where(words.overflows, ranked[..., :1], means.max(-1, keepdims=True))
+    greatest, now = np.maximum(greatest, 0), (words.weights * pulls).sum(-1, keepdims=True)
+    if words.limited:
+        greatest = np.minimum(greatest, now + words.largest_sum(words.weights * (greatest - pulls)))
+    return (words.weights * (greatest - pulls)).sum(1), (words.weights * (greatest - now)).sum(1)
+
+
+def _blame(tail: Tail, boxes: NodeBoxes, slacks: _Slacks, words: FreeWords) -> np.ndarray:
     """Shares each unit's slack among the free words, by how much of its box they account for."""
-    columns, _ = nodes.free_columns()
-    batch, width = tf.unstack(tf.shape(columns))
-    blame = tf.zeros([batch, width])
-    for (_, _, form), slack in zip(activations, slacks, strict=True):
-        per_width = tf.cast(slack / (form.spread + 1e-6), tf.float32)
-        shares = tf.matmul(tf.abs(form.generators), per_width[..., None])
-        blame += tf.reduce_sum(tf.reshape(shares, [batch, -1, width]), 1)
-    return tf.matmul(blame[:, None], tf.one_hot(columns, tf.shape(nodes.free)[1]))[:, 0]
+    features = slacks.features / boxes.features.width @ boxes.aggregate.magnitudes.T
+    hidden = slacks.hidden / boxes.hidden.width + features * boxes.hidden.chord
+    compared = (hidden @ tail.staying_half.magnitudes.T[boxes.live])[:, None] * boxes.compared.chord
+    compared += slacks.compared / boxes.compared.width
+    attended = slacks.attended / boxes.attended.width
+    pulls = np.zeros_like(words.alone)
+    for lengths, per_width in (
+        (boxes.compared_lengths, compared),
+        (boxes.attended_lengths, attended),
+    ):
+        weights = per_width[boxes.moving].astype(np.float32) + np.float32(1e-20)
+        pulls[boxes.moving] += (lengths @ weights[..., None])[..., 0]
+    shares = words.alone * words.together / (words.alone.sum(-1, keepdims=True) + 1e-100)
+    return (shares * pulls).sum(1) + (np.abs(boxes.terms) @ hidden[..., None])[..., 0]
 
 
-def _back(slope: Tensor, layer: IntervalDense) -> Tensor:
-    return matmul_rows(slope, tf.transpose(layer.kernel))
-
-
-def _attention_gains(scores: Tensor, pulls: Tensor, nodes: Nodes) -> tuple[Tensor, Tensor]:
-    """Bounds the change in `sum_i m_i` by `sum_deleted gain_j + slack`.
-
-    `m_i = sum_j w_ij pull_ij` changes by exactly `sum_deleted (m_i - pull_ij) w_ij / Z_i`, where
-    Z_i, the weight left, is between that of the fixed words and 1. These gains can cancel against
-    other words'. Where they are too coarse, m_i takes its exact maximum by itself.
-    """
-    weights = tf.nn.softmax(masked_scores(scores, nodes.keep[:, None]))
-    mean = tf.reduce_sum(weights * pulls, -1, keepdims=True)
-    fixed = (nodes.keep & ~nodes.free)[:, None]
-    left = tf.reduce_sum(weights * tf.cast(fixed, weights.dtype), -1, keepdims=True)
-    gains = (mean - pulls) * weights * tf.cast(nodes.free[:, None], weights.dtype)
-    gains = tf.where(gains > 0, gains / tf.maximum(left, 1 / _MAX_GROWTH), gains)
-
-    best = tf.nn.relu(_best_mean(scores, pulls, nodes) - mean[..., 0])
-    joint = (left[..., 0] > 1 / _MAX_GROWTH) & (tf.reduce_sum(tf.nn.relu(gains), -1) <= 2 * best)
-    zero = tf.zeros([], gains.dtype)
-    return (
-        tf.reduce_sum(tf.where(joint[..., None], gains, zero), 1),
-        tf.reduce_sum(tf.where(joint, zero, best), 1),
-    )
-
-
-def _best_mean(scores: Tensor, pulls: Tensor, nodes: Nodes) -> Tensor:
-    """The greatest `m_i`, which the fixed words reach with some of the most pulling free ones."""
-    fixed = nodes.keep & ~nodes.free
-    first = tf.where(fixed[:, None], pulls.dtype.max, masked_scores(pulls, nodes.free[:, None]))
-    order = tf.argsort(first, direction="DESCENDING")
-    # Running sums in logarithms, as the fixed words' weights may underflow beside a free word's.
-    floor = tf.reduce_min(pulls, -1, keepdims=True) - 1
-    scores = masked_scores(scores, nodes.keep[:, None])
-    weighted, total = (
-        tf.math.cumulative_logsumexp(tf.gather(terms, order, batch_dims=2), 2)
-        for terms in (scores + tf.math.log(pulls - floor), scores)
-    )
-    has_all_fixed = tf.range(tf.shape(order)[-1]) + 1 >= count(fixed)[:, None]
-    return tf.reduce_max(
-        masked_scores(tf.exp(weighted - total) + floor, has_all_fixed[:, None]), -1
-    )
+def _spread(values: np.ndarray, words: FreeWords) -> np.ndarray:
+    """From `[nodes, free]` to `[nodes, words]`, without NULL."""
+    spread = np.zeros(words.keep.shape)
+    spread[words.free] = values[words.real]
+    return spread[:, 1:]

@@ -40,7 +40,7 @@ class ExternalClassifier(Classifier):
     def logits(self, texts: list[Texts]) -> np.ndarray:
         """Returns float64 `[texts, classes]`, for any number of texts."""
 
-    def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Sequence[Case]]:
+    def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Case]]:
         if options.method.bound and not options.method.scores:
             raise InputError(
                 f"verifier must be one that searches, as {self.name} has no interval bounds. "
@@ -54,10 +54,10 @@ class ExternalClassifier(Classifier):
         return [ExternalCase(self, example, logits, options) for example, logits in pairs]
 
     def map(
-        self, decide: Callable[[Case], T], batches: Iterable[Sequence[Case]], threads: int | None
+        self, decide: Callable[[Case], T], batches: Iterable[Iterable[Case]], threads: int | None
     ) -> Iterator[list[T]]:
         for batch in batches:
-            yield from self.batcher.map(decide, batch)
+            yield from self.batcher.map(decide, list(batch))
 
     def default_budget(self, options: Options) -> int | None:
         return DEFAULT_BUDGET

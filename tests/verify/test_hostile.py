@@ -1,0 +1,116 @@
+"""The hunt for false proofs, and proof that it finds the faults that verifiers have had."""
+
+import collections
+import itertools
+
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+
+from dam_ibp.data.examples import Example
+from dam_ibp.models.dam import case as dam_case
+from dam_ibp.models.dam import free_words, relaxation, rounding, tail
+from dam_ibp.verify import tree
+from dam_ibp.verify.case import Case
+from dam_ibp.verify.logits import confidence
+from dam_ibp.verify.options import Options
+from tests import hostile, reference
+
+
+@pytest.fixture(autouse=True)
+def deep_trees(monkeypatch):
+    """Sentences this short would be enumerated, and no bound would be put to the test."""
+    monkeypatch.setattr(tree, "_WORTH_BOUNDS", 0.2)
+
+
+def hunt(base, disguise, seed, setting, verifiers=("complete",)):
+    random = np.random.default_rng(seed)
+    classifier = hostile.classifier(base, disguise, random)
+    pairs = hostile.pairs(random, 2, 6, setting.get("side", "premise"))
+    rules = {name: setting[name] for name in setting.keys() & {"side", "max_deletions", "protect"}}
+    plain = reference.Reference(classifier)
+    truths = [
+        (nominal, max(reduced.values(), default=-np.inf))
+        for nominal, reduced in (plain.confidences(*pair, **rules) for pair in pairs)
+    ]
+    return collections.Counter(
+        fault or result.verdict
+        for verifier in verifiers
+        for result, fault in hostile.hunt(classifier, pairs, truths, verifier, setting)
+    )
+
+
+@pytest.mark.parametrize("disguise", hostile.DISGUISES)
+def test_no_verdict_or_bound_is_false(disguise):
+    found, settings = collections.Counter(), itertools.cycle(hostile.SETTINGS)
+    for seed, base in enumerate([*hostile.BASES] * 3):
+        second = ("ibp", "tight", "oracle")[seed // 3]
+        found += hunt(base, disguise, seed, next(settings), ("complete", second))
+    assert found.keys() == {"proved", "violated", "undecided"}
+
+
+def wrap_the_limit(monkeypatch):
+    start = Case.__init__
+
+    def wrapped(case, example, tokens, labels, nominal, options):
+        start(case, example, tokens, labels, nominal, options)
+        case.most = min(case.most, int(np.array(options.max_deletions).astype(np.int32)))
+
+    monkeypatch.setattr(Case, "__init__", wrapped)
+
+
+def score_in_float32(monkeypatch):
+    def rough(layers, pair, keep, weights):
+        if keep.all():
+            return tail.forward(layers, pair, keep, weights)
+        dense = (tail.Dense(d.float32_kernel, d.bias.astype("float32")) for d in layers)
+        pair = tail.AlignedPair(*(field.astype("float32") for field in pair))
+        return tail.forward(tail.Tail(*dense), pair, keep, weights.astype("float32"))
+
+    monkeypatch.setattr(dam_case, "forward", rough)
+
+
+def lose_the_logarithm(monkeypatch):
+    def attention(scores, keep):
+        kept = np.where(keep[:, None], scores, -np.inf)
+        return np.exp(kept - logsumexp(kept, -1, keepdims=True))
+
+    monkeypatch.setattr(free_words, "attention", attention)
+    monkeypatch.setattr(rounding.WordErrors, "scores", lambda _, a, b: np.zeros((len(a), len(b))))
+
+
+def forget_the_slack(monkeypatch):
+    relax = relaxation._relax
+    monkeypatch.setattr(relaxation, "_relax", lambda *a: (relax(*a)[0], 0.5 * relax(*a)[1]))
+
+
+@pytest.mark.parametrize(
+    ("fault", "disguise", "setting"),
+    [
+        (wrap_the_limit, "none", {"max_deletions": 2**32}),
+        (score_in_float32, "cancelling", {}),
+        (lose_the_logarithm, "tied_scores", {}),
+        (forget_the_slack, "none", {}),
+    ],
+)
+def test_a_fault_put_back_is_caught(fault, disguise, setting, monkeypatch):
+    fault(monkeypatch)
+    trials = enumerate([*hostile.BASES][::-1] * 6)
+    assert any(hunt(base, disguise, seed, setting)["false proof"] for seed, base in trials)
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="needs a float wider than 64 bits")
+@pytest.mark.parametrize("disguise", hostile.DISGUISES)
+def test_the_rounding_error_is_within_its_bound(disguise):
+    shares = []
+    for seed, base in enumerate(hostile.BASES):
+        random = np.random.default_rng(seed)
+        classifier = hostile.classifier(base, disguise, random)
+        [(premise, hypothesis)] = hostile.pairs(random, 1, 5)
+        [[case]] = classifier.cases([Example((" ".join(premise), " ".join(hypothesis)))], Options())
+        keep, wide = random.random((8, 5)) < 0.7, reference.Reference(classifier, np.longdouble)
+        values, errors = case.logits(keep)
+        for row, found, error in zip(keep, confidence(values, case.target), errors, strict=True):
+            logits = wide.logits(np.array(premise)[row].tolist(), hypothesis)
+            shares.append(abs(reference.log_odds(logits, case.target) - found) / error)
+    assert 0 < np.nanmax(shares) < 1
