@@ -35,7 +35,7 @@ def fingerprint(directory):
 
 
 def test_training_survives_kill_and_ctrl_c(flags, tmp_path):
-    flags += ["--steps=600", "--warmup_steps=200", "--validate_every=30", "--late_dropout=0.1"]
+    flags += ["--steps=300", "--warmup_steps=100", "--validate_every=20", "--late_dropout=0.1"]
     assert train.main([*flags, f"--model_dir={tmp_path / 'whole'}"]) == 0
     broken = tmp_path / "broken"
     flags.append(f"--model_dir={broken}")
@@ -51,7 +51,7 @@ def test_training_survives_kill_and_ctrl_c(flags, tmp_path):
         and "interrupted" in stopped.stderr
         and "Traceback" not in stopped.stderr
     )
-    assert Checkpoint.load(broken).step < 400
+    assert Checkpoint.load(broken).step < 200
 
     done = toy.finish(toy.start("train.py", *flags))
     assert done.returncode == 0
