@@ -102,6 +102,15 @@ def test_the_loss_is_the_log_likelihood_plus_the_weighted_penalty(setting):
     assert float(found["loss"]) == near(nll + 7 * float(found["penalty"]))
 
 
+def test_the_first_class_may_weigh_more(setting):
+    labels = np.array([0, 1, 2, 0], "int32")
+    each = [
+        -log_softmax(logits)[label] for logits, label in zip(setting.logits, labels, strict=True)
+    ]
+    found = setting.objective(first_class_weight=3)({**setting.batch, "label": labels})
+    assert float(found["loss"]) == near(np.mean(np.multiply(each, [3, 1, 1, 3])))
+
+
 def test_augmentation_pays_for_the_reduction_that_it_draws(setting):
     alignment = setting.network.align(setting.batch, "premise")
     keep = setting.objective(method="augmentation").sample(alignment, 1).numpy()[:, 0]

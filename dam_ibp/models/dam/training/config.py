@@ -47,6 +47,7 @@ METHODS = {
 _OF_THE_LAST_STAGE = (
     *("loss_weight", "hinge", "margin", "phase_in", "phase_in_share", "attack_pairs"),
     *("width_weight", "decay_share", "sign_share", "center_classes", "phase_in_steps"),
+    "first_class_weight",
 )
 
 
@@ -68,6 +69,10 @@ class DamConfig(TrainingConfig):
     warmup_share: float = setting(11 / 18, "The warm-up, as a share of --steps.", most=1)
     sign_share: float = setting(
         0.0, "The sign-consistent stage, as a share of the steps after the warm-up.", most=1
+    )
+
+    first_class_weight: float = setting(
+        1.0, "The weight of the first class's examples in the last stage's log-likelihood."
     )
 
     method: str = setting("standard", "What to add to the log-likelihood loss.", choices=METHODS)
@@ -141,8 +146,7 @@ class DamConfig(TrainingConfig):
             ("signs", "sign_consistent", signs),
         ):
             if length:
-                figure = METHODS[method].figure
-                stage = dataclasses.replace(self, **usual, method=method, select_by=figure)
+                stage = dataclasses.replace(self, **usual, method=method, select_by=ACCURACY)
                 stages[folder] = stage._lasting(length)
         return {**stages, "": self._lasting(steps - warmup - signs)}
 

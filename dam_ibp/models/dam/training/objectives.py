@@ -33,7 +33,10 @@ class Objective:
         label = batch["label"]
         alignment = self.network.align(batch, self.config.side, training=True)
         terms = self.terms(alignment, label, self.state.progress())
-        nll = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(label, terms.logits))
+        each = tf.nn.sparse_softmax_cross_entropy_with_logits(label, terms.logits)
+        nll = tf.reduce_mean(
+            each * tf.where(label == 0, float(self.config.first_class_weight), 1.0)
+        )
         correct = tf.equal(tf.argmax(terms.logits, -1, label.dtype), label)
         return {
             "loss": nll + self.config.loss_weight * terms.penalty,
