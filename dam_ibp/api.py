@@ -67,13 +67,16 @@ class Model:
         return export.encode(model, given_examples(examples, model.inputs, model.problem))
 
 
-def load(directory: str | Path | None = None, *, device: str | None = None) -> Model:
+def load(
+    directory: str | Path | None = None, *, device: str | None = None, base: str | None = None
+) -> Model:
     """Loads a model directory, a shipped model by its name, or "hf:NAME_OR_FOLDER".
 
     The default is the shipped SNLI model. `device` is "cpu", "gpu" or "gpu:N"; without it, a GPU
-    is used if there is one.
+    is used if there is one. `base` names a guarded model's base model, if it is a function or has
+    moved.
     """
-    classifier = storage.load(directory)
+    classifier = storage.load(directory, base)
     if device is not None:
         classifier.use_device(device_name(device))
     return Model(classifier)

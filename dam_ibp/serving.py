@@ -1,3 +1,4 @@
 """Import this, and `keras.models.load_model` opens the `model.keras` of a model directory."""
 
-import dam_ibp.models.dam.network  # noqa: F401
+import dam_ibp.models.dam.network
+import dam_ibp.models.guarded.network  # noqa: F401

@@ -16,7 +16,10 @@ def define() -> flags.FlagValues:
     values = flags.FlagValues()
     flag = options.Definer(values, Options())
     flag.text("model_dir", f"A model directory, or one of {', '.join(storage.SHIPPED)}.")
-    flag.text("model", "Another model to audit: hf:NAME_OR_FOLDER, or py:MODULE:FUNCTION.")
+    flag.text(
+        "model",
+        "hf:NAME_OR_FOLDER or py:MODULE:FUNCTION: to audit, or a guarded one's base.",
+    )
     flag.switch("probabilities", "The function of --model=py: returns probabilities, not logits.")
     flag.text("device", "cpu, gpu or gpu:N. If not set, a GPU where there is one.")
     flag.text("input", "A file of pairs or of single texts, with or without labels.")
@@ -77,8 +80,6 @@ def read(values: flags.FlagValues) -> Options:
             f"--model must start with hf: or py:, as in hf:{values.model or 'NAME'}. "
             "A directory that train.py wrote goes in --model_dir."
         )
-    if values.model and values.model_dir:
-        raise flags.Error("give --model or --model_dir, and not both.")
     if values.probabilities and not (values.model or "").startswith("py:"):
         raise flags.Error("--probabilities needs --model=py:MODULE:FUNCTION.")
     named = (values.input, values.output, values.summary, values.report)

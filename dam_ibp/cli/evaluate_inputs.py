@@ -27,9 +27,10 @@ def check_source(values: flags.FlagValues) -> None:
 
 
 def open_model(values: flags.FlagValues) -> Classifier:
-    name = values.model or values.model_dir
-    runtime.start_for(name, values.threads)
-    classifier = storage.load(name)
+    name, base = (values.model_dir, values.model) if values.model_dir else (values.model, None)
+    for each in {name, base or name}:
+        runtime.start_for(each, values.threads)
+    classifier = storage.load(name, base)
     if values.device:
         classifier.use_device(device_name(values.device))
     if isinstance(classifier, FunctionClassifier):

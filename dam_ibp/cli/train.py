@@ -2,6 +2,7 @@
 
   dam-ibp-train --flagfile=flags/snli_ibp.cfg --model_dir=DIR
   dam-ibp-train --flagfile=flags/finetune.cfg --train_file=FILE --model_dir=DIR
+  dam-ibp-train --flagfile=flags/guard.cfg --model=hf:NAME --train_file=FILE --model_dir=DIR
 
   data    --dataset=snli|multi_nli [--data_dir=DIR]   or   --train_file=F [--validation_file=F]
           a file holds pairs (premise, hypothesis, label) or single texts (text, label)
@@ -54,6 +55,8 @@ def _train(values: flags.FlagValues, words: list[str]) -> None:
         check_vectors(config.embeddings)
 
     runtime.start_tensorflow(values.threads, values.threads)
+    if values.model:
+        runtime.start_for(values.model, values.threads)
     _logger.info(f"training on {runtime.tensorflow_device()}")
     from dam_ibp.training.monitor import describe
 

@@ -2,7 +2,8 @@
 
 The `Deletion*` layers make an `Interval` that holds their output under every deletion of words. The
 `Interval*` layers pass one on, and act as their stock namesakes on a plain tensor. `IBPModel`
-trains a model of them, and `check_bounds` holds it to brute force.
+trains a model of them, and `check_bounds` holds it to brute force. The `Monotone*` layers need no
+bounds, as their output never rises when words go.
 """
 
 from dam_ibp.layers.activation import IntervalActivation
@@ -14,6 +15,7 @@ from dam_ibp.layers.ibp_model import IBPModel
 from dam_ibp.layers.interval import Interval
 from dam_ibp.layers.max_pooling import DeletionMax
 from dam_ibp.layers.merging import IntervalAdd, IntervalConcatenate
+from dam_ibp.layers.monotone import MonotoneDense, MonotoneMatch, MonotonePool
 from dam_ibp.layers.pooling import DeletionSum, IntervalSum
 from dam_ibp.layers.softplus import IntervalSoftplus
 
@@ -30,6 +32,9 @@ __all__ = [
     "IntervalDropout",
     "IntervalSoftplus",
     "IntervalSum",
+    "MonotoneDense",
+    "MonotoneMatch",
+    "MonotonePool",
     "UnsoundBoundsError",
     "check_bounds",
 ]

@@ -8,7 +8,7 @@ from dam_ibp.models import manifest
 from dam_ibp.verify.classifier import Classifier
 
 # The module whose `load(directory, manifest)` opens each kind. Only the one in use is imported.
-KINDS = {"dam": "dam_ibp.models.dam.storage"}
+KINDS = {"dam": "dam_ibp.models.dam.storage", "guarded": "dam_ibp.models.guarded.storage"}
 # The module whose `load(reference)` opens each `SCHEME:reference`.
 SCHEMES = {"hf": "dam_ibp.models.external.huggingface", "py": "dam_ibp.models.external.imported"}
 # The names of the models in the package, and their folders.
@@ -29,12 +29,12 @@ def locate(name: str | Path | None) -> Path:
     return Path(name)
 
 
-def load(name: str | Path | None = None) -> Classifier:
+def load(name: str | Path | None = None, base: str | None = None) -> Classifier:
     """Opens a directory, a shipped model, "hf:NAME" or "py:MODULE:FUNCTION".
 
-    Only the last runs any code of the user's.
+    Only the last runs any code of the user's. `base` names a guarded model's base model again.
     """
-    if is_external(name):
+    if is_external(name) and base is None:
         scheme, _, reference = str(name).partition(":")
         return importlib.import_module(SCHEMES[scheme]).load(reference)
     directory = locate(name)
@@ -42,7 +42,10 @@ def load(name: str | Path | None = None) -> Classifier:
     if str(record["kind"]) not in KINDS:
         cause = f"holds a model of the kind {record['kind']!r}. Upgrade dam-ibp."
         raise error_at(directory, None, cause)
-    classifier = importlib.import_module(KINDS[record["kind"]]).load(directory, record)
+    if base is not None and record["kind"] != "guarded":
+        raise error_at(directory, None, f"is not a guarded model, and has no use for {base}.")
+    given = {} if base is None else {"base": base}
+    classifier = importlib.import_module(KINDS[record["kind"]]).load(directory, record, **given)
     classifier.name = "shipped" if name is None else str(name)
     stored = (path for pattern in _MODEL_FILES for path in directory.glob(pattern))
     classifier.files = [*classifier.files, *stored]

@@ -43,6 +43,8 @@ class TrainingConfig:
 
     # What a sweep may not vary, as all of its trials share the data and the starting point.
     fixed: ClassVar[tuple[str, ...]] = ("embeddings", "max_tokens")
+    # What only the last fitting uses, so that a run may go on with other values.
+    refitted: ClassVar[tuple[str, ...]] = ()
 
     embeddings: str = setting(
         "sentence-transformers/all-MiniLM-L6-v2",

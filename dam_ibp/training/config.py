@@ -8,6 +8,7 @@ from typing import TypeVar
 from dam_ibp.data.example_file import ExampleFormat
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.dam.training.config import DamConfig
+from dam_ibp.models.guarded.config import GuardConfig
 from dam_ibp.models.trainable import TrainingData
 from dam_ibp.models.training_config import TrainingConfig
 
@@ -17,6 +18,7 @@ DEFAULT_KIND = "dam"
 # The kinds of model that can be trained. `--kind` chooses one, and each field is a flag.
 KINDS: Mapping[str, type[TrainingConfig]] = {
     "dam": DamConfig,
+    "guarded": GuardConfig,
 }
 
 

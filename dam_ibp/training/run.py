@@ -141,7 +141,7 @@ def _stored_vectors(
     changes = [
         f"the {name} has changed" if " " in name else f"--{name} was {before.get(name)}"
         for name in sorted(before.keys() | now.keys())
-        if before.get(name) != now.get(name)
+        if before.get(name) != now.get(name) and name not in kind.refitted
     ]
     if changes:
         cause = f"holds a run with other settings ({'; '.join(changes)})."

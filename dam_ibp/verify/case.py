@@ -42,6 +42,7 @@ class Case(abc.ABC):
     Attributes:
         upper_bound: a bound on the confidence of every reduction, rounding included.
         bounder: bounds the nodes of branch and bound.
+        ceilings: bounds each of `[reductions, words]` together with all that is below it.
         provable: whether scoring every reduction is a proof.
         costly: whether reductions are dear, and worth remembering.
         split: what made the tokens, and so must split the protected words.
@@ -54,6 +55,7 @@ class Case(abc.ABC):
 
     upper_bound = math.inf
     bounder: NodeBounder | None = None
+    ceilings: Callable[[np.ndarray], np.ndarray] | None = None
     provable = True
     costly = False
     split: Callable[[str], list[str]] = staticmethod(tokenize)
@@ -122,13 +124,17 @@ class Case(abc.ABC):
         """Marks the reductions that would cost nothing to score."""
         return np.array([bytes(row) in self._known for row in keep], bool)
 
-    def score_single_deletions(self) -> np.ndarray:
-        """Returns the confidence without each deletable word, and fills in `raising`."""
-        confidences = self.score(subsets.single_deletions(self.full, self.deletable))
+    def score_single_deletions(self, words: np.ndarray | None = None) -> np.ndarray:
+        """Returns the confidence without each deletable word, and fills in `raising`.
+
+        `words` marks the ones to try, if a bound has ruled out the rest.
+        """
+        words = self.deletable if words is None else words
+        confidences = self.score(subsets.single_deletions(self.full, words))
         if np.isfinite(confidences).all():
             # As much room again as the full text was given for its rounding.
             above = self.witness_above + self._error
-            self.raising = np.flatnonzero(self.deletable)[confidences > above].tolist()
+            self.raising = np.flatnonzero(words)[confidences > above].tolist()
         return confidences
 
     def _pay_for(self, keep: np.ndarray) -> np.ndarray:

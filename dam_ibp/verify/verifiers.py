@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from dam_ibp.verify import rises, searches, tree
+from dam_ibp.verify import ceilings, rises, searches, tree
 from dam_ibp.verify.case import Case, Outcome
 
 
@@ -40,7 +40,8 @@ def complete(case: Case) -> Outcome:
     first = bound(case)
     if first.verdict == "proved":
         return first
-    outcome = tree.branch_and_bound(case, case.bounder) if case.bounder else rises.audit(case)
+    search = ceilings.enumerate_open if case.ceilings else rises.audit
+    outcome = tree.branch_and_bound(case, case.bounder) if case.bounder else search(case)
     if outcome.verdict == "proved":
         return outcome
     return outcome._replace(upper_bound=first.upper_bound)

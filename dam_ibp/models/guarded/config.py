@@ -1,0 +1,57 @@
+"""The settings of `train.py --kind=guarded`."""
+
+import dataclasses
+from typing import TYPE_CHECKING, ClassVar
+
+from dam_ibp.files.errors import InputError
+from dam_ibp.models import storage
+from dam_ibp.models.training_config import TrainingConfig, setting
+
+if TYPE_CHECKING:
+    from dam_ibp.models.trainable import Trainable
+
+
+@dataclasses.dataclass(frozen=True)
+class GuardConfig(TrainingConfig):
+    refitted: ClassVar[tuple[str, ...]] = ("proved_share", "sharpness")
+
+    model: str | None = setting(
+        None, "The model to guard: hf:NAME_OR_FOLDER or py:MODULE:FUNCTION."
+    )
+    probabilities: bool = setting(False, "The function of --model=py: returns probabilities.")
+    rate: float = setting(
+        1.0, "How fast the ceiling falls: at 1, half the words leave half the odds.", most=100
+    )
+    proved_share: float = setting(
+        0.95, "The share of the validation examples that the ceiling alone must prove.", most=1
+    )
+    sharpness: float = setting(
+        1.75, "Spreads the ceilings: above 1, they rank better and are calibrated worse.", most=100
+    )
+    init_from: str | None = setting(None, "A guarded model whose evidence network is the start.")
+    units: int = setting(128, "The width of the evidence network.", least=1)
+    dropout: float = setting(0.1, "Dropout in the evidence network.", most=0.99)
+
+    def open(self) -> "Trainable":
+        from dam_ibp.models.guarded.training import GuardTrainable
+
+        return GuardTrainable(self)
+
+    def check(self, inputs: tuple[str, ...]) -> None:
+        super().check(inputs)
+        if not storage.is_external(self.model):
+            raise InputError(
+                "--model must name the model to guard, as hf:NAME_OR_FOLDER or py:MODULE:FUNCTION."
+            )
+        if self.probabilities and not str(self.model).startswith("py:"):
+            raise InputError("--probabilities needs --model=py:MODULE:FUNCTION.")
+        for name in ("rate", "proved_share"):
+            if not getattr(self, name):
+                raise InputError(f"--{name} must be above 0, or nothing would be proved.")
+
+    def check_sweep(self) -> None:
+        raise InputError("--kind=guarded has no loss weight to sweep.")
+
+    @property
+    def title(self) -> str:
+        return "evidence"
