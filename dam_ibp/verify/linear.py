@@ -36,16 +36,16 @@ def narrow(constant: float, gains: dict[int, float], most: int, threshold: float
 
 
 def open_deletions(
-    constant: float, gains: list[float], most: int, threshold: float, limit: float
+    constant: float, gains: list[float], sizes: range, threshold: float, limit: float
 ) -> tuple[list[tuple[int, ...]], float] | None:
-    """Lists the open deletions, as indices into falling `gains`, and bounds all the others.
+    """Lists the open deletions of some `sizes`, by index into falling `gains`. Bounds the rest.
 
     Returns None if that takes more than `limit` steps.
 
-    >>> open_deletions(0.5, [0.25, -0.5, -0.5], most=3, threshold=0, limit=99)
+    >>> open_deletions(0.5, [0.25, -0.5, -0.5], range(1, 4), threshold=0, limit=99)
     ([(0,), (0, 1), (0, 2)], 0.0)
     """
-    if _surely_more(constant, gains, most, threshold, limit):
+    if _surely_more(constant, gains, sizes, threshold, limit):
         return None
     # The most that the words after each one can add.
     rising = (max(gain, 0) for gain in gains[:0:-1])
@@ -62,20 +62,20 @@ def open_deletions(
                 break
             if (steps := steps + 1) > limit:
                 return None
-            if total > threshold:
-                found.append(deletion)
-            else:
+            if total <= threshold:
                 closed = max(closed, total)
-            if len(deletion) < most:
+            elif len(deletion) in sizes:
+                found.append(deletion)
+            if len(deletion) < sizes[-1]:
                 stack.append((deletion, total))
     return found, closed
 
 
 def _surely_more(
-    constant: float, gains: list[float], most: int, threshold: float, limit: float
+    constant: float, gains: list[float], sizes: range, threshold: float, limit: float
 ) -> bool:
     """If the worst few of the first words are open, so is every choice of as many of them."""
-    for size in range(2, min(most, 4) + 1):
+    for size in sizes[:4]:
         words = next((n for n in range(size, len(gains) + 1) if math.comb(n, size) > limit), 0)
         if words and constant + sum(gains[words - size : words]) > threshold:
             return True

@@ -6,11 +6,12 @@ import numpy as np
 
 
 class Nodes(NamedTuple):
-    """Each node is a reduction, its anchor, with those that also delete some of its free words."""
+    """Each node holds the reductions that delete some of its free words from its anchor."""
 
     keep: np.ndarray  # the anchors, [nodes, words]
     free: np.ndarray  # [nodes, words]
-    most: np.ndarray  # how many more words may go, [nodes]
+    least: np.ndarray  # how many of them go, from 1, [nodes]
+    most: np.ndarray
 
 
 class NodeBounds(NamedTuple):

@@ -18,6 +18,8 @@ _MOST_LEAVES = 2048
 _SHRUNK = 0.55
 # A split takes the most blamed words, until they have this share of the blame.
 _SPLIT_BLAME = 0.15
+# If no word has this share of it, the node is split by the number of deletions.
+_DIFFUSE = 0.18
 _GREEDY_AFTER = 2000
 
 
@@ -30,7 +32,7 @@ def branch_and_bound(case: Case, bounder: NodeBounder) -> Outcome:
 
 
 class _Node(NamedTuple):
-    """The reductions that delete 1 to `most` of the words in `gains` from the anchor `keep`.
+    """The reductions that delete `least` to `most` of the words in `gains` from `keep`.
 
     Their confidence is at most `constant` plus the deleted words' gains. The anchor is not one of
     them: it is the full text, or was scored or bounded when the node was made.
@@ -38,6 +40,7 @@ class _Node(NamedTuple):
 
     keep: np.ndarray
     gains: dict[int, float]
+    least: int
     most: int
     constant: float = math.inf
 
@@ -48,7 +51,7 @@ class _Tree:
     def __init__(self, case: Case, bounder: NodeBounder) -> None:
         self._case, self._bounder = case, bounder
         words = dict.fromkeys(np.flatnonzero(case.deletable).tolist(), 0.0)
-        self._stack = [_Node(case.full, words, case.most)]
+        self._stack = [_Node(case.full, words, 1, case.most)]
         self._leaves: list[np.ndarray] = []
         self._closed = -math.inf
 
@@ -82,11 +85,12 @@ class _Tree:
         if not nodes or self._case.spent > self._case.budget:
             self._stack += nodes
             return
-        keep, most = np.array([n.keep for n in nodes]), np.array([n.most for n in nodes])
+        keep = np.array([node.keep for node in nodes])
+        least, most = np.array([(node.least, node.most) for node in nodes]).T
         free = np.zeros_like(keep)
         for row, node in zip(free, nodes, strict=True):
             row[list(node.gains)] = True
-        bounds = self._bounder(Nodes(keep, free, most))
+        bounds = self._bounder(Nodes(keep, free, least, most))
         for node, upper, constant, gains, blame in reversed(list(zip(nodes, *bounds, strict=True))):
             if upper <= self._threshold:
                 self._closed = max(self._closed, float(upper))
@@ -111,19 +115,25 @@ class _Tree:
         words = np.sort(list(node.gains))
         shares = np.nan_to_num(blame[words] / (np.abs(blame[words]).sum() + 1e-300)).round(6)
         order = np.argsort(-shares, kind="stable")
-        count = 1 + int((shares[order].cumsum()[:-1] < _SPLIT_BLAME).sum())
-        self._split(node, words[order[:count]].tolist())
+        if shares.max() < _DIFFUSE and node.most > 2 * node.least + 1:
+            # Few deletions make small boxes, and many make the confidence fall.
+            middle = round(math.sqrt(node.least * node.most))
+            self._stack += [node._replace(least=middle + 1), node._replace(most=middle)]
+        else:
+            count = 1 + int((shares[order].cumsum()[:-1] < _SPLIT_BLAME).sum())
+            self._split(node, words[order[:count]].tolist())
 
     def _split(self, node: _Node, words: list[int]) -> None:
         """Each of `words` is the first of them to go, or all of them stay."""
         rest = dict(node.gains)
         for word in words:
             keep, constant = _without(node.keep, [word]), node.constant + rest.pop(word)
-            if constant > self._threshold:
-                self._leaves.append(keep)
-            else:
+            if constant <= self._threshold:
                 self._closed = max(self._closed, constant)
-            self._stack.append(self._narrowed(_Node(keep, dict(rest), node.most - 1, constant)))
+            elif node.least == 1:
+                self._leaves.append(keep)
+            child = _Node(keep, dict(rest), max(node.least - 1, 1), node.most - 1, constant)
+            self._stack.append(self._narrowed(child))
         self._stack.append(self._narrowed(node._replace(gains=rest)))
 
     def _narrowed(self, node: _Node) -> _Node:
@@ -135,14 +145,16 @@ class _Tree:
 
     def _enumerated(self, node: _Node) -> bool:
         """Makes leaves of the open deletions of a narrowed node, if they are few."""
-        if not node.most:
+        if node.most < node.least:
             return True
         words, gains = list(node.gains), list(node.gains.values())
         excess = node.constant + sum(gain for gain in gains if gain > 0) - self._threshold
         cost = self._bounder.cost(len(words))
         limit = _WORTH_BOUNDS * cost * (1 + max(excess, 0) if math.isfinite(excess) else 1)
         limit = min(limit, _MOST_LEAVES) + len(words) * bool(node.keep.all())
-        found = linear.open_deletions(node.constant, gains, node.most, self._threshold, limit)
+        found = linear.open_deletions(
+            node.constant, gains, range(node.least, node.most + 1), self._threshold, limit
+        )
         if found is None:
             return False
         deletions, closed = found

@@ -21,16 +21,18 @@ def slacks(classifier, premise, hypothesis, random, limited):
         states |= {at: random.choice(["gone", "free", "free", "kept"]) for at in rest}
         states = np.array([states[at] for at in range(len(premise))])
         most = min((states == "free").sum(), (states != "gone").sum() - 1)
-        most = random.integers(1, most + 1) if limited else most
-        nodes.append((states != "gone", states == "free", most))
+        least, most = np.sort(random.integers(1, most + 1, 2)) if limited else (1, most)
+        nodes.append((states != "gone", states == "free", least, most))
     bounds = case.bounder(Nodes(*map(np.array, zip(*nodes, strict=True))))
-    for (keep, free, most), upper, constant, gains, blame in zip(nodes, *bounds, strict=True):
+    for (keep, free, least, most), upper, constant, gains, blame in zip(
+        nodes, *bounds, strict=True
+    ):
         assert not gains[~free].any() and not blame[~free].any()
         gone, free = set(np.flatnonzero(~keep)), set(np.flatnonzero(free))
         yield min(
             np.fmin(upper, constant + gains[list(set(deleted) - gone)].sum()) - value
             for deleted, value in truth.items()
-            if gone < set(deleted) <= gone | free and len(deleted) <= len(gone) + most
+            if gone < set(deleted) <= gone | free and least <= len(deleted) - len(gone) <= most
         )
 
 

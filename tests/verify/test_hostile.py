@@ -21,6 +21,7 @@ from tests import hostile, reference
 def deep_trees(monkeypatch):
     """Sentences this short would be enumerated, and no bound would be put to the test."""
     monkeypatch.setattr(tree, "_WORTH_BOUNDS", 0.2)
+    monkeypatch.setattr(tree, "_DIFFUSE", 0.3)
 
 
 def hunt(base, disguise, seed, setting, verifiers=("complete",)):

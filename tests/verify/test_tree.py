@@ -41,11 +41,14 @@ class Arbitrary(Case):
         )
         constant = choice([1.2, 1.6, 3, np.nan, np.inf], shape[0])
         gains = self.random.normal(-0.15, 0.2, shape) * nodes.free
-        for keep, free, most, top, start, gain in zip(*nodes, upper, constant, gains, strict=True):
+        rows = zip(*nodes, upper, constant, gains, strict=True)
+        for keep, free, least, most, top, start, gain in rows:
             for below in subsets.reductions_below(keep, free, most):
                 closed = np.fmin(top, start + ~below @ gain) <= 1
-                self.covered.update(map(bytes, below[closed]))
-        return NodeBounds(upper, constant, gains, choice([0, 1, 2, np.nan], shape))
+                self.covered.update(map(bytes, below[closed & ((keep & ~below).sum(1) >= least)]))
+        return NodeBounds(
+            upper, constant, gains, choice([1, 1, 2, np.nan], shape, p=[0.5, 0.4, 0.05, 0.05])
+        )
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -70,7 +73,7 @@ def test_a_linear_bound_leaves_open_what_brute_force_does(gains, constant, most)
     sizes = range(1, most + 1)
     every = [each for n in sizes for each in itertools.combinations(range(len(gains)), n)]
     bounds = {each: constant + sum(gains[at] for at in each) for each in every}
-    found, closed = linear.open_deletions(constant, gains, most, 0, 10**6)
+    found, closed = linear.open_deletions(constant, gains, sizes, 0, 10**6)
     assert sorted(found) == sorted(each for each in every if bounds[each] > 0)
     assert all(bounds[each] <= closed <= 0 for each in set(every) - set(found))
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dam_ibp.models.dam.tail import attention
+from dam_ibp.verify.nodes import Nodes
 
 # Beyond these log-odds against the fixed words, sums of odds could overflow.
 _MOST_LOG_ODDS = 600.0
@@ -21,12 +22,11 @@ class FreeWords:
         overflows: marks the rows whose `odds` are cut off, `[nodes, rows, 1]`.
     """
 
-    def __init__(
-        self, scores: np.ndarray, keep: np.ndarray, free: np.ndarray, most: np.ndarray
-    ) -> None:
-        self.keep, self.free, self.fixed, self.most = keep, free, keep & ~free, most
-        counts = free.sum(1)
-        self.limited = bool((most < counts).any())
+    def __init__(self, scores: np.ndarray, nodes: Nodes) -> None:
+        """The masks of `nodes` have NULL's column."""
+        self.keep, self.free, self._least, self._most = keep, free, least, most = nodes
+        self.fixed, counts = keep & ~free, free.sum(1)
+        self.limited = bool((most < counts).any() or (least > 1).any())
         self.real = np.arange(counts.max()) < counts[:, None]
         columns = np.argsort(~free, axis=1, kind="stable")[:, : counts.max()]
         self.columns = np.where(self.real, columns, columns[:, :1])
@@ -44,9 +44,11 @@ class FreeWords:
         self.alone, self.together = self.odds / (1 + self.odds), total / (1 + total)
 
     def largest_sum(self, terms: np.ndarray) -> np.ndarray:
-        """Of `[nodes, any, free]`, over the words that may go at once: `[nodes, any, 1]`."""
-        terms = np.maximum(terms, 0)
-        if self.limited:
-            last = np.arange(terms.shape[-1])[::-1] < self.most[:, None]
-            terms = np.sort(terms) * last[:, None]
-        return terms.sum(-1, keepdims=True)
+        """Bounds the sum of `[nodes, any, free]` over any deletion: `[nodes, any, 1]`."""
+        if not self.limited:
+            return np.maximum(terms, 0).sum(-1, keepdims=True)
+        ranked = np.sort(np.where(self.real[:, None], terms, -np.inf))[..., ::-1]
+        least, most = (n[:, None, None] for n in (self._least, self._most))
+        taken = np.arange(terms.shape[-1]) < np.where(ranked > 0, most, least)
+        # NaN sorts to the front, so it is always taken.
+        return ranked.sum(-1, keepdims=True, where=taken)

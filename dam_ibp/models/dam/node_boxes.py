@@ -36,6 +36,11 @@ class Box:
         self.offset = np.maximum(self.least - self.chord * lower, self.most - self.chord * upper)
 
     @property
+    def peak(self) -> np.ndarray:
+        """The greatest output that a bound computes with. The anchor may be outside the box."""
+        return np.maximum(self.value, self.most)
+
+    @property
     def ends(self) -> np.ndarray:
         """The outputs at the anchor and at the two ends, stacked."""
         return np.array([self.value, self.least, self.most])
@@ -52,8 +57,8 @@ def through(layer: Dense, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
 class Directions:
     """Each free word's direction d_j in the moving rows: `[moving, free, units]`.
 
-    They are most of the work, so they alone are float32. `error` bounds what that costs: the ranges
-    are widened by it, and stay sound.
+    They are most of the work, so they are float32. `node_boxes` widens each range by the worst case
+    of that rounding, and the boxes stay sound.
     """
 
     def __init__(self, words: FreeWords, moving: np.ndarray, directions: np.ndarray) -> None:
@@ -66,7 +71,7 @@ class Directions:
         self._spread = (weights[:, :1] @ self.lengths)[:, 0]
 
     def reach(self) -> tuple[np.ndarray, np.ndarray]:
-        """The range of `sum_j w_j d_j`, up to `error`: `[moving, units]`."""
+        """The range of `sum_j w_j d_j`, up to rounding: `[moving, units]`."""
         words, moving, least, most = self._words, self._moving, self._least, self._most
         total, anchor = self._sums[:, 0], self._sums[:, 1]
         together = words.together[moving].astype(np.float32)

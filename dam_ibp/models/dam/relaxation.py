@@ -48,7 +48,11 @@ class Relaxation(NamedTuple):
         pieces = [slice(start, start + size) for start in range(0, len(keep), size)]
         with np.errstate(all="ignore"):
             parts = [
-                self._bound(FreeWords(self.pair.scores, keep[at], free[at], nodes.most[at]))
+                self._bound(
+                    FreeWords(
+                        self.pair.scores, Nodes(keep[at], free[at], nodes.least[at], nodes.most[at])
+                    )
+                )
                 for at in pieces
             ]
         return NodeBounds(*map(np.concatenate, zip(*parts, strict=True)))
@@ -73,7 +77,7 @@ class Relaxation(NamedTuple):
         gains, looseness = _attention_gains(pulls - np.vecdot(slope, boxes.mu)[..., None], words)
         gains -= (boxes.terms @ hidden_slope[..., None])[..., 0]
         peaks = Activations(
-            boxes.compared.most, boxes.hidden.most, boxes.features.most, boxes.live, boxes.aggregate
+            boxes.compared.peak, boxes.hidden.peak, boxes.features.peak, boxes.live, boxes.aggregate
         )
         error = self.rounding.of_bounds(peaks, True, _ROUNDING_STEPS + words.real.shape[1])
         slack = sum(each.reshape(len(each), -1).sum(1) for each in slacks)
