@@ -1,0 +1,82 @@
+"""The complete verifier and the start of the command, beside those of another checkout.
+
+DAM_IBP_DATA=DIR python -m benchmarks.against_release CHECKOUT [PYTHON] [start|one|two ...]
+
+CHECKOUT holds commit 5c2b74c, and PYTHON has its requirements. `one` and `two` verify all of SNLI
+test on so many cores. Only `two` is in wall time, and so needs an idle machine.
+"""
+
+import collections
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+PAIR = ("--premise=A black cat watches a white dog.", "--hypothesis=An animal is outside.")
+
+
+def seconds(*command):
+    """CPU time and wall time."""
+
+    def clocks():
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime, time.perf_counter()
+
+    before = clocks()
+    subprocess.run(list(map(str, command)), capture_output=True, check=False)
+    return [after - start for after, start in zip(clocks(), before, strict=True)]
+
+
+def start(ours, theirs):
+    commands = {
+        "import tensorflow, keras": (sys.executable, "-c", "import tensorflow, keras"),
+        "one pair": (*ours, *PAIR),
+        "one pair, release": (*theirs, *PAIR),
+        "a missing file": (*ours, "--input=missing.csv"),
+        "a missing column": (*ours, f"--input={ROOT}/docs/examples.csv", "--text_column=missing"),
+    }
+    rounds = [[seconds(*command)[0] for command in commands.values()] for _ in range(3)]
+    least = list(map(min, zip(*rounds, strict=True)))
+    for name, value in zip(commands, least, strict=True):
+        print(f"{name}: {value:.2f} s, {value / least[0]:.2f} imports", flush=True)
+
+
+def verify(command, threads):
+    with tempfile.TemporaryDirectory() as folder:
+        output, data = Path(folder, "out.jsonl"), Path(os.environ["DAM_IBP_DATA"], "nli")
+        flags = ("--dataset=snli", f"--data_dir={data}", f"--threads={threads}")
+        times = seconds(*command, *flags, f"--output={output}")
+        return *times, [json.loads(line) for line in output.read_bytes().splitlines()]
+
+
+def one(ours, theirs):
+    (new_time, _, new), (old_time, _, old) = verify(ours, 1), verify(theirs, 1)
+    print(f"one thread: {new_time:.0f} s against {old_time:.0f} s, {old_time / new_time:.2f} times")
+    for name, records in (("now", new), ("release", old)):
+        verdicts = collections.Counter((r["verdict"], r["reason"]) for r in records)
+        certified = sum(r["verdict"] == "proved" and r["label"] == r["prediction"] for r in records)
+        print(f"{name}: certified {certified / len(records):.2%}, {dict(verdicts)}")
+    pairs = zip(old, new, strict=True)
+    changes = ((a["verdict"], b["verdict"], b["reason"]) for a, b in pairs)
+    print(f"changes: {dict(collections.Counter(c for c in changes if c[0] != c[1]))}", flush=True)
+
+
+def two(ours, theirs):
+    single, double = (verify(ours, threads)[1] for threads in (1, 2))
+    print(f"two cores: {double:.0f} s against {single:.0f} s, {single / double:.2f} times")
+
+
+def main(checkout, python=sys.executable, *parts):
+    commands = (sys.executable, ROOT / "evaluate.py"), (python, Path(checkout, "evaluate.py"))
+    for part in (start, one, two):
+        if part.__name__ in parts or not parts:
+            part(*commands)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
