@@ -50,7 +50,7 @@ def ignored_side(
     side = options.side_of(source.inputs)
 
     def predictions(examples: Iterable[Example]) -> list[str]:
-        return [result.prediction for result in verify(classifier, examples, Options("none"))]
+        return [each.prediction for each in verify(classifier, examples, Options("none"), 1)]
 
     blanked = predictions(example.with_text(side, ".") for example in sample)
     changed = sum(a != b for a, b in zip(predictions(sample), blanked, strict=True))
