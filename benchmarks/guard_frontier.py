@@ -28,7 +28,7 @@ from dam_ibp.models.guarded.ceiling import Ceiling
 from dam_ibp.verify.evaluation import Outputs, evaluate
 from dam_ibp.verify.options import Options
 
-SHARES = (0.9, 0.95, 0.98)
+SHARES = (0.9, 0.94, 0.98)
 SHOWN = ("accuracy", "proved", "certified_accuracy", "confidence_auroc", "nll")
 # A flat cap ties with its reductions, so it needs some rise to be allowed.
 FLAT_RISE = 1e-3

@@ -26,7 +26,7 @@ class GuardConfig(TrainingConfig):
         0.95, "The share of the validation examples that the ceiling alone must prove.", most=1
     )
     sharpness: float = setting(
-        1.75, "Spreads the ceilings: above 1, they rank better and are calibrated worse.", most=100
+        1.5, "Spreads the ceilings: above 1, they rank better and are calibrated worse.", most=100
     )
     init_from: str | None = setting(None, "A guarded model whose evidence network is the start.")
     units: int = setting(128, "The width of the evidence network.", least=1)
