@@ -34,7 +34,10 @@ py_library(
     name = "test_support",
     testonly = True,
     srcs = glob(["tests/*.py"]),
-    data = glob(["tests/saved/**"]) + [
+    data = glob([
+        "docs/**",
+        "tests/saved/**",
+    ]) + [
         "evaluate.py",
         "pyproject.toml",
         "train.py",

@@ -6,15 +6,21 @@ BIN := .venv/bin
 demo: .venv/ready
 	$(BIN)/python evaluate.py --input=docs/examples.csv --report=runs/demo.html
 
-test: .venv/ready
+test: .venv/dev
 	$(BIN)/python -m pytest -n 2 --dist=worksteal
 
-lint: .venv/ready
+lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
 .venv/ready: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+# The tests' own release of PyTorch goes in first, as pip would otherwise take the newest.
+.venv/dev: .venv/ready
+	$(BIN)/python -m pip install --quiet torch==2.13.0
+	$(BIN)/python -m pip install --quiet --editable '.[dev,hf,onnx]'
 	touch $@

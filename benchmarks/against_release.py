@@ -1,9 +1,9 @@
 """The complete verifier and the start of the command, beside those of another checkout.
 
-DAM_IBP_DATA=DIR python -m benchmarks.against_release CHECKOUT [PYTHON] [start|one|two ...]
+DAM_IBP_DATA=DIR python -m benchmarks.against_release CHECKOUT PYTHON PAIRS [start|one|two ...]
 
-CHECKOUT holds commit 5c2b74c, and PYTHON has its requirements. `one` and `two` verify all of SNLI
-test on so many cores. Only `two` is in wall time, and so needs an idle machine.
+CHECKOUT holds commit 5c2b74c, and PYTHON has its requirements. `one` and `two` verify the first PAIRS
+of SNLI test on so many cores, with start-up. `two` is in wall time, so keep the machine idle.
 """
 
 import collections
@@ -71,11 +71,11 @@ def two(ours, theirs):
     print(f"two cores: {double:.0f} s against {single:.0f} s, {single / double:.2f} times")
 
 
-def main(checkout, python=sys.executable, *parts):
-    commands = (sys.executable, ROOT / "evaluate.py"), (python, Path(checkout, "evaluate.py"))
+def main(checkout, python, pairs, *parts):
+    commands = [(sys.executable, ROOT / "evaluate.py"), (python, Path(checkout, "evaluate.py"))]
     for part in (start, one, two):
         if part.__name__ in parts or not parts:
-            part(*commands)
+            part(*((*command, f"--limit={pairs}") for command in commands))
 
 
 if __name__ == "__main__":

@@ -65,9 +65,7 @@ def main(name, file, texts, budget):
     source = ExampleFile(Path(os.environ["DAM_IBP_DATA"], file), format, None, classifier.problem)
     examples = list(itertools.islice(source, int(texts)))
     results, queries, share = audit(classifier, examples, int(budget))
-    print(
-        f"{np.mean(list(queries.values())):.1f} queries a text; {share:.1%} of the time in the model"
-    )
+    print(f"{np.mean(list(queries.values())):.1f} queries a text; {share:.1%} in the model")
     rises = {r.row: r.witness.confidence - r.confidence if r.witness else 0 for r in results}
     print(f"audit: mean rise {np.mean(list(rises.values())):.3f}")
     for search in (greedy, random):

@@ -78,9 +78,10 @@ def draw(words, nodes):
         splits = any(other.parent == at for other in nodes)
         fate = "pruned" if node.excess < 0 else "split" if splits else "the rest is scored"
         color = COLORS["green" if node.excess < 0 else "red" if splits else "blue"]
-        note = f"bound {node.excess:+.2f}: {fate}"
+        sizes = f"{node.sizes[0]} to {node.sizes[-1]} deleted"
+        note = f"{sizes}, bound {node.excess:+.2f}: {fate}"
         parts.append(f'<text x="{right:.0f}" y="{y}" fill="{color}">{note}</text>')
-    size = f'width="{right + 260:.0f}" height="{LINE * len(order) + 14}"'
+    size = f'width="{right + 340:.0f}" height="{LINE * len(order) + 14}"'
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="monospace" font-size="13">\n'
         f'<rect {size} fill="#fff"/>\n{"".join(parts)}\n</svg>\n'

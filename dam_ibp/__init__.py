@@ -1,5 +1,6 @@
 """Proofs that deleting words cannot make a text classifier more confident.
 
+>>> import dam_ibp
 >>> model = dam_ibp.load()
 >>> [result] = model.verify([("A dog runs along the beach.", "An animal is outside.")])
 >>> result.prediction, result.verdict

@@ -55,3 +55,16 @@ def test_the_dependencies_are_those_in_use():
     assert {normal(re.match(r"[\w-]+", line)[0]) for line in lines} == used | {
         "importlib-resources"
     }
+
+
+def test_a_kind_of_model_is_named_only_by_its_table():
+    """Elsewhere, adding a kind would mean an edit."""
+    tables = {"training/config.py", "training/hypermodel.py"}
+    for path in SOURCES:
+        name = path.relative_to(toy.ROOT / "dam_ibp").as_posix()
+        kinds = {part[2] for part in imports(path) if part[:2] == ["dam_ibp", "models"]}
+        kinds &= {"dam", "external", "guarded"}
+        if name.startswith(("training/", "verify/")) or re.fullmatch(r"models/\w+\.py", name):
+            assert not kinds or name in tables, name
+        for own, others in {"dam": {"external", "guarded"}, "external": {"dam", "guarded"}}.items():
+            assert not (name.startswith(f"models/{own}/") and kinds & others), name

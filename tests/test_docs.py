@@ -4,6 +4,7 @@ import importlib
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,16 +14,24 @@ from tests import toy
 
 PAGES = [toy.ROOT / "README.md", *sorted((toy.ROOT / "docs").glob("*.md"))]
 COMMAND = re.compile(r"(?:dam-ibp-|python -m dam_ibp\.)(\w+) (.*)")
+SENTIMENTS = ("NEGATIVE", "POSITIVE")
 SHORTER = {
-    "train": "--data_dir=. --steps=6 --sweep_phase_in_steps=1 --sweep_loss_weights=1",
-    "evaluate": "--data_dir=. --budget=200",
+    "train": "--data_dir=. --steps=6",
+    "evaluate": "--data_dir=. --budget=20",
     "reproduce": "--data_dir=. --rows=control_constant",
     "credal": "",
 }
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    """A model of the hub gives way to a tiny one with the same labels."""
+
+    def tiny(name):
+        folder, labels = ("bert_sst", SENTIMENTS) if "sst" in name[0] else ("bert_nli", toy.LABELS)
+        return f"hf:{folder if Path(folder).exists() else toy.transformer(folder, labels)}"
+
+    found = re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return [re.sub(r"hf:[\w.-]+/[\w.-]+", tiny, block) for block in found]
 
 
 @pytest.fixture
@@ -35,6 +44,9 @@ def workplace(tmp_path, monkeypatch):
     for split in ("train", "validation", "test"):
         reviews = ["text\tlabel", *["a warm , funny film\tpositive", "too dull\tnegative"] * 10]
         (tmp_path / f"sst2_{split}.tsv").write_text("\n".join(reviews))
+    toy.write_pairs(
+        tmp_path / "reviews.csv", [row.split("\t") for row in reviews[1:5]], ("text", "label")
+    )
     table = pd.DataFrame(
         np.random.default_rng(0).integers(20, 60, (400, 2)), columns=["age", "hours"]
     )
@@ -49,7 +61,8 @@ def test_the_examples_run(page, workplace):
     commands = [match for line in lines if (match := COMMAND.fullmatch(line))]
     for name, flags in (match.groups() for match in commands):
         main = importlib.import_module(f"dam_ibp.cli.{name}").main
-        assert main(shlex.split(f"{flags} {SHORTER[name]}", comments=True)) == 0, flags
+        sweep = " --sweep_phase_in_steps=1 --sweep_loss_weights=1" * ("sweep" in flags)
+        assert main(shlex.split(f"{flags} {SHORTER[name]}{sweep}", comments=True)) == 0, flags
     names = {}
     for block in blocks(page, "python"):
         exec(block, names)

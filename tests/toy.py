@@ -86,3 +86,25 @@ def write_corpora(folder):
     for name in names.split():
         rows = [("premise", "hypothesis", "label"), *task(40)[: 10 if "hard" in name else 40]]
         (folder / f"{name}.tsv").write_text("".join("\t".join(row) + "\n" for row in rows))
+
+
+def transformer(folder, labels=LABELS, head="BertForSequenceClassification", **settings):
+    """Saves a tiny BERT with random weights."""
+    import torch
+    import transformers
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS]
+    tokenizer = transformers.BertTokenizer({word: n for n, word in enumerate(words)})
+    tokenizer.save_pretrained(folder)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 40}
+    config = transformers.BertConfig(
+        vocab_size=len(words),
+        num_hidden_layers=1,
+        num_attention_heads=2,
+        initializer_range=0.5,
+        **sizes,
+        **{"id2label": dict(enumerate(labels)), **settings},
+    )
+    torch.manual_seed(0)
+    getattr(transformers, head)(config).save_pretrained(folder)
+    return folder

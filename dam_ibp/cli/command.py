@@ -3,6 +3,7 @@
 import difflib
 import io
 import logging
+import os
 import re
 import shlex
 import sys
@@ -39,6 +40,9 @@ def run(
     `--help` prints `usage`, and `--helpfull` adds every flag. An action reports flags that do not
     go together by raising `flags.Error`. What the library logs goes to standard error.
     """
+    # `bazel run` starts in its own tree, and says here where the user was.
+    if argv is None and (folder := os.environ.get("BUILD_WORKING_DIRECTORY")):
+        os.chdir(folder)
     words = list(sys.argv[1:] if argv is None else argv)
     if {"-h", "--help", "--helpfull"}.intersection(words):
         print(usage.strip())

@@ -109,7 +109,7 @@ class Case(abc.ABC):
     @property
     def left(self) -> float:
         """How many more reductions may be scored."""
-        return max(self.budget - self.spent, 0)
+        return max(self.budget - math.ceil(self.spent), 0) if self.spent < math.inf else 0
 
     def score(self, keep: np.ndarray) -> np.ndarray:
         """Returns the confidence of each reduction: -inf for those beyond the budget."""

@@ -2,9 +2,9 @@
 
 import dataclasses
 import difflib
+import math
 import numbers
 import re
-import sys
 from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
@@ -117,7 +117,7 @@ def _limit(name: str, value: object) -> int | None:
 
 
 def _size(name: str, value: object) -> float:
-    if not (isinstance(value, numbers.Real) and not value < 0 and value <= sys.float_info.max):
+    if not (isinstance(value, numbers.Real) and 0 <= float(value) < math.inf):
         _refuse(name, "a finite number, 0 or more", value)
     return float(value)
 

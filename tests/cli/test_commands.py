@@ -1,9 +1,12 @@
 import hashlib
 import json
+import re
+import shutil
 
 import pytest
 
-from dam_ibp.cli import command, evaluate, train, train_flags
+from dam_ibp.cli import command, evaluate, runtime, train, train_flags
+from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.models import storage
 from dam_ibp.models.dam.storage import save
 from dam_ibp.models.dam.training.config import METHODS
@@ -40,7 +43,45 @@ def test_every_output(tmp_path, capsys):
         "model_sha256": storage.load(toy.SAVED / "model_v1").fingerprint(),
     }
     assert {name: summary[name] for name in wanted} == wanted
-    assert "<b>a" not in (tmp_path / "report").read_text()
+
+
+def test_markup_in_a_witness_stays_text(tmp_path):
+    rows = [(f"<u>{p}</u>", h, label, "<i>") for p, h, label in toy.task(12)]
+    pairs = toy.write_pairs(tmp_path / "in.csv", rows, ("premise", "hypothesis", "label", "key"))
+    page = tmp_path / "report.html"
+    flags = [f"--input={pairs}", "--id_column=key", "--side=hypothesis", f"--report={page}"]
+    assert evaluate.main([MODEL, *flags]) == 0
+    for tag in "ui":
+        assert f"&lt;{tag}&gt;" in page.read_text() and f"<{tag}>" not in page.read_text()
+
+
+def test_proofs_of_wrong_predictions_are_counted_apart(tmp_path, capsys):
+    pairs = toy.write_pairs(tmp_path / "in.csv", [("dog", "a dog", label) for label in toy.LABELS])
+    assert evaluate.main([MODEL, f"--input={pairs}", f"--report={tmp_path / 'r.html'}"]) == 0
+    shown = capsys.readouterr().out
+    assert shown.count("proved but wrong:") == 2 and re.search(r"proved but wrong +2", shown)
+    page = (tmp_path / "r.html").read_text()
+    assert "Proved but wrong <b>66.7%" in page and "It does not promise" in page
+
+
+def test_a_script_without_spaces_gets_a_warning(capsys):
+    assert evaluate.main([MODEL, "--premise=一只狗在海边跑", "--hypothesis=动物在外面"]) == 0
+    assert "vacuous" in capsys.readouterr().err
+    assert tokenize("หมา\u200bวิ่ง") == ["หมา", "วิ่ง"]
+
+
+def test_no_output_replaces_the_model(tmp_path):
+    model = shutil.copytree(toy.SAVED / "model_v1", tmp_path / "model")
+    flags = [f"--model_dir={model}", "--premise=a", "--hypothesis=b", "--verifier=none"]
+    for name, code in (("model.json", 2), ("vectors/index.json", 2), ("mine.json", 0)):
+        assert evaluate.main([*flags, f"--summary={model / name}"]) == code
+    assert storage.load(model).fingerprint() == storage.load(toy.SAVED / "model_v1").fingerprint()
+
+
+def test_the_warning_about_cuda_gives_the_cause():
+    log = ["I0000 port.cc:153] oneDNN is off", "W0000 loader.cc:64] Could not load libcudart.so.12"]
+    warning = runtime.cuda_warning(log)
+    assert warning.endswith("\n  Could not load libcudart.so.12") and "oneDNN" not in warning
 
 
 def test_the_gate(tmp_path):
@@ -52,6 +93,8 @@ def test_the_gate(tmp_path):
     reached = json.loads((tmp_path / "s.json").read_text())["certified_accuracy"]
     assert reached > 0
     assert evaluate.main([*flags, f"--min_certified_accuracy={reached}"]) == 0
+    pairs.write_text(pairs.read_text() + "a dog,,neutral\n")
+    assert evaluate.main([*flags, f"--min_certified_accuracy={reached}", "--skip_bad_rows"]) == 3
 
 
 def test_a_model_that_ignores_the_premise_gets_a_warning(task_file, tmp_path, capsys):
@@ -85,6 +128,8 @@ def test_a_model_that_ignores_the_premise_gets_a_warning(task_file, tmp_path, ca
         (evaluate, "--input=good.csv --summary=good.csv/s.json", 1, "cannot be written"),
         (evaluate, "--input=none.csv", 1, "none.csv"),
         (evaluate, "--input=typo.csv", 1, 'typo.csv, line 2: label "entailmnet" is not one of'),
+        (evaluate, "--text=a", 1, "the model reads pairs"),
+        (evaluate, "--input=good.csv --device=gpu:99", 1, "no device gpu:99"),
         (evaluate, "--premise= --hypothesis=a", 1, "the premise is empty"),
         (evaluate, "--input=good.csv --model_dir=.", 1, "holds no model"),
         (train, "--train_file=good.csv", 2, "--model_dir is required"),

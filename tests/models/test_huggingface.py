@@ -20,22 +20,8 @@ LABELS = ("contradiction", "entailment", "neutral")
 TEXTS = [text.capitalize() for text, _ in toy.sentences(24, 6)]
 
 
-def save(folder, head="BertForSequenceClassification", **settings):
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *toy.WORDS]
-    tokenizer = transformers.BertTokenizer({word: n for n, word in enumerate(words)})
-    tokenizer.save_pretrained(folder)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 40}
-    config = transformers.BertConfig(
-        vocab_size=len(words),
-        num_hidden_layers=1,
-        num_attention_heads=2,
-        initializer_range=0.5,
-        **sizes,
-        **{"id2label": dict(enumerate(LABELS)), **settings},
-    )
-    torch.manual_seed(0)
-    getattr(transformers, head)(config).save_pretrained(folder)
-    return folder
+def save(folder, **settings):
+    return toy.transformer(folder, LABELS, **settings)
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """Every verifier against brute force on a plain float64 model."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -84,6 +85,16 @@ def test_searches_find_true_witnesses(options, setting):
     check(results, truths)
     violated = sum(reference.verdict(*truth) == "violated" for truth in truths)
     assert sum(r.verdict == "violated" for r in results) >= 0.9 * violated > 5
+
+
+def test_single_texts_agree_with_brute_force():
+    classifier = dataclasses.replace(toy.classifier(3, 0.7, counting=1.5), inputs=("text",))
+    texts = [text for text, _ in PAIRS]
+    truths = brute_force(classifier, [(text, "") for text in texts])
+    results = {v: Model(classifier).verify(texts, verifier=v) for v in ("ibp", "complete")}
+    for found in results.values():
+        check(found, truths)
+    assert [r.verdict for r in results["complete"]] == [reference.verdict(*t) for t in truths]
 
 
 def test_nofold_is_sound_and_looser():

@@ -8,8 +8,10 @@ import pytest
 from dam_ibp import InputError
 from dam_ibp.api import Model
 from dam_ibp.data.examples import Example
+from dam_ibp.models.dam import relaxation, tail
 from dam_ibp.verify import subsets
 from dam_ibp.verify.case import Case
+from dam_ibp.verify.decide import decide
 from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.metrics import Tally, auroc
 from dam_ibp.verify.options import Options
@@ -91,9 +93,9 @@ def test_a_gap_finer_than_float32_is_settled(counted, verifier):
 def test_results_keep_their_order_on_any_number_of_threads():
     classifier, pairs = (
         toy.classifier(),
-        [Example(p, row=r) for r, p in enumerate(toy.sentences(150, 6))],
+        [Example(p, row=r) for r, p in enumerate(toy.sentences(200, 6))],
     )
-    one, many = (list(verify(classifier, pairs, Options("tight"), threads)) for threads in (1, 4))
+    one, many = (list(verify(classifier, pairs, Options(), threads)) for threads in (1, 2))
     assert one == many
     assert [" ".join(result.premise_tokens) for result in one] == [pair.texts[0] for pair in pairs]
 
@@ -104,6 +106,34 @@ def test_a_long_premise_is_not_cut():
     [result] = Model(classifier).verify([(premise, "a dog")], budget=400)
     expected = reference.Reference(classifier).logits(premise.split(), ["a", "dog"])
     np.testing.assert_allclose(list(result.logits.values()), expected)
+
+
+def test_options_may_be_spelt_in_several_ways():
+    usual = Options(max_deletions=2, protect=("not", "no"), tolerance=0.5)
+    assert Options(max_deletions=np.int64(2), protect="not, no", tolerance=np.float32(0.5)) == usual
+    assert Options(protect=None) == Options()
+
+
+def test_huge_options_do_not_absorb_the_confidence(counted):
+    model, _ = counted
+    [usual], [huge] = (model.verify(PAIR, tolerance=x, allowed_rise=x) for x in (0, 1e300))
+    assert (huge.verdict, huge.upper_bound) == ("proved", usual.upper_bound)
+
+
+def test_a_copy_of_the_network_that_disagrees_proves_nothing(counted, monkeypatch):
+    monkeypatch.setattr(tail, "softplus", lambda x: np.logaddexp(0, x) * (1 + 1e-6))
+    assert counted[0].verify(PAIR)[0].reason == "numerical"
+
+
+def test_a_pair_too_large_to_bound_stays_within_its_budget(monkeypatch):
+    monkeypatch.setattr(relaxation, "_MOST_DIRECTIONS", 1000)
+    example = Example((" ".join(toy.WORDS * 4), " ".join(toy.WORDS * 4)))
+    options = Options(budget=490, allowed_rise=5)
+    [[case]] = toy.classifier(scale=0.7).cases([example], options)
+    scored, logits, case.upper_bound = [], case.logits, math.inf
+    monkeypatch.setattr(case, "logits", lambda keep: scored.extend(keep) or logits(keep))
+    assert decide(case).reason == "budget"
+    assert len(scored) == 490 * 24 // 49
 
 
 def test_shortest_reductions():
@@ -180,6 +210,15 @@ def test_the_figures_by_hand():
         (PAIR, {"max_deletions": 0}, "1 or more"),
         (PAIR, {"tolerance": math.nan}, "finite"),
         (PAIR, {"tolerance": -1}, "0 or more"),
+        (PAIR, {"tolerance": "0.1"}, "Received: '0.1'"),
+        (PAIR, {"allowed_rise": math.inf}, "finite"),
+        (PAIR, {"budget": 2.5}, "whole number"),
+        (PAIR, {"seed": -1}, "0 or more"),
+        (PAIR, {"fold": "no"}, "True or False"),
+        (PAIR, {"protect": ["a", " "]}, "not blank"),
+        (PAIR, {"protect": 3}, "not blank"),
+        (PAIR, {"max_deletion": 2}, "Did you mean max_deletions"),
+        ([{"premise": "a dog", "claim": "a cat"}], {}, "pair 0 must be"),
     ],
 )
 def test_bad_arguments(pairs, options, message):

@@ -48,6 +48,7 @@ class Words:
         gaps = [self._gap(*pair) for pair in neighbours]
         text = self._join(tokens, gaps)
         closed = [not gap and b > a + 1 for gap, (a, b) in zip(gaps, neighbours, strict=True)]
+        # Three tokens can join where no two would, as in "3" "." "5".
         if any(closed) and split(text) != tokens:
             text = self._join(tokens, [" " if c else g for g, c in zip(gaps, closed, strict=True)])
         return text
@@ -55,12 +56,14 @@ class Words:
     def _gap(self, first: int, second: int) -> str:
         """The space between two tokens, once all between them are gone."""
         left, right = self._gaps[first + 1], self._gaps[second]
-        if "\n" in left:
+        if second == first + 1 or "\n" in left:
             return left
         if not left and unicodedata.category(self.tokens[first][0]) in ("Ps", "Pi"):
             return left  # after an opening bracket or quotation mark
         # Punctuation that clung to a deleted word clings to the one before it.
-        return right or (left if _WORD_CHARACTER.match(self.tokens[second]) else "")
+        gap = right or (left if _WORD_CHARACTER.match(self.tokens[second]) else "")
+        pair = [self.tokens[first], self.tokens[second]]
+        return gap or ("" if split("".join(pair)) == pair else " ")
 
     def _join(self, tokens: list[str], gaps: list[str]) -> str:
         return self._gaps[0] + "".join(map(str.__add__, tokens, [*gaps, self._gaps[-1]]))
