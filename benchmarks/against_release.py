@@ -2,8 +2,8 @@
 
 DAM_IBP_DATA=DIR python -m benchmarks.against_release CHECKOUT PYTHON PAIRS [start|one|two ...]
 
-CHECKOUT holds commit 5c2b74c, and PYTHON has its requirements. `one` and `two` verify the first PAIRS
-of SNLI test on so many cores, with start-up. `two` is in wall time, so keep the machine idle.
+CHECKOUT holds commit 5c2b74c, and PYTHON has its requirements. `one` and `two` verify the first
+PAIRS of SNLI test on so many cores, with start-up. `two` is in wall time, so keep the machine idle.
 """
 
 import collections

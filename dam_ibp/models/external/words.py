@@ -47,10 +47,10 @@ class Words:
         neighbours = list(itertools.pairwise(kept))
         gaps = [self._gap(*pair) for pair in neighbours]
         text = self._join(tokens, gaps)
-        closed = [not gap and b > a + 1 for gap, (a, b) in zip(gaps, neighbours, strict=True)]
-        # Three tokens can join where no two would, as in "3" "." "5".
-        if any(closed) and split(text) != tokens:
-            text = self._join(tokens, [" " if c else g for g, c in zip(gaps, closed, strict=True)])
+        # Three tokens can join where no two would, as in "3" "." "5", and so can a narrow space.
+        odd = [gap != " " and b > a + 1 for gap, (a, b) in zip(gaps, neighbours, strict=True)]
+        if any(odd) and split(text) != tokens:
+            text = self._join(tokens, [" " if o else g for g, o in zip(gaps, odd, strict=True)])
         return text
 
     def _gap(self, first: int, second: int) -> str:
