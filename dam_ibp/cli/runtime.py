@@ -1,10 +1,8 @@
 """Sets up the process as a command wants it. The library itself changes none of these settings."""
 
 import contextlib
-import ctypes
 import logging
 import os
-import platform
 import re
 import sys
 import tempfile
@@ -38,7 +36,6 @@ def start_tensorflow(op_threads: int | None = None, parallel_ops: int | None = N
     if "tensorflow" in sys.modules:  # called from a program that has made its own choices
         return
     _quieten()
-    _keep_freed_memory()
     os.environ["KERAS_BACKEND"] = "tensorflow"
     has_gpu = any(map(Path.exists, _NVIDIA)) and not _gpus_hidden()
     # Only at level 0 does TensorFlow say why CUDA does not load.
@@ -107,12 +104,3 @@ def _captured_stderr() -> Iterator[list[str]]:
             os.close(stderr)
             file.seek(0)
             lines += file.read().splitlines()
-
-
-def _keep_freed_memory() -> None:
-    """glibc gives each large tensor back to the system, and a step then spends a fifth of its time
-    in page faults."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        for option, megabytes in ((trim_threshold, 512), (top_pad, 64), (mmap_threshold, 32)):
-            ctypes.CDLL(None).mallopt(option, megabytes << 20)

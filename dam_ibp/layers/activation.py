@@ -8,13 +8,12 @@ import tensorflow as tf
 
 from dam_ibp.layers.interval import Tensor, Value, monotone, restored
 from dam_ibp.layers.options import LayerOptions
-from dam_ibp.layers.softplus import softplus
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "linear": lambda inputs: inputs,
     "relu": tf.nn.relu,
     "sigmoid": tf.sigmoid,
-    "softplus": softplus,
+    "softplus": tf.nn.softplus,
     "tanh": tf.tanh,
 }
 
