@@ -53,12 +53,13 @@ def verified(model, examples: list, logits: np.ndarray) -> dict[str, float]:
 
 
 def frontier(model, held: fitting.Sample, test: fitting.Sample) -> dict[str, list[dict]]:
-    rate, sharpness = model.ceiling.rate, model.training["flags"]["sharpness"]
-    level = Ceiling(rate, *[(0.0,) * len(model.labels)] * 4)
+    rate, flags = model.ceiling.rate, model.training["flags"]
+    shape = flags["sharpness"], flags["short_share"]
+    level = Ceiling(rate, *[(0.0,) * len(model.labels)] * 4, model.ceiling.short)
     blind = held._replace(evidence=np.zeros_like(held.evidence))
     makers = {
-        "evidence and length": lambda share: fitting.fit(held, rate, share, sharpness),
-        "class and length": lambda share: fitting.fit(blind, rate, share, sharpness),
+        "evidence and length": lambda share: fitting.fit(held, rate, share, *shape),
+        "class and length": lambda share: fitting.fit(blind, rate, share, *shape),
         "length alone": lambda share: fitting.place(level, held, share),
         "flat cap": lambda share: fitting.place(dataclasses.replace(level, rate=0), held, share),
     }

@@ -2,7 +2,8 @@
 
 With y the base model's label, b its log-odds, and n the words of the text that loses them:
 
-    ceiling_y  = evidence_scale_y * evidence_y + evidence_offset_y + rate * log n
+    ceiling_y  = evidence_scale_y * evidence_y + evidence_offset_y + length(n)
+    length(n)  = rate * (log n + min(0, log(n / short)))
     confidence = max(FLOOR, min(base_scale_y * b + base_offset_y, ceiling_y))
 
 Confidence is the log-odds of y against all other classes together. So at FLOOR > 0 it has over half
@@ -24,25 +25,30 @@ _ROUNDING = 1e-9
 
 @dataclasses.dataclass(frozen=True)
 class Ceiling:
-    """The four tuples have a number for each class."""
+    """The tuples have a number for each class. Below `short` words it falls at twice the rate."""
 
     rate: float
     evidence_scale: tuple[float, ...]
     evidence_offset: tuple[float, ...]
     base_scale: tuple[float, ...]
     base_offset: tuple[float, ...]
+    short: float = 1.0
 
     def __post_init__(self) -> None:
-        rate, *by_class = dataclasses.astuple(self)
-        if not (np.isfinite(np.array(by_class, float)).all() and math.isfinite(rate)):
+        rate, *by_class, short = dataclasses.astuple(self)
+        if not (np.isfinite(np.array(by_class, float)).all() and math.isfinite(rate + short)):
             raise ValueError("a ceiling's numbers must be finite")
         # With a negative one the ceiling would rise when words go.
-        if min(rate, *self.evidence_scale, *self.base_scale) < 0:
-            raise ValueError("a ceiling's rate and scales may not be negative")
+        if min(rate, short - 1, *self.evidence_scale, *self.base_scale) < 0:
+            raise ValueError("a ceiling's rate and scales may not be negative, nor `short` below 1")
+
+    def length(self, words: np.ndarray) -> np.ndarray:
+        """The part of the ceiling that only counts words."""
+        return self.rate * (np.log(words) + np.minimum(0, np.log(words / self.short)))
 
     def heights(self, evidence: np.ndarray, words: np.ndarray) -> np.ndarray:
         """The ceiling of each class, from `[texts, classes]` and `[texts]`. NaN for no words."""
-        length = self.rate * np.log(np.where(words > 0, words, np.nan))
+        length = self.length(np.where(words > 0, words, np.nan))
         return evidence * self.evidence_scale + self.evidence_offset + length[:, None]
 
     def bound(self, height: np.ndarray, words: np.ndarray, left: np.ndarray) -> np.ndarray:
@@ -53,7 +59,7 @@ class Ceiling:
         >>> Ceiling(1.0, (1, 1), (0, 0), (1, 1), (0, 0)).bound(3.0, 10, np.array([5, 1])).round(2)
         array([2.31, 0.7 ])
         """
-        lowered = height + self.rate * np.log(np.maximum(left, 1) / words)
+        lowered = height + (self.length(np.maximum(left, 1)) - self.length(words))
         return np.maximum(FLOOR, lowered) + _ROUNDING * (1 + np.abs(height))
 
     def guard(self, base: Logits, heights: np.ndarray) -> Logits:

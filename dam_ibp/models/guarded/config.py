@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True)
 class GuardConfig(TrainingConfig):
-    refitted: ClassVar[tuple[str, ...]] = ("proved_share", "sharpness")
+    refitted: ClassVar[tuple[str, ...]] = ("proved_share", "sharpness", "short_share")
 
     model: str | None = setting(
         None, "The model to guard: hf:NAME_OR_FOLDER or py:MODULE:FUNCTION."
@@ -27,6 +27,9 @@ class GuardConfig(TrainingConfig):
     )
     sharpness: float = setting(
         1.5, "Spreads the ceilings: above 1, they rank better and are calibrated worse.", most=100
+    )
+    short_share: float = setting(
+        0.0, "Below the length of this share of texts, the ceiling falls twice as fast.", most=1
     )
     init_from: str | None = setting(None, "A guarded model whose evidence network is the start.")
     units: int = setting(128, "The width of the evidence network.", least=1)

@@ -37,18 +37,26 @@ class Sample(NamedTuple):
         return by_class[np.arange(len(by_class)), self.logits.argmax(1)]
 
 
-def fit(sample: Sample, rate: float, proved_share: float, sharpness: float) -> Ceiling:
+def fit(
+    sample: Sample, rate: float, proved_share: float, sharpness: float, short_share: float = 0.0
+) -> Ceiling:
     """Scales each class's evidence to predict whether the base model is right, and places it.
 
     `sharpness` then spreads the ceilings by that factor. The length term says next to nothing about
-    being right, so this ranks predictions better, and calibrates them a little worse.
+    being right, so this ranks predictions better, and calibrates them a little worse. The shortest
+    `short_share` of the sample sets the length below which the ceiling falls faster.
     """
-    sure = _sure_enough(sample, proved_share)
-    scale, offset = _regress(
-        sample, sample.of_label(sample.evidence), rate * np.log(sample.words), sure
+    short = float(np.quantile(sample.words, short_share)) if short_share else 1.0
+    zeros = (0.0,) * sample.logits.shape[1]
+    level = Ceiling(rate, zeros, zeros, zeros, zeros, short)
+    evidence, sure = sample.of_label(sample.evidence), _sure_enough(sample, proved_share)
+    scale, offset = sharpness * np.array(
+        _regress(sample, evidence, level.length(sample.words), sure)
     )
-    shape = _numbers(sharpness * scale), _numbers(sharpness * offset)
-    return place(Ceiling(rate, *shape, *shape), sample, proved_share)
+    shaped = dataclasses.replace(
+        level, evidence_scale=_numbers(scale), evidence_offset=_numbers(offset)
+    )
+    return place(shaped, sample, proved_share)
 
 
 def place(ceiling: Ceiling, sample: Sample, proved_share: float) -> Ceiling:

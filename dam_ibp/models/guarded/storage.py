@@ -45,8 +45,9 @@ def load(directory: Path, record: dict[str, Any], base: str | None = None) -> Gu
     evidence, labels = load_evidence(directory, record)
     with parts.fields_of(directory):
         numbers = dict(record["ceiling"])
-        rate = float(numbers.pop("rate"))
-        ceiling = Ceiling(rate, **{name: tuple(map(float, row)) for name, row in numbers.items()})
+        rate, short = float(numbers.pop("rate")), float(numbers.pop("short"))
+        by_class = {name: tuple(map(float, row)) for name, row in numbers.items()}
+        ceiling = Ceiling(rate, **by_class, short=short)
         pin, training = Pin(**record["base"]), record["training"]
         if len(ceiling.base_scale) != len(labels) or not isinstance(pin.name, str):
             raise ValueError("'ceiling' or 'base'")

@@ -142,7 +142,9 @@ class GuardTrainable(Trainable[GuardConfig]):
                 f"the ceiling is fitted to only {len(sample.gold)} validation examples, so its "
                 "calibration and its proved share are rough. Its proofs are as sound."
             )
-        ceiling = fitting.fit(sample, config.rate, config.proved_share, config.sharpness)
+        ceiling = fitting.fit(
+            sample, config.rate, config.proved_share, config.sharpness, config.short_share
+        )
         figures = fitting.measure(ceiling, sample)
         record = {**training, "fit": {"examples": len(sample.gold), **figures}}
         save(evidence, self._base.labels, ceiling, self._pin, record, directory)

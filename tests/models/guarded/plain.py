@@ -54,7 +54,8 @@ def confidence(model, texts, target):
     label, ordered = logits.argmax(), (texts[side], *texts[:side], *texts[side + 1 :])
     found = evidence(model.evidence.network, model.evidence.vectors, *ordered)[label]
     ceiling = numbers.evidence_scale[label] * found + numbers.evidence_offset[label]
-    ceiling += numbers.rate * np.log(len(words(texts[side])))
+    count = len(words(texts[side]))
+    ceiling += numbers.rate * np.log(count * min(1, count / numbers.short))
     rivals = np.delete(logits, label)
     own = numbers.base_scale[label] * (logits[label] - logsumexp(rivals))
     guarded = max(0.01, min(own + numbers.base_offset[label], ceiling))

@@ -40,8 +40,9 @@ def test_guard_refit_and_prove(task_file, tmp_path, monkeypatch, capsys):
     function = module.predict
     monkeypatch.setattr(module, "predict", lambda pairs: asked.extend(pairs) or function(pairs))
     module.predict.labels = function.labels
-    assert train.main([*flags, "--proved_share=0.8"]) == 0
+    assert train.main([*flags, "--proved_share=0.8", "--short_share=1"]) == 0
     fit = manifest(tmp_path)["training"]["fit"]
+    assert (first["ceiling"]["short"], manifest(tmp_path)["ceiling"]["short"]) == (1, 7)
     assert len(asked) == 1 and Checkpoint.load(tmp_path).step == 150
     assert 0.5 <= first["training"]["fit"]["proved"] < 0.8 <= fit["proved"]
     assert train.main([*flags, "--rate=2"]) == 1
@@ -84,6 +85,7 @@ def test_a_directory_runs_no_code_and_takes_no_other_base(tmp_path, monkeypatch)
         ("ceiling", {"evidence_scale": [1, -1, 1]}),
         ("ceiling", {"base_offset": [0, 0]}),
         ("ceiling", {"evidence_offset": [0, "inf", 0]}),
+        ("ceiling", {"short": 0}),
         ("base", {"name": None}),
     ],
 )

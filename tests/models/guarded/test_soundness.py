@@ -61,7 +61,9 @@ def guarded(base, inputs=PAIR, side=0, examples=PAIRS):
     found, _ = evidence(examples)
     scale = 0.5 / found.std(0)
     offset = 1 - scale * found.mean(0)
-    return GuardedClassifier(base, evidence, Ceiling(1.0, tuple(scale), tuple(offset), ones, ones))
+    return GuardedClassifier(
+        base, evidence, Ceiling(1.0, tuple(scale), tuple(offset), ones, ones, short=2.5)
+    )
 
 
 def check(model, examples, **options):
