@@ -12,7 +12,7 @@ KINDS = {"dam": "dam_ibp.models.dam.storage", "guarded": "dam_ibp.models.guarded
 # The module whose `load(reference)` opens each `SCHEME:reference`.
 SCHEMES = {"hf": "dam_ibp.models.external.huggingface", "py": "dam_ibp.models.external.imported"}
 # The names of the models in the package, and their folders.
-SHIPPED = {"shipped": "certified", "shipped_ibp": "ibp"}
+SHIPPED = {"shipped": "certified", "shipped_ibp": "ibp", "shipped_guarded": "guarded"}
 
 _MODEL_FILES = ("model.json", "run.json", "sweep.json", "*.keras", "*.npz", "vectors/*")
 

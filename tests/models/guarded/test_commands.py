@@ -9,7 +9,8 @@ import dam_ibp
 from dam_ibp.cli import evaluate, train
 from dam_ibp.models import storage
 from dam_ibp.training.checkpoint import Checkpoint
-from tests import toy
+from tests import reference, toy
+from tests.models.guarded import plain
 
 BASE = "py:guard_base:predict"
 SAVED = toy.SAVED / "guarded_v2"
@@ -117,19 +118,36 @@ def test_bad_flags(flags, message, task_file, tmp_path, capsys):
 
 def test_evidence_serves_a_transformer_with_its_classes_in_another_order(task_file, tmp_path):
     pytest.importorskip("transformers")
-    from tests.models.test_huggingface import save
-
-    folder, directory = save(tmp_path / "bert"), tmp_path / "guarded"
+    labels = ("contradiction", "entailment", "neutral")
+    folder, directory = toy.transformer(tmp_path / "bert", labels), tmp_path / "guarded"
     flags = [f"--model=hf:{folder}", f"--init_from={SAVED}", "--learning_rate=0", "--steps=1"]
     assert (
         train.main([*FLAGS, *flags, f"--train_file={task_file}", f"--model_dir={directory}"]) == 0
     )
     old, new, pairs = storage.load(SAVED, BASE), storage.load(directory), toy.sentences(5, 5)
-    assert new.labels == ("contradiction", "entailment", "neutral")
+    assert new.labels == labels
     np.testing.assert_allclose(new.evidence(pairs)[0], old.evidence(pairs)[0][:, [2, 0, 1]])
 
     moved = folder.rename(tmp_path / "moved")
     assert storage.load(directory, f"hf:{moved}").fingerprint() == new.fingerprint()
-    save(folder, hidden_act="relu")
+    toy.transformer(folder, labels, hidden_act="relu")
     with pytest.raises(dam_ibp.InputError, match="Guard that model anew"):
         dam_ibp.load(directory)
+
+
+def test_the_shipped_model_against_brute_force():
+    """Needs the network once, for the base model and the word vectors."""
+    pytest.importorskip("transformers")
+    model = storage.load("shipped_guarded")
+    pairs = [("A man is not swimming", "A man is swimming"), ("Two dogs run outside", "Dogs move")]
+    results = dam_ibp.Model(model).verify(pairs)
+    assert [result.prediction for result in results] == ["contradiction", "entailment"]
+    for (premise, hypothesis), result in zip(pairs, results, strict=True):
+        words, target = premise.split(), model.labels.index(result.prediction)
+        assert result.reason == "bound"
+        for gone in reference.deletions([False] * len(words)):
+            shorter = (" ".join(np.delete(words, gone)), hypothesis)
+            assert (
+                plain.confidence(model, shorter, target) <= result.upper_bound < result.confidence
+            )
+    assert sum(path.stat().st_size for path in storage.locate("shipped_guarded").iterdir()) < 5e6
