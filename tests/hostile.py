@@ -58,6 +58,14 @@ def trap(random, through_attention):
     return weights
 
 
+def dilution(random):
+    """Confidence also rises with the special words' share, which takes many deletions to tell."""
+    weights = trap(random, through_attention=True)
+    weights["aggregate_first"][[0, 1], 1] = np.array([-1, 1]) * random.uniform(0.4, 1)
+    weights["aggregate_first bias"][1] = LINEAR
+    return weights
+
+
 def equal_units(weights, random):
     """Sixteen copies of every unit, whose rounding errors all point the same way."""
     for name, value in weights.items():
@@ -98,6 +106,7 @@ BASES = {
     "random": random_base,
     "counted trap": functools.partial(trap, through_attention=False),
     "attended trap": functools.partial(trap, through_attention=True),
+    "dilution": dilution,
 }
 DISGUISES = {
     each.__name__: each for each in (equal_units, cancelling, huge_scores, tied_scores, saturated)

@@ -84,3 +84,11 @@ def test_loading_builds_no_class_that_the_file_names(directory):
     assert (
         storage.load(directory).fingerprint() == storage.load(toy.SAVED / "model_v1").fingerprint()
     )
+
+
+def test_a_model_of_format_2_still_reads_single_texts():
+    expected = json.loads((toy.SAVED / "model_v2_outputs.json").read_text())
+    results = dam_ibp.load(toy.SAVED / "model_v2").predict(expected["texts"])
+    found = [list(result.logits.values()) for result in results]
+    np.testing.assert_allclose(found, expected["logits"], atol=1e-9)
+    assert storage.load(toy.SAVED / "model_v2").fingerprint() == expected["model_sha256"]

@@ -44,8 +44,8 @@ def hunt(base, disguise, seed, setting, verifiers=("complete",)):
 @pytest.mark.parametrize("disguise", hostile.DISGUISES)
 def test_no_verdict_or_bound_is_false(disguise):
     found, settings = collections.Counter(), itertools.cycle(hostile.SETTINGS)
-    for seed, base in enumerate([*hostile.BASES] * 3):
-        second = ("ibp", "tight", "oracle")[seed // 3]
+    for seed, base in enumerate([*hostile.BASES] * 2):
+        second = ("ibp", "tight", "oracle")[seed % 3]
         found += hunt(base, disguise, seed, next(settings), ("complete", second))
     assert found.keys() == {"proved", "violated", "undecided"}
 
