@@ -23,8 +23,7 @@ def test_the_forbidden_part_is_clipped_to_a_slack_that_shrinks():
 
 def test_under_the_constraints_the_papers_bound_is_the_confidence_of_a_corner_of_v2():
     classifier = toy.classifier(2)
-    constraints.cut_off_beta(classifier.network, "premise")
-    constraints.align_signs(classifier.network, "premise", lambda: 0.0)
+    constraints.make_sign_consistent(classifier.network, "premise")
     apply(classifier.network)
     plain = reference.Reference(classifier)
     for texts in [("the red dog runs", "a dog"), ("a man , outside .", "man")]:

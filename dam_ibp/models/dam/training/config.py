@@ -121,8 +121,8 @@ class DamConfig(TrainingConfig):
         super().check(inputs)
         if self.jit_compile and not METHODS[self.method].compiles:
             raise InputError(f"XLA cannot compile the beam search of --method={self.method}.")
-        if self.center_classes and self.method == "sign_consistent":
-            raise InputError("--method=sign_consistent leaves --center_classes nothing to gain.")
+        if self.center_classes and (self.sign_share or self.method == "sign_consistent"):
+            raise InputError("--center_classes has nothing to gain in a sign-consistent network.")
         if self.init_from:
             manifest.read(storage.locate(self.init_from))
 

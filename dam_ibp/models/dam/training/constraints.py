@@ -5,6 +5,7 @@ through units that never read beta: the worst reduction is then a corner of the 
 """
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import keras
 import numpy as np
@@ -12,6 +13,8 @@ import tensorflow as tf
 
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.dam.network import OTHER, DecomposableAttention
+
+Slack: TypeAlias = Callable[[], Tensor | float]
 
 _STAYING_SHARE = 0.25
 _FIRST_SLACK = 0.15
@@ -30,7 +33,7 @@ class Forbid(keras.constraints.Constraint):
         self,
         negative: np.ndarray,
         positive: np.ndarray,
-        slack: Callable[[], Tensor | float] = lambda: 0.0,
+        slack: Slack = lambda: 0.0,
     ) -> None:
         self._negative, self._positive, self._slack = negative, positive, slack
 
@@ -55,14 +58,20 @@ class CenterClasses(keras.constraints.Constraint):
         return weights - tf.sort(weights, 1)[:, weights.shape[1] // 2, None]
 
 
-def shrinking_slack(progress: Callable[[], Tensor]) -> Callable[[], Tensor]:
+def shrinking_slack(progress: Callable[[], Tensor]) -> Slack:
     """Clipping at once would undo what the warm-up learnt."""
     return lambda: _FIRST_SLACK * (1 - progress()) ** 2
 
 
-def cut_off_beta(
-    network: DecomposableAttention, side: str, slack: Callable[[], Tensor | float] = lambda: 0.0
+def make_sign_consistent(
+    network: DecomposableAttention, side: str, slack: Slack = lambda: 0.0
 ) -> None:
+    """Constrains the network so that the bound is exact for its first class."""
+    _cut_off_beta(network, side, slack)
+    _align_signs(network, side, slack)
+
+
+def _cut_off_beta(network: DecomposableAttention, side: str, slack: Slack) -> None:
     """Sets apart some units of G's layers, which read the staying sentence and alone carry v1."""
     units = network.architecture.units
     apart = np.arange(units) < max(round(_STAYING_SHARE * units), 1)
@@ -74,9 +83,7 @@ def cut_off_beta(
         layer.kernel.constraint = Forbid(cut, cut, slack)
 
 
-def align_signs(
-    network: DecomposableAttention, side: str, slack: Callable[[], Tensor | float]
-) -> None:
+def _align_signs(network: DecomposableAttention, side: str, slack: Slack) -> None:
     """Makes the first class's margins rise with v2, through units of H with alternate signs."""
     units = (-1) ** np.arange(network.architecture.units)
     classes = np.where(np.arange(network.architecture.classes) == 0, 1, -1)

@@ -55,9 +55,8 @@ class Objective:
         if self.config.center_classes:
             self.network.classify.kernel.constraint = constraints.CenterClasses()
         if self.config.sign_share:
-            # The signs go free, but not this: the units that read beta have boxes so wide that
-            # one step's worth of weight on them undoes every proof.
-            constraints.cut_off_beta(self.network, self.config.side)
+            # They stay: the boxes are so wide that a few steps without them undo every proof.
+            constraints.make_sign_consistent(self.network, self.config.side)
 
     def score(self, alignment: Alignment, keep: Tensor) -> Tensor:
         return self.network.score(alignment, self.config.side, keep, training=True)
@@ -82,7 +81,11 @@ class IntervalBound(Objective):
         features = network.features(box, training=True)
         logits = network.classify(features.nominal)[:, 0]
         upper = bounds.upper_confidence(network, features, label, config.fold)[:, 0]
-        penalty = self.mean(self.hinge(upper, confidence(logits, label)), alignment)
+        costs = self.hinge(upper, confidence(logits, label))
+        if config.sign_share:
+            # The other classes could lower their cost only by ignoring the reduced sentence.
+            costs = tf.where(label == 0, costs, 0.0)
+        penalty = self.mean(costs, alignment)
         return Terms(logits, penalty, tf.reduce_mean(features.upper - features.lower))
 
 
@@ -91,5 +94,4 @@ class SignConsistent(Objective):
 
     def constrain(self) -> None:
         slack = constraints.shrinking_slack(self.state.progress)
-        constraints.cut_off_beta(self.network, self.config.side, slack)
-        constraints.align_signs(self.network, self.config.side, slack)
+        constraints.make_sign_consistent(self.network, self.config.side, slack)
