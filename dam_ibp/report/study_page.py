@@ -56,9 +56,9 @@ def files(rows: Rows) -> dict[str, str]:
 def _table_1(rows: Rows) -> list[str]:
     lines = []
     for name, row in sorted(rows.items(), key=lambda item: item[0].startswith("mnli")):
-        if "beam" not in row:
+        if "_seed" in name:
             continue
-        ibp, complete = row["ibp"], row["complete"]
+        ibp, complete = row["ibp"], row.get("complete")
         theirs = [f"{x:.2f}" for x in _in_the_paper(name)] or [_NONE] * 3
         accuracy, verified, beam = theirs
         lines.append(
@@ -66,11 +66,11 @@ def _table_1(rows: Rows) -> list[str]:
                 _marked_title(name, row),
                 *(_share(row["ibp_nofold"], "certified_accuracy"), verified),
                 *(_share(ibp, "accuracy"), accuracy),
-                *(_share(row["beam"], "unrefuted_accuracy"), beam),
+                *(_share(row.get("beam"), "unrefuted_accuracy"), beam),
                 _share(ibp, "certified_accuracy"),
                 _percent(ibp["certified_accuracy"] + ibp["correct_ties"] / ibp["labelled"]),
                 _share(complete, "certified_accuracy"),
-                _percent(complete["over_budget"] / complete["pairs"]),
+                _percent(complete and complete["over_budget"] / complete["pairs"]),
             )
         )
     header = (
@@ -290,8 +290,8 @@ def _percent(share: float | None) -> str:
     return _NONE if share is None else f"{100 * share:.1f}"
 
 
-def _share(figures: Mapping[str, Any], name: str) -> str:
-    if figures[name] is None:
+def _share(figures: Mapping[str, Any] | None, name: str) -> str:
+    if figures is None or figures[name] is None:
         return _NONE
     low, high = wilson(round(figures[name] * figures["labelled"]), figures["labelled"])
     return f"{_percent(figures[name])} ({_percent(low)}\N{EN DASH}{_percent(high)})"

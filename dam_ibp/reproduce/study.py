@@ -51,7 +51,7 @@ class Study:
         measurer = Measurer(classifier, test, self.models / name / "measurements", self.threads)
         row = {**origin, "model_sha256": classifier.fingerprint(), "training": training}
         row |= measurer.bounds()
-        if name in rows.SECOND_SEEDS:
+        if name in rows.BOUNDS_ONLY:
             return row
         unlimited = self.sample is None
         row |= measurer.searches(name in rows.WHOLE, unlimited or name in rows.FULL_BUDGET)

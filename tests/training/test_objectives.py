@@ -177,6 +177,17 @@ def test_the_papers_phase_in_grows_beta_v2_and_the_deletions(setting, progress, 
         assert setting.penalty(progress, hinge=name, **paper) == near(wanted)
 
 
+def test_in_a_sign_consistent_network_only_the_first_class_pays():
+    own = Setting(toy.classifier(1))
+
+    def penalty(label, **settings):
+        batch = {**own.batch, "label": np.full(len(PAIRS), label, "int32")}
+        return float(own.objective(method="ibp", **settings)(batch)["penalty"])
+
+    assert penalty(0, sign_share=0.5) == near(penalty(0))
+    assert penalty(1, sign_share=0.5) == 0 < penalty(1)
+
+
 def test_the_papers_hinge_has_a_gradient_as_its_phase_in_starts():
     """This network's whole box is so wide that the hinge on it has none, as a trained one's is."""
     wide = Setting(toy.classifier(3, scale=2.0), [PAIRS[0], PAIRS[3]])

@@ -20,7 +20,7 @@ from dam_ibp.training.callbacks import DivergenceError
 from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.config import DataConfig
 from dam_ibp.training.data import read_data
-from dam_ibp.training.run import train
+from dam_ibp.training.run import open_run, train
 from tests import toy
 
 CONFIG = DamConfig(
@@ -32,7 +32,7 @@ CONFIG = DamConfig(
     warmup_steps=200,
     sign_share=0.625,
     phase_in_steps=0,
-    center_classes=True,
+    loss_weight=3,
     learning_rate=0.01,
     validate_every=60,
     dropout=0.05,
@@ -69,12 +69,22 @@ def test_the_stages_learn_the_task_and_make_it_verifiable_by_the_papers_bound(tr
         r.verdict == "proved" and r.prediction == row[2]
         for r, row in zip(results, rows, strict=True)
     ]
-    assert np.mean(certified) > 0.5
+    assert np.mean(certified) == np.mean([row[2] == "entailment" for row in rows]) > 0.25
     warmup, signs = (Checkpoint.load(trained / name).history[-1] for name in ("warmup", "signs"))
     assert warmup["verified_accuracy"] < 0.1 and signs["verified_accuracy"] > 0.2
     network = storage.load(trained).network
     assert not np.any(network.compare_first["premise"].kernel[:, :6])
-    assert not np.any(np.median(network.classify.kernel, 1))
+    assert np.all(network.aggregate_first["premise"].kernel.numpy()[:, ::2] >= 0)
+
+
+def test_the_hinge_alone_makes_more_than_one_class_verifiable(data, trained, tmp_path):
+    changes = {"sign_share": 0, "loss_weight": 0.3, "phase_in_steps": None, "center_classes": True}
+    config = dataclasses.replace(CONFIG, steps=700, **changes)
+    with open_run(data, config, tmp_path) as run:
+        shutil.copytree(trained / "warmup", run.directory / "warmup")
+        state = run.last_stage(config, run.directory).run()
+    assert state.history[state.best]["verified_accuracy"] > 0.5
+    assert not np.any(np.median(next(w for w in state.best_weights if w.shape == (24, 3)), 1))
 
 
 def test_tensorboard(trained):
