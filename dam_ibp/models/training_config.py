@@ -78,6 +78,9 @@ class TrainingConfig:
     min_accuracy: float = setting(
         0.0, "Models and trials below this validation accuracy come last.", most=1
     )
+    select_start: bool = setting(
+        False, "The weights before the first step may be chosen too, so a run never ends worse."
+    )
     validate_every: int = setting(
         1000, "Steps between validations, which are also checkpoints.", least=1
     )

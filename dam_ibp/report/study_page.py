@@ -46,7 +46,11 @@ def files(rows: Rows) -> dict[str, str]:
     if "snli_standard" in rows:
         figures["figure_2.svg"] = _figure_2(rows["snli_standard"]["deletable_shares"])
         parts += ["## Figure 2: how much can go", "![Deletable share by percentile](figure_2.svg)"]
-    frontier = {name: row for name, row in rows.items() if name.partition("_")[2] in _FRONTIER}
+    frontier = {
+        name: row
+        for name, row in rows.items()
+        if name.partition("_")[2] in _FRONTIER and "complete" in row
+    }
     if frontier:
         figures["frontier.svg"] = _frontier_plot(frontier)
         parts += _frontier(frontier)

@@ -51,9 +51,9 @@ class Study:
         measurer = Measurer(classifier, test, self.models / name / "measurements", self.threads)
         row = {**origin, "model_sha256": classifier.fingerprint(), "training": training}
         row |= measurer.bounds()
-        if name in rows.BOUNDS_ONLY:
-            return row
         unlimited = self.sample is None
+        if name in rows.BOUNDS_ONLY and not unlimited:
+            return row
         row |= measurer.searches(name in rows.WHOLE, unlimited or name in rows.FULL_BUDGET)
         if data.dataset == "snli" and name in rows.PAPER:
             row["short_premises"] = measurer.short_premises()

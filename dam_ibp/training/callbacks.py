@@ -50,14 +50,21 @@ class Selector(keras.callbacks.Callback):
         super().__init__()
         self._state, self._config, self._validate = state, config, validate
 
+    def on_train_begin(self, logs: object = None) -> None:
+        if self._config.select_start and not self._state.step:
+            self._judge()
+
     def on_epoch_end(self, epoch: int, logs: object = None) -> None:
+        self._judge()
+        self.model.stop_training |= selection.out_of_patience(self._state, self._config)
+
+    def _judge(self) -> None:
         state, weights = self._state, self.model.network.get_weights()
         figures = self._validate(weights)
         _check_finite(figures["nll"], state)
         if selection.improves(figures, state, self._config):
             state.best, state.best_weights = len(state.history), weights
         state.history.append({"step": state.step, **figures})
-        self.model.stop_training |= selection.out_of_patience(state, self._config)
 
 
 class Saver(keras.callbacks.Callback):

@@ -86,7 +86,8 @@ class Monitor(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: object = None) -> None:
         if not self._state.step:
-            figures = self._validate(self.model.network.get_weights())
+            history = self._state.history
+            figures = history[0] if history else self._validate(self.model.network.get_weights())
             self._plot({}, figures)
             self._say(self._validation(figures))
 

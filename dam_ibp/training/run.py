@@ -74,6 +74,8 @@ class Run:
         """Makes the best weights of a stage the directory's model."""
         record, best = self._record(stage, state), state.history[state.best]
         more = self.trainable.export(stage.config, state.best_weights, record, self.directory)
+        if not best["step"]:
+            _logger.warning("no step improved on the first weights, so they are kept")
         shown = {name: best[name] for name in stage.config.shown_figures if name in best}
         return Trained(int(best["step"]), shown | more)
 

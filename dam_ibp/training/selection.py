@@ -17,7 +17,7 @@ def improves(figures: Mapping[str, float], state: Checkpoint, config: TrainingCo
         return True
     best = state.history[state.best]
     # Weights from within the phase-in stand only until later ones come.
-    provisional = best["step"] < (config.phase_in_steps or 0)
+    provisional = 0 < best["step"] < (config.phase_in_steps or 0)
     return provisional or merit(figures, config) > merit(best, config)
 
 

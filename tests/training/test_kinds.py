@@ -64,6 +64,10 @@ def test_a_kind_is_one_line_in_the_table(tmp_path, monkeypatch, capsys):
     assert json.loads((tmp_path / "prior.json").read_text()) == pytest.approx([0.9, 0.1], abs=1e-3)
     assert "validation accuracy 50.0%, largest share 90.0%." in capsys.readouterr().out
 
+    assert train.main([*flags, "--select_start", f"--model_dir={tmp_path / 'kept'}"]) == 0
+    assert json.loads((tmp_path / "kept" / "prior.json").read_text()) == [0.5, 0.5]
+    assert "no step improved on the first weights" in capsys.readouterr().err
+
     assert train.main([*flags, "--temperature=2"]) == 1
     assert "--temperature was 0.5" in capsys.readouterr().err
     assert train.main([*flags, "--hinge=probability"]) == 2

@@ -48,6 +48,7 @@ _OF_THE_LAST_STAGE = (
     *("loss_weight", "hinge", "margin", "phase_in", "phase_in_share", "attack_pairs"),
     *("width_weight", "decay_share", "sign_share", "center_classes", "phase_in_steps"),
     "first_class_weight",
+    "select_start",
 )
 
 
