@@ -28,8 +28,8 @@ CONFIG = DamConfig(
     units=24,
     batch_size=32,
     method="ibp",
-    steps=600,
-    warmup_steps=200,
+    steps=800,
+    warmup_steps=400,
     sign_share=0.625,
     phase_in_steps=0,
     loss_weight=3,
@@ -79,8 +79,9 @@ def test_the_stages_learn_the_task_and_make_it_verifiable_by_the_papers_bound(tr
 
 def test_the_hinge_alone_makes_more_than_one_class_verifiable(data, trained, tmp_path):
     changes = {"sign_share": 0, "loss_weight": 0.3, "phase_in_steps": None, "center_classes": True}
-    config = dataclasses.replace(CONFIG, steps=700, **changes)
-    with open_run(data, config, tmp_path) as run:
+    config = dataclasses.replace(CONFIG, steps=900, **changes)
+    unseen = [Example(row[:2], row[2]) for row in toy.task(100, seed=1)]
+    with open_run(data._replace(validation=unseen), config, tmp_path) as run:
         shutil.copytree(trained / "warmup", run.directory / "warmup")
         state = run.last_stage(config, run.directory).run()
     assert state.history[state.best]["verified_accuracy"] > 0.5
@@ -122,7 +123,7 @@ def test_a_damaged_checkpoint(trained, data, tmp_path):
 def test_a_warm_up_is_the_standard_run(data, trained, tmp_path):
     shared = ("embeddings", "units", "batch_size", "learning_rate", "validate_every", "dropout")
     settings = {name: getattr(CONFIG, name) for name in shared}
-    train(data, DamConfig(steps=200, select_by="accuracy", **settings), tmp_path)
+    train(data, DamConfig(steps=400, select_by="accuracy", **settings), tmp_path)
     rest = dataclasses.replace(CONFIG, init_from=str(tmp_path), steps=400)
     trainable = DamTrainable(rest)
     trainable.read(data, trainable.vectors)
