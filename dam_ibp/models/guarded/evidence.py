@@ -53,6 +53,8 @@ def encode(
     def split(text: str) -> list[str]:
         # Word by word, as a letter's lower case can depend on its neighbours.
         found = words.split(text)[:max_words]
+        if not text.isascii():  # No table of vectors takes half of a surrogate pair.
+            found = [word.encode(errors="replace").decode() for word in found]
         return found if vectors.cased else [word.lower() for word in found]
 
     rows = (
