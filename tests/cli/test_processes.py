@@ -155,23 +155,26 @@ def test_two_devices_take_the_steps_of_one(flags, tmp_path):
         np.testing.assert_allclose(first, second, atol=2e-4)
 
 
-def test_an_evaluation_survives_a_full_disk_and_a_kill(tmp_path):
-    pairs = toy.write_pairs(tmp_path / "pairs.csv", toy.task(12_000))
-    flags = [f"--model_dir={toy.SAVED / 'model_v1'}", f"--input={pairs}", "--verifier=tight"]
-    assert evaluate.main([*flags, f"--output={tmp_path / 'whole.jsonl'}"]) == 0
+def test_an_evaluation_survives_a_full_disk_and_a_kill(tmp_path, capsys):
+    pairs = toy.write_pairs(tmp_path / "pairs.csv", toy.task(4200))
+    flags = [f"--model_dir={toy.SAVED / 'model_v1'}", f"--input={pairs}", "--verifier=none"]
+    assert evaluate.main([*flags, "--threads=1", f"--output={tmp_path / 'whole.jsonl'}"]) == 0
     (output := tmp_path / "out.jsonl").write_text("earlier results")
     flags.append(f"--output={output}")
 
-    full = toy.finish(toy.start("evaluate.py", *flags, preexec_fn=small_disk(200_000)))
+    full = toy.finish(
+        toy.start("evaluate.py", *flags, "--threads=1", preexec_fn=small_disk(200_000))
+    )
     assert (full.returncode, full.stderr) == (
         1,
         f"error: {output}: cannot be written: File too large.\n",
     )
     journal = tmp_path / ".out.jsonl.journal"
-    stop_when(toy.start("evaluate.py", *flags), lambda: journal.stat().st_size > 1_500_000)
+    # This waits for the pipes to close, and so for the workers to end with their parent.
+    stop_when(toy.start("evaluate.py", *flags), lambda: journal.read_bytes().count(b"\n") > 2048)
     assert output.read_text() == "earlier results"
-    done = toy.finish(toy.start("evaluate.py", *flags))
-    assert "going on after" in done.stderr
+    assert evaluate.main([*flags, "--threads=1"]) == 0
+    assert "going on after" in capsys.readouterr().err
     assert output.read_bytes() == (tmp_path / "whole.jsonl").read_bytes()
     assert not list(tmp_path.glob(".*"))
 

@@ -150,7 +150,5 @@ def node_boxes(tail: Tail, pair: AlignedPair, words: FreeWords) -> NodeBoxes:
     upper += words.largest_sum(-terms.transpose(0, 2, 1))[..., 0]
     hidden, aggregate = Box(anchor, lower, upper), tail.aggregate.reading(live)
     features = Box(*through(aggregate, hidden.ends))
-    return NodeBoxes(
-        *(attended, compared, hidden, features),
-        *(mu, terms, live, aggregate, moving, first.lengths, second.lengths),
-    )
+    boxes, lengths = (attended, compared, hidden, features), (first.lengths, second.lengths)
+    return NodeBoxes(*boxes, mu, terms, live, aggregate, moving, *lengths)
