@@ -31,7 +31,7 @@ _MODEL_FILES = ("config.json", "*.safetensors*", "*token*", "vocab*", "merges.tx
 class HuggingFaceClassifier(ExternalClassifier):
     """Runs in float32, on a GPU if there is one. `NAME@REVISION` pins a model of the hub."""
 
-    # About a hundred times the error that benchmarks/audit_replay.py finds against float64.
+    # Over ten times the greatest error that benchmarks/audit_replay.py finds against float64.
     rounding = 1e-4
 
     def __init__(self, reference: str) -> None:

@@ -204,6 +204,8 @@ def test_with_a_bound_every_cut_leaves_exactly_the_words_that_were_kept(single, 
 
 
 def test_a_word_that_would_cling_to_a_space_gets_no_bound(single):
-    plain_text, clinging = dam_ibp.Model(single).verify(["a \ud800\nc", "a b\n\u0301"], verifier="ibp")
+    plain_text, clinging = dam_ibp.Model(single).verify(
+        ["a \ud800\nc", "a b\n\u0301"], verifier="ibp"
+    )
     assert plain_text.upper_bound is not None and clinging.upper_bound is None
     assert clinging.verdict == "undecided"
