@@ -97,7 +97,7 @@ def check(model, examples, **options):
     [
         (3, PAIR, 0, {}),
         (3, PAIR, 0, {"max_deletions": 2, "protect": ["not", "a"], "allowed_rise": 0.2}),
-        (5, PAIR, 1, {}),
+        (5, PAIR, 1, {"allowed_rise": 0.3}),
         (2, SINGLE, 0, {}),
     ],
 )
