@@ -1,7 +1,9 @@
 """What was written against release 0.1.0, or stored by it, keeps working."""
 
+import gzip
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +32,22 @@ def assert_kept(now, then, place="result"):
 def test_a_released_program_gets_the_same_results(part, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert_kept(program.as_json(part()), RELEASED[part.__name__])
+
+
+@pytest.mark.parametrize(("version", "kept"), [(1, False), (2, True)])
+def test_only_a_version_1_journal_has_its_proofs_redone(version, kept, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    program.write_many_pairs()
+    saved = gzip.decompress((program.SAVED / f"journal_v{version}.gz").read_bytes())
+    header, *records = map(json.loads, saved.splitlines())
+    records[0]["upper_bound"] = -99.0
+    records[1] |= {"verdict": "undecided", "reason": "budget"}
+    lines = (json.dumps(each) + "\n" for each in (header, *records))
+    Path(".out.jsonl.journal").write_text("".join(lines))
+    assert program.command("evaluate", program.JOURNAL_FLAGS) == 0
+    first, second, *rest = program.read_lines("out.jsonl")
+    assert (first["upper_bound"] == -99, second["reason"]) == (kept, "budget")
+    assert first.keys() == second.keys() == rest[-1].keys()
 
 
 @pytest.mark.parametrize("name", RELEASED["flags"])

@@ -3,23 +3,24 @@
 import contextlib
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
-from dam_ibp.files.atomic import holding
+from dam_ibp.files.atomic import holding, replacing
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.versioned import Format
 
-FORMAT = Format("dam-ibp journal", 1)
+FORMAT = Format("dam-ibp journal", 2)
+
+Record: TypeAlias = dict[str, Any]
 
 
 class Journal:
     """JSON lines under a header that names the job. Those of any other job are discarded."""
 
-    def __init__(self, file: IO[bytes], job: dict[str, Any], block: int) -> None:
+    def __init__(self, file: IO[bytes], header: bytes, block: int) -> None:
         self._file = file
-        header = json.dumps(FORMAT.stamp(job), sort_keys=True).encode() + b"\n"
         file.seek(0)
         if file.readline() != header:
             file.truncate(0)
@@ -34,8 +35,8 @@ class Journal:
             end += sum(map(len, lines))
         file.truncate(end)
 
-    def append(self, record: dict[str, Any]) -> None:
-        self._file.write(json.dumps(record, ensure_ascii=False).encode(errors="replace") + b"\n")
+    def append(self, record: Record) -> None:
+        self._file.write(_line(record))
         self._file.flush()
 
     def lines(self) -> Iterator[bytes]:
@@ -43,18 +44,43 @@ class Journal:
         yield from self._file
 
 
+def _header(job: Record, version: int) -> bytes:
+    stamped = FORMAT._replace(version=version).stamp(job)
+    return json.dumps(stamped, sort_keys=True).encode() + b"\n"
+
+
+def _line(record: Record) -> bytes:
+    return json.dumps(record, ensure_ascii=False).encode(errors="replace") + b"\n"
+
+
 def _whole(line: bytes) -> bool:
     return line.startswith(b"{") and line.endswith(b"}\n") and b"\0" not in line
 
 
+def _starts_with(path: Path, header: bytes) -> bool:
+    with path.open("a+b") as file:
+        file.seek(0)
+        return file.readline() == header
+
+
 @contextlib.contextmanager
-def journal_beside(output: Path, job: dict[str, Any], block: int) -> Iterator[Journal]:
-    """Opens the journal of the job that writes `output`, and removes it once the job is done."""
+def journal_beside(
+    output: Path, job: Record, block: int, migrate: Callable[[Iterator[Record]], Iterable[Record]]
+) -> Iterator[Journal]:
+    """Opens the journal of the job that writes `output`, and removes it once the job is done.
+
+    `migrate` brings the records of a version 1 journal up to date.
+    """
     path, lock_path = (output.with_name(f".{output.name}.{end}") for end in ("journal", "lock"))
     with holding(lock_path, error_at(output, None, "another run is writing it.")):
         try:
+            old, new = _header(job, 1), _header(job, FORMAT.version)
+            if _starts_with(path, old):
+                with replacing(path) as scratch, scratch.open("wb") as to, path.open("a+b") as file:
+                    records = map(json.loads, Journal(file, old, block).lines())
+                    to.writelines(itertools.chain([new], map(_line, migrate(records))))
             with path.open("a+b") as file:
-                yield Journal(file, job, block)
+                yield Journal(file, new, block)
             path.unlink()
         except OSError as error:
             if error.filename not in (None, str(path)):

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import json
 import logging
@@ -17,7 +18,7 @@ from dam_ibp.data.example_file import ExampleFile
 from dam_ibp.data.examples import ExampleSource, noun
 from dam_ibp.data.label_order import OrderCheck
 from dam_ibp.files import atomic
-from dam_ibp.files.journal import Journal, journal_beside
+from dam_ibp.files.journal import Record, journal_beside
 from dam_ibp.report.records import write_records
 from dam_ibp.verify import caveats
 from dam_ibp.verify.classifier import Classifier
@@ -70,9 +71,11 @@ def evaluate(
         journal, done = None, 0
         if first := outputs.output or outputs.summary or outputs.report:
             header = _journal_header(job, source)
-            journal = stack.enter_context(journal_beside(Path(first), header, classifier.chunk))
+            migrate = functools.partial(_migrated, classifier, source, options, threads)
+            opened = journal_beside(Path(first), header, classifier.chunk, migrate)
+            journal = stack.enter_context(opened)
             done = journal.finished
-            for record in _records(journal, source):
+            for record in map(json.loads, journal.lines()):
                 for listener in listeners:
                     listener(record)
         if done:
@@ -115,7 +118,7 @@ def evaluate(
             ],
         }
         if outputs.output and journal:
-            write_records(outputs.output, _records(journal, source))
+            write_records(outputs.output, map(json.loads, journal.lines()))
         if outputs.summary:
             atomic.write_json(outputs.summary, summary)
         if outputs.report:
@@ -130,12 +133,24 @@ def _journal_header(job: dict[str, Any], source: ExampleSource) -> dict[str, Any
     return {"job": {**named, "format": format}}
 
 
-def _records(journal: Journal, source: ExampleSource) -> Iterator[dict[str, Any]]:
-    """The journal's records, with the fields that those of the first release lack."""
-    for record, example in zip(map(json.loads, journal.lines()), source, strict=False):
-        record.setdefault("texts", dict(zip(example.inputs, example.texts, strict=True)))
-        record.setdefault("raising_tokens", [] if record["verdict"] == "proved" else None)
-        yield record
+def _migrated(
+    classifier: Classifier,
+    source: ExampleSource,
+    options: Options,
+    threads: int | None,
+    records: Iterator[Record],
+) -> Iterator[Record]:
+    """Adds the fields that version 1 lacks, and redoes its proofs, which some rounding escaped."""
+    _logger.info("verifying again what an earlier release proved in this run")
+    finished = zip(records, source, strict=False)
+    while chunk := list(itertools.islice(finished, classifier.chunk)):
+        proved = [example for record, example in chunk if record["verdict"] == "proved"]
+        again = verify(classifier, proved, options, threads)
+        redone = {result.row: result.to_record() for result in again}
+        for record, example in chunk:
+            texts = dict(zip(example.inputs, example.texts, strict=True))
+            kept = {"texts": texts, "raising_tokens": None, **record}
+            yield {**kept, **redone.get(example.row, {}), "id": record["id"]}
 
 
 def _skipped(source: ExampleSource, limit: int | None) -> int:
