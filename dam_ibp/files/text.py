@@ -24,6 +24,7 @@ _ENCODINGS = (
 )
 _BETWEEN_WORDS = re.compile(rb"[\s,;.0-9]+")
 _ONLY_ACCENTS = re.compile("[À-ÿ]{4}")
+_DECODED = re.compile(r"[^\x00-\x7f\udc80-\udcff]")
 _UNDECODED = re.compile(r"[\x00\ud800-\udfff]")
 
 _logger = logging.getLogger(__name__)
@@ -35,7 +36,8 @@ class TextFile:
     def __init__(self, path: Path, encoding: str | None = None) -> None:
         self.path = path
         self.encoding = encoding or self._detect_encoding()
-        self._was_given = bool(encoding)
+        # Western files that were joined may have lines of both.
+        self._may_be_mixed = not encoding and self.encoding in ("utf-8", "utf-8-sig", "cp1252")
         self._may_be_wrong = not self.encoding.lower().startswith("utf")
 
     def lines(self, limit: int = MAX_LINE_BYTES) -> Iterator[tuple[int, str]]:
@@ -49,8 +51,8 @@ class TextFile:
                 if len(line) > limit // 4 and len(line.encode(errors="replace")) > limit:
                     cause = f"is longer than the limit of {limit:,} bytes."
                     raise error_at(self.path, number, cause)
-                if self._may_be_wrong and not line.isascii():
-                    self._check_code_page(number, line)
+                if not line.isascii():
+                    line = self._checked(number, line)
                 # Files that were joined have a byte-order mark at the start of each part, and old
                 # Windows programs end a file with Ctrl-Z.
                 yield number, line.lstrip("\ufeff").rstrip("\x1a")
@@ -64,18 +66,22 @@ class TextFile:
             _logger.info("%s: read as %s. If that is wrong, give --encoding.", self.path, encoding)
         return encoding
 
-    def _check_code_page(self, number: int, line: str) -> None:
+    def _checked(self, number: int, line: str) -> str:
         """A code page decodes any bytes at all, so a wrong one shows only in the text."""
-        raw = line.encode(self.encoding, "surrogateescape")
-        if len(raw) == len(line) and not is_garbled(raw.decode(errors="surrogateescape")):
-            if not self._was_given:
-                cause = "is UTF-8, and another line is not. --encoding=utf-8 finds or skips that."
+        if not (self._may_be_mixed or self._may_be_wrong):
+            return line
+        raw = line.encode(self.encoding.removesuffix("-sig"), "surrogateescape")
+        as_utf8 = raw.decode(errors="surrogateescape")
+        if self._may_be_mixed:
+            if _DECODED.search(as_utf8):
+                return as_utf8
+            if _ONLY_ACCENTS.search(line := raw.decode("cp1252", "surrogateescape")):
+                cause = "is in an unknown encoding. Give --encoding, such as cp1251 for Cyrillic."
                 raise error_at(self.path, number, cause)
+        elif len(raw) == len(line) and not is_garbled(as_utf8):
             _logger.warning("%s, line %d: is UTF-8, not %s.", self.path, number, self.encoding)
             self._may_be_wrong = False
-        elif _ONLY_ACCENTS.search(line) and not self._was_given:
-            cause = "is in an unknown encoding. Give --encoding, such as cp1251 for Cyrillic."
-            raise error_at(self.path, number, cause)
+        return line
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:

@@ -104,9 +104,7 @@ def test_a_download_is_pinned_and_checked(tmp_path, monkeypatch):
 def test_a_word_cut_inside_a_character_costs_only_itself(tmp_path, logged):
     path = tmp_path / "vectors.txt"
     path.write_bytes("3 2\ncafé 1 0\ndéjà 1 1\nnaïve 0 1\n".encode().replace(b"\xa0", b""))
-    with pytest.raises(InputError, match=r"another line is not. --encoding=utf-8"):
-        read_vectors(path)
-    assert read_vectors(path, "utf-8").lookup(["café", "naïve"]).tolist() == [[1, 0], [0, 1]]
+    assert read_vectors(path).lookup(["café", "naïve"]).tolist() == [[1, 0], [0, 1]]
     assert "not text: 1, the first on line 3" in logged.text
 
 

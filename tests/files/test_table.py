@@ -273,10 +273,15 @@ def test_a_given_encoding_wins(table, logged):
             table(CSV, encoding=name)
 
 
-def test_one_stray_byte_does_not_garble_a_utf_8_file(table):
+@pytest.mark.parametrize("copies", [1, 3000])
+def test_joined_files_may_differ_in_their_encoding(table, copies):
+    rows = [("Zoë", "naïve")] * copies + [("café", "£5"), ("犬", "é")]
+    content = delimited([("a", "b"), *rows[:-2]]).encode()
+    assert cells(table(content + "café,£5\n".encode("cp1252") + "犬,é\n".encode())) == rows
+
+
+def test_with_a_given_encoding_a_stray_byte_costs_one_row(table):
     content, errors = CSV.encode() + b"A caf\xe9 is open.,x,neutral\n", []
-    with pytest.raises(InputError, match=r"line 4: is UTF-8, .* --encoding=utf-8"):
-        cells(table(content))
     assert cells(table(content, encoding="utf-8", on_bad_row=errors.append)) == ROWS
     assert ["line 5: has a NUL, or bytes" in str(error) for error in errors] == [True]
 
