@@ -10,9 +10,8 @@ FORMAT = Format("dam-ibp row", 2)
 
 PAPER = tuple(f"{corpus}_{method}" for corpus in ("snli", "mnli") for method in METHODS)
 OURS = ("snli_ibp_nofold", "snli_ibp_paper_hinge", "snli_certified", "mnli_certified")
-SECOND_SEEDS = ("snli_ibp_nofold_seed1", "mnli_ibp_seed1")
 # With a sample, only the interval bound is measured on these.
-BOUNDS_ONLY = ("snli_ibp_nofold", "snli_ibp_paper_hinge", "mnli_ibp", *SECOND_SEEDS)
+SECOND_SEEDS = ("snli_ibp_nofold_seed1", "mnli_ibp_seed1")
 # Each control, and the standard row that it is made from.
 CONTROLS = {
     "control_constant": "snli_standard",

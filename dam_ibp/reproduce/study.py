@@ -52,7 +52,7 @@ class Study:
         row = {**origin, "model_sha256": classifier.fingerprint(), "training": training}
         row |= measurer.bounds()
         unlimited = self.sample is None
-        if name in rows.BOUNDS_ONLY and not unlimited:
+        if name in rows.SECOND_SEEDS and not unlimited:
             return row
         row |= measurer.searches(name in rows.WHOLE, unlimited or name in rows.FULL_BUDGET)
         if data.dataset == "snli" and name in rows.PAPER:
