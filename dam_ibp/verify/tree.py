@@ -12,14 +12,12 @@ from dam_ibp.verify.nodes import NodeBounder, Nodes
 _NODES_A_CALL = 12
 # Open deletions are scored if that costs no more than this many bounds, and as many again for each
 # nat by which the last bound failed: one that failed by far will fail on the children too.
-_WORTH_BOUNDS = 2.5
+_WORTH_BOUNDS = 1.5
 _MOST_LEAVES = 2048
 # A node is bounded again, unsplit, if its last bound left it this share of its words or deletions.
 _SHRUNK = 0.55
-# A split takes the most blamed words, until they have this share of the blame.
-_SPLIT_BLAME = 0.15
-# If no word has this share of it, the node is split by the number of deletions.
-_DIFFUSE = 0.18
+# If no word has this share of the blame, a node is split by the number of deletions.
+_DIFFUSE = 0.1
 _GREEDY_AFTER = 2000
 
 
@@ -114,27 +112,23 @@ class _Tree:
         # Copies of a word are equally to blame, and rounding must not choose among them.
         words = np.sort(list(node.gains))
         shares = np.nan_to_num(blame[words] / (np.abs(blame[words]).sum() + 1e-300)).round(6)
-        order = np.argsort(-shares, kind="stable")
         if shares.max() < _DIFFUSE and node.most > 2 * node.least + 1:
             # Few deletions make small boxes, and many make the confidence fall.
             middle = round(math.sqrt(node.least * node.most))
             self._stack += [node._replace(least=middle + 1), node._replace(most=middle)]
         else:
-            count = 1 + int((shares[order].cumsum()[:-1] < _SPLIT_BLAME).sum())
-            self._split(node, words[order[:count]].tolist())
+            self._split(node, int(words[shares.argmax()]))
 
-    def _split(self, node: _Node, words: list[int]) -> None:
-        """Each of `words` is the first of them to go, or all of them stay."""
-        rest = dict(node.gains)
-        for word in words:
-            keep, constant = _without(node.keep, [word]), node.constant + rest.pop(word)
-            if constant <= self._threshold:
-                self._closed = max(self._closed, constant)
-            elif node.least == 1:
-                self._leaves.append(keep)
-            child = _Node(keep, dict(rest), max(node.least - 1, 1), node.most - 1, constant)
-            self._stack.append(self._narrowed(child))
-        self._stack.append(self._narrowed(node._replace(gains=rest)))
+    def _split(self, node: _Node, word: int) -> None:
+        """Either the word goes, or it stays."""
+        rest = {other: gain for other, gain in node.gains.items() if other != word}
+        keep, constant = _without(node.keep, [word]), node.constant + node.gains[word]
+        if constant <= self._threshold:
+            self._closed = max(self._closed, constant)
+        elif node.least == 1:
+            self._leaves.append(keep)
+        goes = _Node(keep, rest, max(node.least - 1, 1), node.most - 1, constant)
+        self._stack += [self._narrowed(goes), self._narrowed(node._replace(gains=rest))]
 
     def _narrowed(self, node: _Node) -> _Node:
         if not (node.most and node.gains):

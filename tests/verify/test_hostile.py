@@ -9,12 +9,14 @@ from scipy.special import logsumexp
 
 from dam_ibp.data.examples import Example
 from dam_ibp.models.dam import case as dam_case
-from dam_ibp.models.dam import free_words, relaxation, rounding, tail
+from dam_ibp.models.dam import relaxation, rounding, tail
+from dam_ibp.models.dam.kernel import free_words
 from dam_ibp.verify import tree
 from dam_ibp.verify.case import Case
 from dam_ibp.verify.logits import confidence
 from dam_ibp.verify.options import Options
 from tests import hostile, reference
+from tests.interpreted import interpret_the_kernel
 
 
 @pytest.fixture(autouse=True)
@@ -72,17 +74,24 @@ def score_in_float32(monkeypatch):
 
 
 def lose_the_logarithm(monkeypatch):
-    def attention(scores, keep):
-        kept = np.where(keep[:, None], scores, -np.inf)
-        return np.exp(kept - logsumexp(kept, -1, keepdims=True))
+    def softmax(scores, keep, weights):
+        kept = np.where(keep, scores, -np.inf)
+        weights[:] = np.exp(kept - logsumexp(kept))
+        return kept.argmax()
 
-    monkeypatch.setattr(free_words, "attention", attention)
+    interpret_the_kernel(monkeypatch)
+    monkeypatch.setattr(free_words, "_softmax", softmax)
     monkeypatch.setattr(rounding.WordErrors, "scores", lambda _, a, b: np.zeros((len(a), len(b))))
 
 
 def forget_the_slack(monkeypatch):
-    relax = relaxation._relax
-    monkeypatch.setattr(relaxation, "_relax", lambda *a: (relax(*a)[0], 0.5 * relax(*a)[1]))
+    bound_nodes = relaxation.bound_nodes
+
+    def halved(*arguments):
+        bound_nodes(*arguments)
+        arguments[-1].slack[:] /= 2
+
+    monkeypatch.setattr(relaxation, "bound_nodes", halved)
 
 
 @pytest.mark.parametrize(

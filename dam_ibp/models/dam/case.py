@@ -75,10 +75,8 @@ class DamCase(Case):
         return Logits(self._tail.classify(activations.features), error)
 
     def _error_of(self, bound: IntervalBound) -> float:
-        compared, units = self._rounding.largest_compared(), np.arange(len(bound.hidden))
-        peaks = Activations(
-            compared, bound.hidden[None], bound.features[None], units, self._tail.aggregate
-        )
+        compared = self._rounding.largest_compared()
+        peaks = Activations(compared, bound.hidden[None], bound.features[None])
         return float(self._rounding.of_bounds(peaks, bound.attends, _INTERVAL_STEPS)[0])
 
 

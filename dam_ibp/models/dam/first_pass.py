@@ -134,7 +134,7 @@ def _unpadded(
     )
     rows, words, whole = slice(len(staying)), slice(len(reduced)), outputs.alignment
     pair = AlignedPair(
-        whole.scores[at, rows, words],
+        whole.scores[at, rows, words].copy(),
         whole.staying[at, rows],
         whole.values[at, words],
         whole.compared[at, words],

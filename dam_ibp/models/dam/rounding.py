@@ -79,7 +79,8 @@ class Rounding:
         # No deletion changes g_j, which attends over the other sentence.
         alpha = attention(pair.scores.T, np.ones((1, len(pair.scores)), bool))
         moved = self._moved(alpha, score_errors.T)
-        error, total = self._summed(pair.compared[None], moved, staying_range, self._unit)
+        total = pair.compared.sum(0, keepdims=True)
+        error = self._summed(total, moved, staying_range, self._unit)
         self._terms_error, self._terms_size = tail.reduced_half.spread(np.vstack([error, total]))
 
     def of_reductions(self, weights: np.ndarray, activations: Activations) -> np.ndarray:
@@ -97,8 +98,8 @@ class Rounding:
         return self._error(peaks, moved[None], self._unit * steps)
 
     def largest_compared(self) -> np.ndarray:
-        """A crude bound `[1, rows, units]` on the outputs of G, and on any box around them."""
-        return np.tile(self._largest + 1, (1, len(self._worst), 1))
+        """A crude bound `[1, units]` on the sum of G's outputs, and on any box around it."""
+        return (self._largest[None] + 1) * len(self._worst)
 
     def _moved(self, weights: np.ndarray, score_errors: np.ndarray) -> np.ndarray:
         """How much attention the scores' errors can move: `[items, rows]`."""
@@ -106,22 +107,23 @@ class Rounding:
         return np.fmin(first_order * self._growth, 1)
 
     def _summed(
-        self, compared: np.ndarray, moved: np.ndarray, ranges: np.ndarray, unit: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The error and the size of the sum of G's outputs `[items, rows, units]`."""
-        rows, total = compared.shape[1], compared.sum(1)
+        self, total: np.ndarray, moved: np.ndarray, ranges: np.ndarray, unit: float
+    ) -> np.ndarray:
+        """The error of `total` `[items, units]`, the sum of G's outputs over the rows."""
+        rows = moved.shape[1]
         before = moved.max(1, keepdims=True) * ranges + (
             self._first_error + 3 * unit * self._largest
         )
         slopes = np.fmin((total + unit * rows) * np.exp(2 * before.max()), rows)
-        return slopes * before + 3 * unit * (total + rows), total
+        return slopes * before + 3 * unit * (total + rows)
 
     def _error(self, activations: Activations, moved: np.ndarray, unit: float) -> np.ndarray:
-        tail, (compared, hidden, features, live, aggregate) = self._tail, activations
-        error = tail.staying_half.spread(self._summed(compared, moved, self._value_range, unit)[0])
+        tail, (compared, hidden, features) = self._tail, activations
+        error = tail.staying_half.spread(self._summed(compared, moved, self._value_range, unit))
         error += self._terms_error + unit * (self._terms_size + np.abs(tail.staying_half.bias))
+        # A bound takes for 0 the units whose softplus is less than the rounding error of 1.
         dead = unit * np.exp(error.max()) * tail.aggregate.column_sums
-        error = _through(aggregate, hidden, _activated(hidden, error[:, live], unit), unit) + dead
+        error = _through(tail.aggregate, hidden, _activated(hidden, error, unit), unit) + dead
         # The log-odds move by at most the errors of two logits.
         logits = _through(tail.classify, features, _activated(features, error, unit), unit)
         return 2 * logits.max(-1) + unit

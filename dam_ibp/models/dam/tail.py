@@ -1,7 +1,7 @@
 """The tail of the network, from attention on, in NumPy: the part that a deletion changes.
 
-Branch and bound makes many small steps that depend on one another, which a tensor runtime would
-spend its time dispatching. Every case checks this copy against the Keras network's logits.
+A search makes many small steps that depend on one another, which a tensor runtime would spend its
+time dispatching. Every case checks this copy against the Keras network's logits.
 """
 
 import dataclasses
@@ -12,8 +12,8 @@ import numpy as np
 
 # Below this, exp does not overflow.
 _EXP_LIMIT = 700.0
-# Below this, softplus is less than the rounding error of 1, which `Rounding` allows for.
-_DEAD = -38.0
+# H's units are often far below this, where softplus gives the slow subnormal numbers.
+_FLOOR = -200.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,13 +35,13 @@ class Dense:
         product = matmul_rows((radius + 1e-25).astype(np.float32), self.magnitudes)
         return product * np.float64(1 + (len(self.kernel) + 4) * 2.0**-23) + 1e-30
 
-    def reading(self, inputs: np.ndarray) -> "Dense":
-        """The layer that takes only some of the inputs."""
-        return Dense(self.kernel[inputs], self.bias)
-
     @functools.cached_property
     def float32_kernel(self) -> np.ndarray:
         return self.kernel.astype(np.float32)
+
+    @functools.cached_property
+    def transposed(self) -> np.ndarray:
+        return self.kernel.T.copy()
 
     @functools.cached_property
     def magnitudes(self) -> np.ndarray:
@@ -75,29 +75,19 @@ class AlignedPair(NamedTuple):
 class Activations(NamedTuple):
     """The outputs of G's second layer and of H's two, or upper bounds on them."""
 
-    compared: np.ndarray  # [reductions, rows, units]
-    hidden: np.ndarray  # [reductions, live units]
+    compared: np.ndarray  # summed over the rows, [reductions, units]
+    hidden: np.ndarray  # [reductions, units]
     features: np.ndarray  # [reductions, units]
-    live: np.ndarray  # the units of H's first layer that are not taken for 0
-    aggregate: Dense  # H's second layer, reading those
 
 
 def forward(tail: Tail, pair: AlignedPair, keep: np.ndarray, weights: np.ndarray) -> Activations:
     """Runs the reductions `keep` `[reductions, words]`, whose attention is `weights`."""
     first = matmul_rows(weights, pair.values)
     first += pair.staying
-    compared = softplus(tail.compare(softplus(first)))
-    summed = tail.staying_half(compared.sum(1)) + keep @ pair.terms
-    live = live_units(summed)
-    hidden, aggregate = softplus(summed[:, live]), tail.aggregate.reading(live)
-    return Activations(compared, hidden, softplus(aggregate(hidden)), live, aggregate)
-
-
-def live_units(inputs: np.ndarray) -> np.ndarray:
-    """The units whose softplus counts for any of `[items, units]`. Training leaves H few."""
-    dead = inputs.max(0) < _DEAD
-    dead[0] = False  # so that no array is empty
-    return np.flatnonzero(~dead)
+    compared = softplus(tail.compare(softplus(first))).sum(1)
+    summed = tail.staying_half(compared) + keep @ pair.terms
+    hidden = softplus(np.maximum(summed, _FLOOR))
+    return Activations(compared, hidden, softplus(np.maximum(tail.aggregate(hidden), _FLOOR)))
 
 
 def attention(scores: np.ndarray, keep: np.ndarray) -> np.ndarray:

@@ -1,0 +1,67 @@
+"""What the kernel is given, and the sums and products that its two halves share."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dam_ibp.models.dam.kernel.jit import any_order, inner
+
+
+class Layer(NamedTuple):
+    kernel: np.ndarray  # [inputs, outputs]
+    bias: np.ndarray
+
+
+class Layers(NamedTuple):
+    compare: Layer  # G's second layer
+    staying_half: Layer  # H's first, on v1
+    aggregate: Layer  # H's second
+    margins: Layer  # z_y - z_c, for each other class c
+    compare_float32: np.ndarray
+    compare_magnitudes: np.ndarray  # float32
+    staying_half_transposed: np.ndarray
+
+
+class Node(NamedTuple):
+    """The reductions that delete `least` to `most` of the words `free` from the anchor `keep`."""
+
+    keep: np.ndarray  # [words], with NULL
+    free: np.ndarray
+    least: int
+    most: int
+
+
+@any_order
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = a.dtype.type(0)
+    for at in range(len(a)):
+        total += a[at] * b[at]
+    return total
+
+
+@inner
+def falling(terms: np.ndarray) -> np.ndarray:
+    """The indices of the terms, from the greatest. They are few, and counting has no branches."""
+    order = np.zeros(len(terms), np.intp)
+    for at, term in enumerate(terms):
+        ahead = 0
+        for other in range(len(terms)):
+            ahead += (terms[other] > term) | ((terms[other] == term) & (other < at))
+        order[ahead] = at
+    return order
+
+
+@inner
+def largest_sum(terms: np.ndarray, node: Node) -> float:
+    """The greatest sum of `node.least` to `node.most` of the terms. NaN if one of them is."""
+    total, positive = 0.0, 0
+    for term in terms:
+        total += 0.0 if term <= 0 else term
+        positive += term > 0
+    taken = min(max(positive, node.least), node.most)
+    if taken == positive or total != total:
+        return total
+    total = 0.0
+    for at in falling(terms)[:taken]:
+        total += terms[at]
+    return total

@@ -1,0 +1,199 @@
+"""The forward half of a node's bound: a box around the input of each softplus.
+
+The free words' directions are carried from G's first layer to its second, as in a zonotope. From
+there on, plain intervals lose next to nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dam_ibp.models.dam.kernel.arrays import Layer, Layers, Node, largest_sum
+from dam_ibp.models.dam.kernel.directions import TINY, float32_error, reach
+from dam_ibp.models.dam.kernel.elementary import entropy, larger, smaller
+from dam_ibp.models.dam.kernel.free_words import FreeWords
+from dam_ibp.models.dam.kernel.jit import inner
+from dam_ibp.models.dam.kernel.softplus_box import Box, box
+from dam_ibp.models.dam.tail import AlignedPair
+
+# Below this, softplus is less than the rounding error of 1, which `Rounding` allows for.
+_DEAD = -38.0
+
+
+class NodeBoxes(NamedTuple):
+    attended: Box  # G's first layer, [rows, units]
+    compared: Box  # G's second
+    hidden: Box  # H's first, [1, live units]
+    features: Box  # H's second, [1, units]
+    live: np.ndarray  # the units of H's first layer that are not taken for 0
+    mu: np.ndarray  # [rows, units]
+    attended_directions: np.ndarray  # times the chords, [rows, free, units]
+    compared_directions: np.ndarray
+
+
+@inner
+def node_boxes(layers: Layers, pair: AlignedPair, words: FreeWords, node: Node) -> NodeBoxes:
+    mu, longest = np.dot(words.fixed_attention, pair.values), _longest(pair.values)
+    attended, first = _attended(pair, words, node, mu, longest)
+    rows, free, units = first.shape
+    for row in range(rows):
+        for word in range(free):
+            for unit in range(units):
+                first[row, word, unit] *= np.float32(attended.chord[row, unit])
+    second = np.dot(first.reshape(-1, units), layers.compare_float32).reshape(first.shape)
+    compared = _compared(layers, pair, words, node, mu, longest, attended, second)
+    hidden, live = _hidden(layers.staying_half, pair, words, node, compared)
+    ends = through(layers.aggregate, hidden, live)
+    features = box(ends[0:1], ends[1:2], ends[2:3])
+    return NodeBoxes(attended, compared, hidden, features, live, mu, first, second)
+
+
+@inner
+def through(layer: Layer, box: Box, inputs: np.ndarray) -> np.ndarray:
+    """Sends the sum of a box's rows through a layer, of whose inputs it has only some.
+
+    Returns the anchor, the lower end and the upper end, `[3, outputs]`.
+    """
+    sums = np.zeros((3, len(inputs)))
+    for row in range(len(box.value)):
+        for at in range(len(inputs)):
+            sums[0, at] += box.value[row, at]
+            sums[1, at] += box.least[row, at]
+            sums[2, at] += box.most[row, at]
+    outputs = len(layer.bias)
+    ends = np.zeros((3, outputs))
+    anchor, center, radius = ends[0], ends[1], ends[2]
+    for at in range(len(inputs)):
+        value, least, most, weights = (
+            sums[0, at],
+            sums[1, at],
+            sums[2, at],
+            layer.kernel[inputs[at]],
+        )
+        for unit in range(outputs):
+            anchor[unit] += value * weights[unit]
+            center[unit] += 0.5 * (most + least) * weights[unit]
+            radius[unit] += 0.5 * abs(most - least) * abs(weights[unit])
+    for unit in range(outputs):
+        middle, half = center[unit] + layer.bias[unit], radius[unit] * _up(len(inputs), 2.0**-52)
+        anchor[unit] += layer.bias[unit]
+        ends[1, unit], ends[2, unit] = middle - half, middle + half
+    return ends
+
+
+@inner
+def _up(terms: int, epsilon: float) -> float:
+    """Makes up for rounding in a sum of terms of one sign, which errs by a share of itself."""
+    return 1 + (terms + 4) * epsilon
+
+
+@inner
+def _longest(values: np.ndarray) -> np.ndarray:
+    """No direction is longer than this, so float32's casts and sums err by a share of it."""
+    longest = np.zeros(values.shape[1])
+    for word in range(len(values)):
+        for unit in range(len(longest)):
+            longest[unit] = larger(longest[unit], 2 * abs(values[word, unit]) + TINY)
+    return longest
+
+
+@inner
+def _attended(
+    pair: AlignedPair, words: FreeWords, node: Node, mu: np.ndarray, longest: np.ndarray
+) -> tuple[Box, np.ndarray]:
+    """The box of G's first layer, and its directions."""
+    (rows, units), free = mu.shape, len(words.columns)
+    directions = np.empty((rows, free, units), np.float32)
+    anchor = np.dot(words.anchor_attention, pair.values)
+    lower, upper = np.empty(mu.shape), np.empty(mu.shape)
+    for row in range(rows):
+        for word in range(free):
+            values = pair.values[words.columns[word]]
+            for unit in range(units):
+                directions[row, word, unit] = values[unit] - mu[row, unit]
+        low, high = reach(directions[row], words, row, node)
+        for unit in range(units):
+            start, error = mu[row, unit] + pair.staying[row, unit], float32_error(free)
+            anchor[row, unit] += pair.staying[row, unit]
+            lower[row, unit] = start + (low[unit] - error * longest[unit])
+            upper[row, unit] = start + (high[unit] + error * longest[unit])
+    return box(anchor, lower, upper), directions
+
+
+@inner
+def _compared(
+    layers: Layers,
+    pair: AlignedPair,
+    words: FreeWords,
+    node: Node,
+    mu: np.ndarray,
+    longest: np.ndarray,
+    attended: Box,
+    directions: np.ndarray,
+) -> Box:
+    """The box of G's second layer: the zonotope's, cut down to that of plain intervals."""
+    rows, free, units = directions.shape
+    # The anchor, the interval and the zonotope's own band go through the layer in one product.
+    points, radii = np.empty((3, rows, units)), np.empty((2, rows, units), np.float32)
+    for row in range(rows):
+        for unit in range(units):
+            at = row, unit
+            least, most = attended.least[at], attended.most[at]
+            points[0, row, unit], points[1, row, unit] = attended.value[at], 0.5 * (most + least)
+            radii[0, row, unit] = 0.5 * abs(most - least) + 1e-25
+        for unit in range(units):
+            at = row, unit
+            # softplus(x) - c x is never below the entropy of c, so it stays in a band.
+            chord, top, bottom = (
+                attended.chord[at],
+                attended.offset[at],
+                entropy(attended.chord[at]),
+            )
+            points[2, row, unit] = chord * (mu[at] + pair.staying[at]) + 0.5 * (top + bottom)
+            error = chord * float32_error(free + units) * longest[unit]
+            radii[1, row, unit] = 0.5 * abs(top - bottom) + error + 1e-25
+    points = np.dot(points.reshape(-1, units), layers.compare.kernel).reshape(points.shape)
+    radii = np.dot(radii.reshape(-1, units), layers.compare_magnitudes).reshape(radii.shape)
+
+    anchor, lower, upper, up = points[0], points[1], points[2], _up(units, 2.0**-23)
+    for row in range(rows):
+        low, high = reach(directions[row], words, row, node)
+        for unit in range(units):
+            at, bias = (row, unit), layers.compare.bias[unit]
+            center, radius = lower[at] + bias, radii[0, row, unit] * up + TINY
+            band, width = upper[at] + bias, radii[1, row, unit] * up + TINY
+            anchor[at] += bias
+            lower[at] = larger(center - radius, band + low[unit] - width)
+            upper[at] = smaller(center + radius, band + high[unit] + width)
+    return box(anchor, lower, upper)
+
+
+@inner
+def _hidden(
+    layer: Layer, pair: AlignedPair, words: FreeWords, node: Node, compared: Box
+) -> tuple[Box, np.ndarray]:
+    """The box of H's first layer, in the units whose softplus counts. Training leaves few."""
+    units, free = len(layer.bias), len(words.columns)
+    ends, kept, rise = through(layer, compared, np.arange(units)), np.zeros(units), np.zeros(units)
+    for word in range(len(pair.terms)):
+        if node.keep[word]:
+            for unit in range(units):
+                kept[unit] += pair.terms[word, unit]
+        if node.free[word]:
+            for unit in range(units):
+                rise[unit] += larger(-pair.terms[word, unit], 0.0)
+    live, count = np.empty(units, np.intp), 0
+    for unit in range(units):
+        live[count] = unit
+        count += not ends[2, unit] + kept[unit] + rise[unit] < _DEAD
+
+    found, lost, gained = np.empty((3, count)), np.empty(free), np.empty(free)
+    for at in range(count):
+        unit = live[at]
+        for word in range(free):
+            lost[word] = pair.terms[words.columns[word], unit]
+            gained[word] = -lost[word]
+        found[0, at] = ends[0, unit] + kept[unit]
+        found[1, at] = ends[1, unit] + kept[unit] - largest_sum(lost, node)
+        found[2, at] = ends[2, unit] + kept[unit] + largest_sum(gained, node)
+    return box(found[0:1], found[1:2], found[2:3]), live[:count]

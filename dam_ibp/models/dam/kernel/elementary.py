@@ -1,0 +1,83 @@
+"""Softplus and its relatives without branches or calls, so that loops over them are vectorised.
+
+The C library's functions take one number at a time, and would be half of a bound's cost. The
+series stop where the next term is below a tenth of a rounding.
+"""
+
+import math
+
+import numpy as np
+
+from dam_ibp.models.dam.kernel.jit import scalar
+
+# exp stops falling here, far below any rounding error and far above the slow subnormal numbers.
+_LEAST_POWER = -200.0
+_LOG_2 = math.log(2)
+# log 2 in two parts, the first so short that its multiples are exact.
+_LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in reversed(range(14)))
+_ATANH_SERIES = tuple(2 / (2 * power + 1) for power in reversed(range(12)))
+_FRACTION_BITS, _EXPONENT_BIAS = 52, 1023
+
+
+@scalar
+def larger(a: float, b: float) -> float:
+    """NaN if either is, which `max` does not promise."""
+    return a if (a > b) | (a != a) else b
+
+
+@scalar
+def smaller(a: float, b: float) -> float:
+    return a if (a < b) | (a != a) else b
+
+
+@scalar
+def softplus(x: float) -> float:
+    return larger(x, 0.0) + _log1p(_exp(-abs(x)))
+
+
+@scalar
+def sigmoid(x: float) -> float:
+    power = _exp(-abs(x))
+    return (power if x < 0 else 1.0) / (1 + power)
+
+
+@scalar
+def entropy(share: float) -> float:
+    """For a share strictly between 0 and 1."""
+    return -share * _log(share) - (1 - share) * _log(1 - share)
+
+
+@scalar
+def _exp(x: float) -> float:
+    """For x of 0 or less: `2^k exp(r)`, with r at most half of log 2."""
+    x = x if x > _LEAST_POWER else _LEAST_POWER
+    k = np.rint(x * (1 / _LOG_2))
+    r = (x - k * _LOG_2_HIGH) - k * _LOG_2_LOW
+    scale = np.int64((np.int64(k) + _EXPONENT_BIAS) << _FRACTION_BITS).view(np.float64)
+    return float(scale * _polynomial(_EXP_SERIES, r))
+
+
+@scalar
+def _log1p(t: float) -> float:
+    """For t from 0 to 1: `log y = 2 atanh((y - 1) / (y + 1))`, with y = 1 + t or half of it."""
+    halved = 1.0 if t > 0.4 else 0.0
+    s = (t - halved) / (t + (2 + halved))
+    return s * _polynomial(_ATANH_SERIES, s * s) + halved * _LOG_2
+
+
+@scalar
+def _log(x: float) -> float:
+    """For a positive normal x: `k log 2 + log(1 + fraction)`."""
+    bits = np.float64(x).view(np.int64)
+    k = (bits >> _FRACTION_BITS) - _EXPONENT_BIAS
+    return float(k * _LOG_2 + _log1p(np.int64(bits - (k << _FRACTION_BITS)).view(np.float64) - 1))
+
+
+@scalar
+def _polynomial(series: tuple[float, ...], x: float) -> float:
+    """Horner's rule on the odd and the even powers, which need not wait for each other."""
+    odd, even, square = series[0], series[1], x * x
+    for at in range(2, len(series), 2):
+        odd, even = odd * square + series[at], even * square + series[at + 1]
+    return even + odd * x

@@ -1,0 +1,14 @@
+"""Runs the kernel's source as Python, which checks its indices and lets a fault be put in."""
+
+import sys
+
+from dam_ibp.models.dam import relaxation
+
+
+def interpret_the_kernel(monkeypatch):
+    monkeypatch.setattr(relaxation, "bound_nodes", relaxation.bound_nodes.__wrapped__)
+    for name, module in list(sys.modules.items()):
+        if name.startswith("dam_ibp.models.dam.kernel."):
+            for key, value in vars(module).items():
+                if hasattr(value, "py_func"):
+                    monkeypatch.setattr(module, key, value.py_func)

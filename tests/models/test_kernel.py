@@ -1,0 +1,89 @@
+"""The compiled kernel's parts. `test_relaxation.py` holds the whole to the plain reference."""
+
+import itertools
+import math
+
+import numba
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from dam_ibp.data.examples import Example
+from dam_ibp.models.dam.kernel import jit
+from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
+from dam_ibp.models.dam.kernel.elementary import entropy, larger, sigmoid, smaller, softplus
+from dam_ibp.verify.nodes import Nodes
+from dam_ibp.verify.options import Options
+from tests import toy
+from tests.interpreted import interpret_the_kernel
+
+ROUNDING = 2.0**-53
+
+
+@numba.njit
+def elementary(inputs, shares):
+    found = np.empty((5, len(inputs)))
+    for at, x in enumerate(inputs):
+        found[0, at], found[1, at], found[2, at] = softplus(x), sigmoid(x), entropy(shares[at])
+        found[3, at], found[4, at] = larger(x, shares[at]), smaller(x, shares[at])
+    return found
+
+
+@numba.njit
+def greatest(terms, least, most):
+    return largest_sum(terms, Node(terms, terms, least, most))
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="needs a float wider than 64 bits")
+def test_the_functions_err_by_half_of_the_roundings_that_are_spare():
+    random = np.random.default_rng(0)
+    x = np.concatenate([random.normal(0, 2, 100_000), random.uniform(-199, 199, 100_000), [0]])
+    shares = (1 / (1 + np.exp(-x / 7))).clip(1e-12, 1 - 1e-12)
+    found, wide, p = elementary(x, shares), x.astype(np.longdouble), shares.astype(np.longdouble)
+    assert np.abs(found[0] / np.logaddexp(0, wide) - 1).max() < 8 * ROUNDING
+    assert np.abs(found[1] * (1 + np.exp(-wide)) - 1).max() < 8 * ROUNDING
+    assert np.abs(found[2] + p * np.log(p) + (1 - p) * np.log1p(-p)).max() < 8 * ROUNDING
+
+
+def test_huge_inputs_saturate_and_nan_is_never_dropped():
+    x = np.array([-np.inf, -1e300, -800, 800, 1e300, np.inf, np.nan, 1])
+    found = elementary(x, np.array([0.5] * 7 + [np.nan]))
+    assert_allclose(found[0, :7], [0, 0, 0, 800, 1e300, np.inf, np.nan], atol=1e-80)
+    assert_allclose(found[1, :6], [0, 0, 0, 1, 1, 1], atol=1e-80)
+    assert np.isnan(found[3:, 6:]).all()
+
+
+@given(st.lists(st.integers(-3, 3), min_size=1, max_size=7), st.data())
+def test_the_largest_sum_is_that_of_enumeration(terms, data):
+    least, most = sorted(data.draw(st.integers(1, len(terms))) for _ in range(2))
+    choices = (itertools.combinations(terms, size) for size in range(least, most + 1))
+    expected = max(map(sum, itertools.chain(*choices)))
+    assert greatest(np.array(terms, float), least, most) == expected
+    assert math.isnan(greatest(np.array([*terms, np.nan]), least, most))
+
+
+def test_machine_code_gives_what_the_source_does(monkeypatch):
+    example = Example((" ".join(toy.WORDS[:6]), " ".join(toy.WORDS[3:7])))
+    [[case]] = toy.classifier(1).cases([example], Options("none"))
+    keep, free = np.array([[[1] * 6, [1, 0, 1, 1, 1, 1]], [[1] * 6, [0, 0, 1, 1, 0, 1]]], bool)
+    nodes = Nodes(keep, free, np.array([1, 2]), np.array([5, 2]))
+    compiled = case.bounder(nodes)
+    interpret_the_kernel(monkeypatch)
+    for fast, slow in zip(compiled, case.bounder(nodes), strict=True):
+        assert_allclose(fast, slow, rtol=1e-4, atol=1e-7)
+
+
+def test_a_change_to_any_source_is_compiled_again(tmp_path, monkeypatch, logged):
+    (tmp_path / "kernel").mkdir()
+    (tmp_path / "tail.py").touch()
+    monkeypatch.setattr(jit, "__file__", tmp_path / "kernel/jit.py")
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def compilations(callee):
+        (tmp_path / "kernel/callee.py").write_text(callee)
+        assert jit.entry(lambda x: x + 1)(1) == 2
+        return logged.text.count("compiling")
+
+    assert [compilations(source) for source in ("old", "old", "new")] == [1, 1, 2]
