@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 
 from tests import toy
 
@@ -56,13 +57,14 @@ def workplace(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, workplace):
+def test_the_examples_run(page, workplace, eager):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
     commands = [match for line in lines if (match := COMMAND.fullmatch(line))]
     for name, flags in (match.groups() for match in commands):
         main = importlib.import_module(f"dam_ibp.cli.{name}").main
         sweep = " --sweep_phase_in_steps=1 --sweep_loss_weights=1" * ("sweep" in flags)
         assert main(shlex.split(f"{flags} {SHORTER[name]}{sweep}", comments=True)) == 0, flags
+    tf.config.run_functions_eagerly(False)
     names = {}
     for block in blocks(page, "python"):
         exec(block, names)

@@ -1,6 +1,7 @@
 """Sets up the process as a command wants it. The library itself changes none of these settings."""
 
 import contextlib
+import gc
 import logging
 import os
 import re
@@ -42,7 +43,7 @@ def start_tensorflow(op_threads: int | None = None, parallel_ops: int | None = N
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if has_gpu else "3")
     # oneDNN compiles a kernel for each new shape: no faster here, and 600 MB larger.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-    with _captured_stderr() as noise:
+    with _captured_stderr() as noise, _uncollected():
         import tensorflow as tf
 
         gpus = tf.config.list_physical_devices("GPU")
@@ -88,6 +89,17 @@ def _quieten() -> None:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     warnings.formatwarning = lambda message, *where, **more: f"warning: {message}\n"
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """Modules live to the end. Searching them for garbage is a fifth of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ from tests import toy
 PUBLISHED = toy.ROOT / "docs" / "tables"
 
 
-def test_rows_are_trained_measured_and_not_run_again(tmp_path, capsys):
+def test_rows_are_trained_measured_and_not_run_again(tmp_path, capsys, eager):
     toy.write_corpora(tmp_path)
     (quick := tmp_path / "quick.cfg").write_text(
         "\n".join([*toy.QUICK, "--steps=10", "--warmup_steps=5"])
@@ -85,7 +85,7 @@ def test_the_shipped_models_are_the_ones_measured(model, name):
     assert storage.load(model).fingerprint() == row["model_sha256"]
 
 
-def test_the_papers_protocol_runs(tmp_path):
+def test_the_papers_protocol_runs(tmp_path, eager):
     toy.write_corpora(tmp_path)
     (glove := tmp_path / "glove.txt").write_text("dog 1 0 2\nThe 0 1 1\n. . . 1 1 1\n")
     flags = [

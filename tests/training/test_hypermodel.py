@@ -22,7 +22,7 @@ def listed(directory):
     return {name: value.number_value for name, value in start.hparams.items()}
 
 
-def test_a_stock_tuner_searches_reloads_and_exports(task_file, tmp_path):
+def test_a_stock_tuner_searches_reloads_and_exports(task_file, tmp_path, eager):
     hypermodel = dam_ibp.HyperModel(
         tmp_path,
         lambda hp: {"margin": hp.Choice("m", [0.0, 5.0]), "loss_weight": 10.0},

@@ -133,13 +133,13 @@ def test_a_warm_up_is_the_standard_run(data, trained, tmp_path):
     assert later == {k: v for k, v in CONFIG.stages(0).items() if k != "warmup"}
 
 
-def test_a_diverging_loss_saves_nothing(data, tmp_path):
+def test_a_diverging_loss_saves_nothing(data, tmp_path, eager):
     with pytest.raises(DivergenceError, match="diverged at step 2"):
         train(data, dataclasses.replace(BRIEF, learning_rate=1e30), tmp_path)
     assert not (tmp_path / "model.json").exists()
 
 
-def test_choice_and_patience_start_after_the_phase_in(data, tmp_path, monkeypatch):
+def test_choice_and_patience_start_after_the_phase_in(data, tmp_path, monkeypatch, eager):
     first = [(1.0, 1.0), (0.9, 0.9), (0.9, 0.0), (0.9, 0.0)]
     figures = iter([*first, (0.6, 0.2), (0.7, 0.2), (0.4, 0.4), (0.9, 0.1)])
 

@@ -1,5 +1,11 @@
 """The figures that choose a model during training."""
 
+import dataclasses
+import functools
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 import tensorflow as tf
 
@@ -14,42 +20,66 @@ from dam_ibp.models.trainable import Figures, Weights
 from dam_ibp.verify.options import TOLERANCE
 
 
+class _Question(NamedTuple):
+    """The settings that the figures depend on."""
+
+    side: str
+    max_deletions: int | None
+    tight: bool
+    fold: bool
+    single_deletions: bool
+
+
 class Validator:
     """Measures weights on the validation pairs. It computes in float32, and so proves nothing."""
 
     def __init__(self, architecture: Architecture, config: DamConfig, pairs: EncodedPairs) -> None:
-        self._network = DecomposableAttention(architecture)
-        self._config, self._pairs = config, pairs
-        signature = [batch_signature(architecture.vector_size)]
-        self._measure = tf.function(self._figures, input_signature=signature, autograph=False)
+        tight, single = config.bound == "tight", SINGLE_DELETIONS in config.shown_figures
+        question = _Question(config.side, config.max_deletions, tight, config.fold, single)
+        without_dropout = dataclasses.replace(architecture, dropout=0.0, late_dropout=0.0)
+        self._network, self._measure = _traced(without_dropout, question, threading.get_ident())
+        self._pairs = pairs
 
     def __call__(self, weights: Weights) -> Figures:
         self._network.set_weights(weights)
         parts = [self._measure(self._pairs.batch(group)) for group in self._pairs.groups()]
         return {name: float(np.concatenate([p[name] for p in parts]).mean()) for name in parts[0]}
 
-    def _figures(self, batch: Batch) -> dict[str, Tensor]:
-        network, config, label = self._network, self._config, batch["label"]
-        alignment = network.align(batch, config.side)
-        deletions = allowed_deletions(alignment.mask, max_deletions=config.max_deletions)
-        tight = config.bound == "tight"
-        features = network.features(
-            bounds.box(
-                network, alignment, config.side, tight=tight, max_deletions=config.max_deletions
-            )
+
+@functools.lru_cache(maxsize=16)
+def _traced(
+    architecture: Architecture, question: _Question, thread: int
+) -> tuple[DecomposableAttention, Callable[[Batch], dict[str, Tensor]]]:
+    """Tracing takes seconds, so a thread's stages and trials share one network and its graph."""
+    network, signature = (
+        DecomposableAttention(architecture),
+        batch_signature(architecture.vector_size),
+    )
+    return network, tf.function(
+        lambda batch: _figures(network, question, batch), [signature], autograph=False
+    )
+
+
+def _figures(network: DecomposableAttention, asked: _Question, batch: Batch) -> dict[str, Tensor]:
+    label, alignment = batch["label"], network.align(batch, asked.side)
+    deletions = allowed_deletions(alignment.mask, max_deletions=asked.max_deletions)
+    features = network.features(
+        bounds.box(
+            network, alignment, asked.side, tight=asked.tight, max_deletions=asked.max_deletions
         )
-        logits = network.classify(features.nominal)[:, 0]
-        correct = tf.equal(tf.argmax(logits, -1, label.dtype), label)
-        threshold = confidence(logits, label) - TOLERANCE
-        upper = bounds.upper_confidence(network, features, label, config.fold)[:, 0]
-        figures = {
-            "accuracy": correct,
-            "verified_accuracy": correct & ((upper <= threshold) | (deletions.most < 1)),
-            "nll": tf.nn.sparse_softmax_cross_entropy_with_logits(label, logits),
-        }
-        if SINGLE_DELETIONS in config.shown_figures:
-            keep, valid = attacks.single_deletions(alignment.mask, deletions)
-            reduced = confidence(attacks.scorer(network, alignment, config.side)(keep), label)
-            passed = tf.reduce_all((reduced <= threshold[:, None]) | ~valid, 1)
-            figures[SINGLE_DELETIONS] = correct & passed
-        return {name: tf.cast(value, tf.float64) for name, value in figures.items()}
+    )
+    logits = network.classify(features.nominal)[:, 0]
+    correct = tf.equal(tf.argmax(logits, -1, label.dtype), label)
+    threshold = confidence(logits, label) - TOLERANCE
+    upper = bounds.upper_confidence(network, features, label, asked.fold)[:, 0]
+    figures = {
+        "accuracy": correct,
+        "verified_accuracy": correct & ((upper <= threshold) | (deletions.most < 1)),
+        "nll": tf.nn.sparse_softmax_cross_entropy_with_logits(label, logits),
+    }
+    if asked.single_deletions:
+        keep, valid = attacks.single_deletions(alignment.mask, deletions)
+        reduced = confidence(attacks.scorer(network, alignment, asked.side)(keep), label)
+        passed = tf.reduce_all((reduced <= threshold[:, None]) | ~valid, 1)
+        figures[SINGLE_DELETIONS] = correct & passed
+    return {name: tf.cast(value, tf.float64) for name, value in figures.items()}
