@@ -183,6 +183,12 @@ class Case(abc.ABC):
         """The witness of a violated case, or None if it does not stand a last check."""
         return self.best
 
+    def replayed(self, logits: Logits) -> Reduction | None:
+        """The witness, given its logits from a second run. Any difference counts against it."""
+        again = float(confidence(logits.values[0], self.target))
+        stands = again - abs(again - self.best.confidence) > self.witness_above
+        return Reduction(self.best.keep, again) if stands else None
+
     def unfinished(self, reason: str = "incomplete") -> Outcome:
         """The outcome if reductions may be left unexamined."""
         if self.violated:

@@ -1,11 +1,14 @@
 """Audits of a tiny transformer, held to transformers itself."""
 
 import csv
+import http.server
 import json
 import shutil
 import subprocess
 import sys
+import threading
 
+import huggingface_hub
 import numpy as np
 import pytest
 
@@ -118,6 +121,27 @@ def test_a_folder_that_is_not_whole(folder, tmp_path, lost, message):
     torch.save({}, copy / "pytorch_model.bin")
     with pytest.raises(dam_ibp.InputError, match=message):
         dam_ibp.load(f"hf:{copy}")
+
+
+def test_a_name_that_the_hub_does_not_know(monkeypatch):
+    class EmptyHub(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(404)
+            self.send_header("X-Error-Code", "RepoNotFound")
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        address = (
+            f"http://127.0.0.1:{hub.server_port}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
+        )
+        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", address)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        with pytest.raises(
+            dam_ibp.InputError, match=r"hf:no/such: .* not a valid model identifier"
+        ):
+            dam_ibp.load("hf:no/such")
+        hub.shutdown()
 
 
 def test_without_the_extra_the_message_names_it():

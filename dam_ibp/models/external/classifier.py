@@ -40,6 +40,9 @@ class ExternalClassifier(Classifier):
     def logits(self, texts: list[Texts]) -> np.ndarray:
         """Returns float64 `[texts, classes]`, for any number of texts."""
 
+    def rounded(self, logits: np.ndarray) -> Logits:
+        return Logits(logits, self.rounding * (1 + np.abs(logits).max(1)))
+
     def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Case]]:
         if options.method.bound and not options.method.scores:
             raise InputError(
@@ -73,7 +76,7 @@ class ExternalCase(Case):
         self._model = model
         texts = [words.Words(text) for text in example.texts]
         tokens = [text.tokens for text in texts]
-        super().__init__(example, tokens, model.labels, self._rounded(nominal[None]), options)
+        super().__init__(example, tokens, model.labels, self._model.rounded(nominal[None]), options)
         self._words = texts[self.side]
         # Deleting either "very" of "very very good" leaves the same string.
         self._answers: dict[str, np.ndarray] = {}
@@ -85,11 +88,8 @@ class ExternalCase(Case):
         texts = [self.text(row) for row in keep]
         if new := list(dict.fromkeys(text for text in texts if text not in self._answers)):
             self._answers.update(zip(new, self._ask(new), strict=True))
-        return self._rounded(np.array([self._answers[text] for text in texts]))
+        return self._model.rounded(np.array([self._answers[text] for text in texts]))
 
     def _ask(self, texts: list[str], alone: bool = False) -> np.ndarray:
         inputs = [self.example.with_text(self.side, text).texts for text in texts]
         return self._model.batcher.ask(inputs, alone)
-
-    def _rounded(self, logits: np.ndarray) -> Logits:
-        return Logits(logits, self._model.rounding * (1 + np.abs(logits).max(1)))

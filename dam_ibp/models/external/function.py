@@ -13,7 +13,6 @@ from dam_ibp.models.external import scores
 from dam_ibp.models.external.batcher import Texts
 from dam_ibp.models.external.classifier import ExternalCase, ExternalClassifier
 from dam_ibp.verify.case import Case, Reduction
-from dam_ibp.verify.logits import confidence
 from dam_ibp.verify.options import Options
 
 # From a list of strings, or of (premise, hypothesis), to a score for each class of each.
@@ -93,6 +92,5 @@ class _FunctionCase(ExternalCase):
 
     def witness(self) -> Reduction | None:
         """Replays the witness alone, as its score may have depended on the rest of its batch."""
-        keep, found = self.best
-        alone = float(confidence(self._ask([self.text(keep)], alone=True)[0], self.target))
-        return Reduction(keep, alone) if alone - abs(alone - found) > self.witness_above else None
+        alone = self._ask([self.text(self.best.keep)], alone=True)
+        return self.replayed(self._model.rounded(alone))

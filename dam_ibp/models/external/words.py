@@ -25,13 +25,14 @@ class Words:
     """A text whose `tokens` know their `spans` in it."""
 
     def __init__(self, text: str) -> None:
-        self.text, self.tokens = text, split(text)
+        self.text = text
         self.spans: list[tuple[int, int]] = []
         end = 0
         for piece in _BOUNDARY.split(text):
             end += len(piece)
             if not _GAP.fullmatch(piece):
                 self.spans.append((end - len(piece), end))
+        self.tokens = [text[start:end] for start, end in self.spans]
         edges = [0, *itertools.chain(*self.spans), len(text)]
         # Gap i comes before token i, and the last one ends the text.
         self._gaps = [text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)]

@@ -59,7 +59,7 @@ class Ceiling:
         >>> Ceiling(1.0, (1, 1), (0, 0), (1, 1), (0, 0)).bound(3.0, 10, np.array([5, 1])).round(2)
         array([2.31, 0.7 ])
         """
-        lowered = height + (self.length(np.maximum(left, 1)) - self.length(words))
+        lowered = height + (self.length(np.maximum(left, 1)) - self.length(np.maximum(words, 1)))
         return np.maximum(FLOOR, lowered) + _ROUNDING * (1 + np.abs(height))
 
     def guard(self, base: Logits, heights: np.ndarray) -> Logits:

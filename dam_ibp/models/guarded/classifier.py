@@ -17,7 +17,7 @@ from dam_ibp.models.guarded.ceiling import Ceiling
 from dam_ibp.models.guarded.evidence import Evidence
 from dam_ibp.verify.case import Case, Reduction
 from dam_ibp.verify.classifier import Classifier
-from dam_ibp.verify.logits import Logits, confidence
+from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.options import Options
 
 T = TypeVar("T")
@@ -51,8 +51,7 @@ class GuardedClassifier(Classifier):
         return self.ceiling.heights(*self.evidence(texts))
 
     def guard(self, base_logits: np.ndarray, heights: np.ndarray) -> Logits:
-        error = self.base.rounding * (1 + np.abs(base_logits).max(1))
-        return self.ceiling.guard(Logits(base_logits, error), heights)
+        return self.ceiling.guard(self.base.rounded(base_logits), heights)
 
     def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Case]]:
         guarded = self.inputs[self.evidence.side]
@@ -138,9 +137,7 @@ class GuardedCase(Case):
         """A function's witness is replayed alone, as its batch may have had a hand in it."""
         if self._model.base.provable:
             return self.best
-        keep, found = self.best
-        alone = float(confidence(self._ask(keep[None], alone=True).values[0], self.target))
-        return Reduction(keep, alone) if min(alone, found) > self.witness_above else None
+        return self.replayed(self._ask(self.best.keep[None], alone=True))
 
     def _ask(self, keep: np.ndarray, alone: bool = False) -> Logits:
         model, texts = self._model, self._texts(keep)
