@@ -4,11 +4,12 @@ With y the base model's label, b its log-odds, and n the words of the text that 
 
     ceiling_y  = evidence_scale_y * evidence_y + evidence_offset_y + length(n)
     length(n)  = rate * (log n + min(0, log(n / short)))
-    confidence = max(FLOOR, min(base_scale_y * b + base_offset_y, ceiling_y))
+    c          = base_scale_y * b + base_offset_y - discount * ceiling_y
+    confidence = max(FLOOR, min(c, ceiling_y))
 
 Confidence is the log-odds of y against all other classes together. So at FLOOR > 0 it has over half
 of the probability, however many classes there are. It stays the label, and wherever another class
-is the label, the confidence in y is below 0.
+is the label, the confidence in y is below 0. The bound holds whatever c is.
 """
 
 import dataclasses
@@ -33,10 +34,13 @@ class Ceiling:
     base_scale: tuple[float, ...]
     base_offset: tuple[float, ...]
     short: float = 1.0
+    discount: float = 0.0
 
     def __post_init__(self) -> None:
-        rate, *by_class, short = dataclasses.astuple(self)
-        if not (np.isfinite(np.array(by_class, float)).all() and math.isfinite(rate + short)):
+        rate, *by_class, short, discount = dataclasses.astuple(self)
+        if not (
+            np.isfinite(np.array(by_class, float)).all() and math.isfinite(rate + short + discount)
+        ):
             raise ValueError("a ceiling's numbers must be finite")
         # With a negative one the ceiling would rise when words go.
         if min(rate, short - 1, *self.evidence_scale, *self.base_scale) < 0:
@@ -73,12 +77,14 @@ class Ceiling:
         scale, offset = (np.take(each, label) for each in (self.base_scale, self.base_offset))
         height = heights[rows, label]
         with np.errstate(invalid="ignore", over="ignore"):
+            offset = offset - self.discount * height
             least, confidence, most = (
                 np.maximum(FLOOR, np.minimum(scale * (log_odds + error) + offset, height))
                 for error in (-base.error, 0, base.error)
             )
             lead = log_odds - logits.max(1)
-        error = np.maximum(most - confidence, confidence - least) + _ROUNDING * (1 + np.abs(height))
+        error = np.maximum(most - confidence, confidence - least)
+        error += _ROUNDING * (1 + np.abs(height)) * (1 + abs(self.discount))
         # If rounding may have chosen the label, the confidence may as well be another class's.
         swing = 2 * np.maximum(FLOOR, heights.max(1)) + math.log(heights.shape[1])
         error = np.where(lead > base.error, error, swing)

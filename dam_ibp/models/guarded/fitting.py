@@ -1,7 +1,8 @@
 """Fits a ceiling to a base model, on labelled examples that neither network was trained on.
 
 Where the ceiling binds, the base model's own confidence is lost. So the examples that are left
-unproved should be the ones that it is least sure of: many of them are wrong anyway.
+unproved should be ones that it is unsure of, as many of them are wrong anyway, and of those the
+ones with a high ceiling, which would rank them above many that are right.
 """
 
 import dataclasses
@@ -17,6 +18,8 @@ from dam_ibp.verify.options import TOLERANCE
 
 # How many times steeper than calibrated the base model's confidence may climb to the ceiling.
 _STEEPNESS = (1, 2, 4, 8, 16, 32)
+# A ceiling that is higher by 1 counts as so much less of the base model's calibrated log-odds.
+_DISCOUNT = 0.4
 _LARGEST_LOG_ODDS = 50.0
 # Holds a class with few examples near the others, and all near 0 if there is no mistake.
 _CLASS_PENALTY, _SHARED_PENALTY = 0.5, 0.01
@@ -80,10 +83,15 @@ def place(ceiling: Ceiling, sample: Sample, proved_share: float) -> Ceiling:
     scale, offset, calibrated = _calibrate(sample)
 
     def placed(steepness: float) -> Ceiling:
-        gaps = np.sort((needed - steepness * calibrated)[provable] if provable.any() else [0.0])
+        gaps = needed - steepness * (calibrated - _DISCOUNT * height)
+        gaps = np.sort(gaps[provable] if provable.any() else [0.0])
         shift = gaps[min(int(np.ceil(proved_share * len(needed))), len(gaps)) - 1]
-        line = _numbers(steepness * scale), _numbers(steepness * offset + shift)
-        return dataclasses.replace(ceiling, base_scale=line[0], base_offset=line[1])
+        return dataclasses.replace(
+            ceiling,
+            base_scale=_numbers(steepness * scale),
+            base_offset=_numbers(steepness * offset + shift),
+            discount=steepness * _DISCOUNT,
+        )
 
     return min(map(placed, _STEEPNESS), key=lambda each: measure(each, sample)["nll"])
 

@@ -46,8 +46,9 @@ def load(directory: Path, record: dict[str, Any], base: str | None = None) -> Gu
     with parts.fields_of(directory):
         numbers = dict(record["ceiling"])
         rate, short = float(numbers.pop("rate")), float(numbers.pop("short"))
+        discount = float(numbers.pop("discount", 0))
         by_class = {name: tuple(map(float, row)) for name, row in numbers.items()}
-        ceiling = Ceiling(rate, **by_class, short=short)
+        ceiling = Ceiling(rate, **by_class, short=short, discount=discount)
         pin, training = Pin(**record["base"]), record["training"]
         if len(ceiling.base_scale) != len(labels) or not isinstance(pin.name, str):
             raise ValueError("'ceiling' or 'base'")

@@ -58,6 +58,6 @@ def confidence(model, texts, target):
     ceiling += numbers.rate * np.log(count * min(1, count / numbers.short))
     rivals = np.delete(logits, label)
     own = numbers.base_scale[label] * (logits[label] - logsumexp(rivals))
-    guarded = max(0.01, min(own + numbers.base_offset[label], ceiling))
+    guarded = max(0.01, min(own + numbers.base_offset[label] - numbers.discount * ceiling, ceiling))
     moved = np.insert(rivals - rivals.max(), label, logsumexp(rivals - rivals.max()) + guarded)
     return moved[target] - logsumexp(np.delete(moved, target))

@@ -62,7 +62,7 @@ def guarded(base, inputs=PAIR, side=0, examples=PAIRS):
     scale = 0.5 / found.std(0)
     offset = 1 - scale * found.mean(0)
     return GuardedClassifier(
-        base, evidence, Ceiling(1.0, tuple(scale), tuple(offset), ones, ones, short=2.5)
+        base, evidence, Ceiling(1.0, tuple(scale), tuple(offset), ones, ones, 2.5, discount=0.3)
     )
 
 
