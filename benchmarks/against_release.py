@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
 PAIR = ("--premise=A black cat watches a white dog.", "--hypothesis=An animal is outside.")
@@ -46,16 +47,25 @@ def start(ours, theirs):
         print(f"{name}: {value:.2f} s, {value / least[0]:.2f} imports", flush=True)
 
 
+class Run(NamedTuple):
+    cpu: float
+    wall: float
+    verifying: float  # the wall time that the summary gives, which is without start-up
+    records: list[dict]
+
+
 def verify(command, threads):
     with tempfile.TemporaryDirectory() as folder:
-        output, data = Path(folder, "out.jsonl"), Path(os.environ["DAM_IBP_DATA"], "nli")
+        output, summary = Path(folder, "out.jsonl"), Path(folder, "summary.json")
+        data = Path(os.environ["DAM_IBP_DATA"], "nli")
         flags = ("--dataset=snli", f"--data_dir={data}", f"--threads={threads}")
-        times = seconds(*command, *flags, f"--output={output}")
-        return *times, [json.loads(line) for line in output.read_bytes().splitlines()]
+        times = seconds(*command, *flags, f"--output={output}", f"--summary={summary}")
+        records = [json.loads(line) for line in output.read_bytes().splitlines()]
+        return Run(*times, json.loads(summary.read_bytes())["seconds"], records)
 
 
 def one(ours, theirs):
-    (new_time, _, new), (old_time, _, old) = verify(ours, 1), verify(theirs, 1)
+    (new_time, *_, new), (old_time, *_, old) = verify(ours, 1), verify(theirs, 1)
     print(f"one thread: {new_time:.0f} s against {old_time:.0f} s, {old_time / new_time:.2f} times")
     for name, records in (("now", new), ("release", old)):
         verdicts = collections.Counter((r["verdict"], r["reason"]) for r in records)
@@ -67,12 +77,15 @@ def one(ours, theirs):
 
 
 def two(ours, theirs):
-    single, double = (verify(ours, threads)[1] for threads in (1, 2))
-    print(f"two cores: {double:.0f} s against {single:.0f} s, {single / double:.2f} times")
+    runs = [verify(ours, threads) for threads in (1, 2)]
+    for clock in ("wall", "verifying"):
+        single, double = (getattr(run, clock) for run in runs)
+        print(f"two cores, {clock}: {double:.0f} s against {single:.0f} s, {single / double:.2f}")
 
 
 def main(checkout, python, pairs, *parts):
     commands = [(sys.executable, ROOT / "evaluate.py"), (python, Path(checkout, "evaluate.py"))]
+    seconds(*commands[0], f"--input={ROOT}/docs/examples.csv")  # compiles the kernel, once
     for part in (start, one, two):
         if part.__name__ in parts or not parts:
             part(*((*command, f"--limit={pairs}") for command in commands))
