@@ -145,12 +145,13 @@ def _migrated(
     finished = zip(records, source, strict=False)
     while chunk := list(itertools.islice(finished, classifier.chunk)):
         proved = [example for record, example in chunk if record["verdict"] == "proved"]
-        again = verify(classifier, proved, options, threads)
-        redone = {result.row: result.to_record() for result in again}
+        redone = {result.row: result for result in verify(classifier, proved, options, threads)}
         for record, example in chunk:
-            texts = dict(zip(example.inputs, example.texts, strict=True))
-            kept = {"texts": texts, "raising_tokens": None, **record}
-            yield {**kept, **redone.get(example.row, {}), "id": record["id"]}
+            if record["verdict"] == "proved":
+                yield {**redone[example.row].to_record(), "id": record["id"]}
+            else:
+                texts = dict(zip(example.inputs, example.texts, strict=True))
+                yield {"texts": texts, "raising_tokens": None, **record}
 
 
 def _skipped(source: ExampleSource, limit: int | None) -> int:
