@@ -93,7 +93,7 @@ def _quieten() -> None:
 
 @contextlib.contextmanager
 def _uncollected() -> Iterator[None]:
-    """Modules live to the end. Searching them for garbage is a fifth of a short run."""
+    """Modules live to the end. Searching them for garbage only slows the start and the exit."""
     gc.disable()
     try:
         yield
