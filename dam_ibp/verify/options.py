@@ -13,9 +13,9 @@ import numpy as np
 from dam_ibp.data.examples import PAIR, SINGLE
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.files.errors import InputError
+from dam_ibp.verify.rule import TOLERANCE
 from dam_ibp.verify.verifiers import VERIFIERS, Verifier
 
-TOLERANCE = 1e-4
 SIDES = (*PAIR, *SINGLE)
 
 
