@@ -16,7 +16,6 @@ import tqdm
 
 from dam_ibp.data.example_file import ExampleFile
 from dam_ibp.data.examples import ExampleSource, noun
-from dam_ibp.data.label_order import OrderCheck
 from dam_ibp.files import atomic
 from dam_ibp.files.journal import Record, journal_beside
 from dam_ibp.report.records import write_records
@@ -59,9 +58,7 @@ def evaluate(
         "input_sha256": source.fingerprint(),
     }
     tally, unspaced = Tally(), caveats.UnspacedScripts(job["side"])
-    reader = source.label_reader if isinstance(source, ExampleFile) else None
-    order = OrderCheck(reader, classifier.labels)
-    listeners = [tally.add, unspaced.add, order.add, *([on_record] if on_record else [])]
+    listeners = [tally.add, unspaced.add, *([on_record] if on_record else [])]
     if outputs.report:
         from dam_ibp.report.verification import Report  # matplotlib is slow to import
 
@@ -114,7 +111,6 @@ def evaluate(
             "warnings": [
                 *caveats.ignored_side(classifier, source, options, limit),
                 *unspaced.warnings(),
-                *order.warnings(),
             ],
         }
         if outputs.output and journal:
