@@ -15,10 +15,19 @@ Limit: TypeAlias = int | Tensor | None
 
 
 class Deletions(NamedTuple):
-    """A reduction deletes from 1 to `most` `[batch]` of the `deletable` `[batch, words]` words."""
+    """A reduction deletes from 1 to `max_deleted` of the `deletable` words."""
 
-    deletable: Tensor
-    most: Tensor
+    deletable: Tensor  # [batch, words]
+    max_deleted: Tensor  # [batch]
+
+    @property
+    def vacuous(self) -> Tensor:
+        """Marks the sentences that have no reduction, `[batch]`."""
+        return self.max_deleted < 1
+
+    @property
+    def most(self) -> Tensor:
+        return self.max_deleted
 
 
 def allowed_deletions(
@@ -29,13 +38,13 @@ def allowed_deletions(
     if null:
         words &= tf.range(tf.shape(words)[1]) > 0
     deletable = words if protected is None else words & ~tf.cast(protected, tf.bool)
-    most = tf.minimum(count(deletable), tf.maximum(count(words) - 1, 0))
+    max_deleted = tf.minimum(count(deletable), tf.maximum(count(words) - 1, 0))
     if max_deletions is None:
-        return Deletions(deletable, most)
+        return Deletions(deletable, max_deleted)
     if isinstance(max_deletions, numbers.Integral):
         max_deletions = min(int(max_deletions), tf.int32.max)
     # A limit past int32 would wrap round, to one that allows nothing and so proves anything.
-    limit = tf.minimum(tf.cast(most, tf.float64), tf.cast(max_deletions, tf.float64))
+    limit = tf.minimum(tf.cast(max_deleted, tf.float64), tf.cast(max_deletions, tf.float64))
     return Deletions(deletable, tf.cast(limit, tf.int32))
 
 

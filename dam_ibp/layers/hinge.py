@@ -25,6 +25,18 @@ def hinge(reduced: Tensor, nominal: Tensor, kind: str, margin: float) -> Tensor:
     return tf.math.log1p(5 * tf.nn.relu(reduced - nominal + margin))
 
 
+def ibp_loss(upper: Tensor, nominal: Tensor, vacuous: Tensor, kind: str, margin: float) -> Tensor:
+    """Each example's `hinge` on its `upper` bound. A `vacuous` one has no reduction, and costs 0.
+
+    All three are `[batch]`, and so is the result.
+
+    >>> upper, vacuous = tf.constant([2.2, 2.2]), tf.constant([False, True])
+    >>> [round(float(cost), 3) for cost in ibp_loss(upper, 2.0, vacuous, "log_odds", margin=0)]
+    [0.693, 0.0]
+    """
+    return tf.where(vacuous, tf.zeros_like(upper), hinge(upper, nominal, kind, margin))
+
+
 def progress(optimizer: keras.Optimizer, phase_in_steps: int, warmup_steps: int = 0) -> Tensor:
     """How far the phase-in is at the step about to be taken: 0 in the warm-up, then up to 1."""
     steps = tf.cast(optimizer.iterations, tf.float32) + (1 - warmup_steps)
