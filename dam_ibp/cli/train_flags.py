@@ -20,7 +20,7 @@ def define() -> flags.FlagValues:
     options.define_data_flags(values)
     flags.DEFINE_enum("kind", DEFAULT_KIND, list(KINDS), "The kind of model.", flag_values=values)
     for kind in KINDS.values():
-        _define_settings(values, kind)
+        _define_settings(values, kind.config)
 
     flag = options.Definer(values, SweepConfig())
     flag.choice("sweep", ("grid", "hyperband"), "Tune the loss weight and phase-in length.")
@@ -38,7 +38,7 @@ def _define_settings(values: flags.FlagValues, kind: type[TrainingConfig]) -> No
             continue
         own_type, *_ = typing.get_args(types[name]) or (types[name],)
         if setting.choices:
-            each = (other.settings().get(name, setting).choices for other in KINDS.values())
+            each = (other.config.settings().get(name, setting).choices for other in KINDS.values())
             choices = list(dict.fromkeys(choice for some in each for choice in some))
             flag.choice(name, choices, setting.help)
         elif own_type is bool:
@@ -60,7 +60,7 @@ def read(values: flags.FlagValues) -> tuple[DataConfig, TrainingConfig, SweepCon
     if not weights or not all(0 <= value < float("inf") for value in weights + lengths):
         raise flags.Error("a sweep needs one loss weight or more, and no negative values.")
     # A flag that is not given takes the default of the chosen kind.
-    names = {name for kind in KINDS.values() for name in kind.settings()}
+    names = {name for kind in KINDS.values() for name in kind.config.settings()}
     given = {name: values[name].value for name in names if values[name].present}
     try:
         _, config = split_settings({"kind": values.kind, **given})

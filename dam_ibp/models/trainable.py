@@ -48,7 +48,7 @@ class StepState(NamedTuple):
 
 
 class Trainable(abc.ABC, Generic[Config]):
-    """A kind of model that can be trained. Its config's `open` makes one for each run.
+    """A kind of model that can be trained. One is made for each run, from the run's config.
 
     `read` is called first. The other methods take the config of one stage or trial.
 

@@ -3,13 +3,10 @@
 import dataclasses
 import math
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, TypeVar, cast
+from typing import ClassVar, NamedTuple, Self, TypeVar, cast
 
 from dam_ibp.data.examples import PAIR
 from dam_ibp.files.errors import InputError
-
-if TYPE_CHECKING:
-    from dam_ibp.models.trainable import Trainable
 
 T = TypeVar("T")
 
@@ -66,6 +63,7 @@ class TrainingConfig:
     decay_share: float = setting(
         0.4, "The rate falls to 0 over this last share of the main steps.", most=1
     )
+    clip_norm: float = setting(5.0, "Gradients are clipped to this norm, or not at all if 0.")
     seed: int = setting(0, "The same seed, data and threads give the same model.")
     loss_weight: float = setting(0.3, "The weight of what --method adds to the loss.")
     phase_in_steps: int | None = setting(
@@ -104,10 +102,6 @@ class TrainingConfig:
     @classmethod
     def settings(cls) -> dict[str, Setting]:
         return {field.name: field.metadata["setting"] for field in dataclasses.fields(cls)}
-
-    def open(self) -> "Trainable":
-        """Imports this kind's training code, and loads what a run starts from."""
-        raise NotImplementedError
 
     def check(self, inputs: tuple[str, ...]) -> None:
         """Raises `InputError` for what can be seen to be wrong without TensorFlow."""

@@ -2,24 +2,44 @@
 
 import dataclasses
 import os
+import pkgutil
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from dam_ibp.data.example_file import ExampleFormat
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.dam.training.config import DamConfig
 from dam_ibp.models.guarded.config import GuardConfig
-from dam_ibp.models.trainable import TrainingData
+from dam_ibp.models.trainable import Trainable, TrainingData
 from dam_ibp.models.training_config import TrainingConfig
 
 T = TypeVar("T")
 
+
+class Kind(NamedTuple):
+    """A kind of model that can be trained: a value of `--kind`.
+
+    Attributes:
+        config: its settings. Each field is a flag.
+        trainable: its `Trainable`, as MODULE:NAME, so that flags are checked without TensorFlow.
+    """
+
+    config: type[TrainingConfig]
+    trainable: str
+
+
 DEFAULT_KIND = "dam"
-# The kinds of model that can be trained. `--kind` chooses one, and each field is a flag.
-KINDS: Mapping[str, type[TrainingConfig]] = {
-    "dam": DamConfig,
-    "guarded": GuardConfig,
+KINDS: Mapping[str, Kind] = {
+    "dam": Kind(DamConfig, "dam_ibp.models.dam.training.trainable:DamTrainable"),
+    "guarded": Kind(GuardConfig, "dam_ibp.models.guarded.training:GuardTrainable"),
 }
+
+
+def open_trainable(config: TrainingConfig) -> Trainable:
+    """Imports the training code of the config's kind, and loads what the run starts from."""
+    kind = next(kind for kind in KINDS.values() if isinstance(config, kind.config))
+    trainable: Trainable = pkgutil.resolve_name(kind.trainable)(config)
+    return trainable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,7 +101,7 @@ def split_settings(settings: Mapping[str, object]) -> tuple[DataConfig, Training
         return config(**{k: tuple(v) if isinstance(v, list) else v for k, v in given.items()})
 
     data = dataclasses.replace(take(DataConfig), format=take(ExampleFormat))
-    config = take(KINDS[kind])
+    config = take(KINDS[kind].config)
     if left:
         raise InputError(f"--{min(left)} is not a setting of --kind={kind}.")
     return data, config

@@ -19,7 +19,7 @@ from dam_ibp.models.trainable import Figures, Trainable, TrainingData
 from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.training import checkpoint
 from dam_ibp.training.checkpoint import Checkpoint
-from dam_ibp.training.config import check
+from dam_ibp.training.config import check, open_trainable
 from dam_ibp.training.data import open_vectors
 from dam_ibp.training.stage import Stage
 
@@ -105,7 +105,7 @@ def open_run(
     A sweep's worker `joins` the run of its chief, which holds the lock.
     """
     check(config, data)
-    trainable = config.open()
+    trainable = open_trainable(config)
     settings = {**dataclasses.asdict(config), **data.identity, **(more or {}), **trainable.origin}
     with contextlib.nullcontext() if joins else atomic.locked(directory):
         stored = _stored_vectors(directory, settings, type(config))

@@ -10,8 +10,6 @@ from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.trainable import StepState, Trainable
 from dam_ibp.models.training_config import TrainingConfig
 
-_CLIP_NORM = 5.0
-
 
 class Trainer(keras.Model):
     """Minimises the loss of one stage with Adam.
@@ -24,6 +22,7 @@ class Trainer(keras.Model):
         self.network = trainable.network(config)
         self.seed_generator = keras.random.SeedGenerator(config.seed)
         self._phase_in_steps = config.phase_in_steps or 0
+        self._clip_norm = config.clip_norm or None
         state = StepState(self.progress, self.seed_generator)
         self._measure = trainable.loss(self.network, config, state)
         self.means = [keras.metrics.Mean(name) for name in trainable.loss_figures]
@@ -56,7 +55,7 @@ class Trainer(keras.Model):
         with tf.GradientTape() as tape:
             figures = self._measure(batch)
         variables = self.network.trainable_variables
-        hinge.descend(self.optimizer, tape, figures["loss"], variables, _CLIP_NORM)
+        hinge.descend(self.optimizer, tape, figures["loss"], variables, self._clip_norm)
         for mean in self.means:
             mean.update_state(figures[mean.name])
         return {mean.name: mean.result() for mean in self.means}

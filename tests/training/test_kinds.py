@@ -20,12 +20,12 @@ class PriorConfig(TrainingConfig):
     temperature: float = setting(1.0, "Divides the exported logits.")
     learning_rate: float = setting(0.1, "Another default for a shared flag.")
 
-    def open(self):
-        return Prior()
-
 
 class Prior(Trainable):
     """Learns the classes' shares, and reads no text."""
+
+    def __init__(self, config):
+        pass
 
     def read(self, data, vectors):
         self.classes = len(data.labels)
@@ -55,7 +55,7 @@ class Prior(Trainable):
 
 
 def test_a_kind_is_one_line_in_the_table(tmp_path, monkeypatch, capsys):
-    monkeypatch.setitem(config.KINDS, "prior", PriorConfig)
+    monkeypatch.setitem(config.KINDS, "prior", config.Kind(PriorConfig, f"{__name__}:Prior"))
     rows = [("text", label) for label in "aaab"]
     texts = toy.write_pairs(tmp_path / "texts.csv", rows, ("text", "label"))
     flags = [f"--train_file={texts}", f"--validation_file={texts}", f"--model_dir={tmp_path}"]

@@ -1,14 +1,11 @@
 """The settings of `train.py --kind=guarded`."""
 
 import dataclasses
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from dam_ibp.files.errors import InputError
 from dam_ibp.models import storage
 from dam_ibp.models.training_config import TrainingConfig, setting
-
-if TYPE_CHECKING:
-    from dam_ibp.models.trainable import Trainable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,11 +31,6 @@ class GuardConfig(TrainingConfig):
     init_from: str | None = setting(None, "A guarded model whose evidence network is the start.")
     units: int = setting(128, "The width of the evidence network.", least=1)
     dropout: float = setting(0.1, "Dropout in the evidence network.", most=0.99)
-
-    def open(self) -> "Trainable":
-        from dam_ibp.models.guarded.training import GuardTrainable
-
-        return GuardTrainable(self)
 
     def check(self, inputs: tuple[str, ...]) -> None:
         super().check(inputs)

@@ -2,16 +2,14 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 from dam_ibp.files.errors import InputError
 from dam_ibp.models import manifest, storage
 from dam_ibp.models.training_config import TrainingConfig, setting
 
-if TYPE_CHECKING:
-    from dam_ibp.models.trainable import Trainable
-
 ACCURACY, VERIFIED, SINGLE_DELETIONS = "accuracy", "verified_accuracy", "single_deletion_accuracy"
+PAPER_VERIFIED, SATURATED = "paper_verified_accuracy", "saturated"
 
 
 class Method(NamedTuple):
@@ -110,13 +108,8 @@ class DamConfig(TrainingConfig):
     select_by: str = setting(
         VERIFIED,
         "The validation figure that chooses the model. Accuracy breaks ties.",
-        choices=(ACCURACY, VERIFIED, SINGLE_DELETIONS),
+        choices=(ACCURACY, VERIFIED, SINGLE_DELETIONS, PAPER_VERIFIED),
     )
-
-    def open(self) -> "Trainable":
-        from dam_ibp.models.dam.training.trainable import DamTrainable
-
-        return DamTrainable(self)
 
     def check(self, inputs: tuple[str, ...]) -> None:
         super().check(inputs)
@@ -176,5 +169,7 @@ class DamConfig(TrainingConfig):
     @property
     def shown_figures(self) -> tuple[str, ...]:
         # The interval bound verifies next to nothing of a model that was not trained for it.
-        chosen = () if self.select_by == VERIFIED else (self.select_by,)
+        chosen: tuple[str, ...] = () if self.select_by == VERIFIED else (self.select_by,)
+        if self.select_by == PAPER_VERIFIED:
+            chosen = (PAPER_VERIFIED, SATURATED, VERIFIED)
         return tuple(dict.fromkeys((ACCURACY, METHODS[self.method].figure, *chosen)))

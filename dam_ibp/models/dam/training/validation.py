@@ -11,13 +11,20 @@ import tensorflow as tf
 
 from dam_ibp.layers.confidence import confidence
 from dam_ibp.layers.deletions import allowed_deletions
-from dam_ibp.layers.interval import Tensor
-from dam_ibp.models.dam import attacks, bounds
+from dam_ibp.layers.interval import Interval, Tensor
+from dam_ibp.models.dam import attacks, bounds, paper_metrics
 from dam_ibp.models.dam.batching import Batch, EncodedPairs, batch_signature
 from dam_ibp.models.dam.network import Architecture, DecomposableAttention
-from dam_ibp.models.dam.training.config import SINGLE_DELETIONS, DamConfig
+from dam_ibp.models.dam.training.config import (
+    ACCURACY,
+    PAPER_VERIFIED,
+    SATURATED,
+    SINGLE_DELETIONS,
+    VERIFIED,
+    DamConfig,
+)
 from dam_ibp.models.trainable import Figures, Weights
-from dam_ibp.verify.options import TOLERANCE
+from dam_ibp.verify.rule import proof_threshold, verified
 
 
 class _Question(NamedTuple):
@@ -63,23 +70,32 @@ def _traced(
 def _figures(network: DecomposableAttention, asked: _Question, batch: Batch) -> dict[str, Tensor]:
     label, alignment = batch["label"], network.align(batch, asked.side)
     deletions = allowed_deletions(alignment.mask, max_deletions=asked.max_deletions)
-    features = network.features(
-        bounds.box(
-            network, alignment, asked.side, tight=asked.tight, max_deletions=asked.max_deletions
+    vacuous = deletions.most < 1
+
+    def bounded(tight: bool) -> Interval:
+        limit = asked.max_deletions
+        return network.features(
+            bounds.box(network, alignment, asked.side, tight=tight, max_deletions=limit)
         )
-    )
+
+    features = bounded(asked.tight)
     logits = network.classify(features.nominal)[:, 0]
     correct = tf.equal(tf.argmax(logits, -1, label.dtype), label)
-    threshold = confidence(logits, label) - TOLERANCE
+    threshold = proof_threshold(confidence(logits, label))
     upper = bounds.upper_confidence(network, features, label, asked.fold)[:, 0]
+    paper = paper_metrics.judge(
+        network, bounded(False) if asked.tight else features, label, vacuous
+    )
     figures = {
-        "accuracy": correct,
-        "verified_accuracy": correct & ((upper <= threshold) | (deletions.most < 1)),
+        ACCURACY: correct,
+        VERIFIED: correct & verified(upper, threshold, vacuous),
+        PAPER_VERIFIED: paper.verified,
+        SATURATED: paper.saturated,
         "nll": tf.nn.sparse_softmax_cross_entropy_with_logits(label, logits),
     }
     if asked.single_deletions:
         keep, valid = attacks.single_deletions(alignment.mask, deletions)
         reduced = confidence(attacks.scorer(network, alignment, asked.side)(keep), label)
-        passed = tf.reduce_all((reduced <= threshold[:, None]) | ~valid, 1)
+        passed = tf.reduce_all(verified(reduced, threshold[:, None], ~valid), 1)
         figures[SINGLE_DELETIONS] = correct & passed
     return {name: tf.cast(value, tf.float64) for name, value in figures.items()}
