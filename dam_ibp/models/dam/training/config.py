@@ -115,6 +115,8 @@ class DamConfig(TrainingConfig):
         super().check(inputs)
         if self.jit_compile and not METHODS[self.method].compiles:
             raise InputError(f"XLA cannot compile the beam search of --method={self.method}.")
+        if self.jit_compile and (self.method, self.phase_in) == ("ibp", "linear"):
+            raise InputError("XLA cannot compile --phase_in=linear, whose box changes its form.")
         if self.center_classes and (self.sign_share or self.method == "sign_consistent"):
             raise InputError("--center_classes has nothing to gain in a sign-consistent network.")
         if self.init_from:

@@ -43,12 +43,18 @@ def linear(
     """The paper's: the boxes of beta and v2 grow from their centres, and the deletions from 1."""
     final, tight = config.max_deletions or config.max_tokens, config.bound == "tight"
     deletions = 1 + tf.cast(progress * (final - 1), tf.int32)
-    boxes = bounds.beta_and_v2(
-        network, alignment, config.side, tight=tight, max_deletions=deletions
-    )
-    # They have been through one linear layer, which keeps a box's centre and scales its radius.
-    beta, v2 = (shrink(box, center_and_radius(box)[0], progress) for box in boxes)
-    return network.aggregate(alignment, config.side, beta, v2, training=True)
+
+    def box(limit: Tensor | None) -> Interval:
+        boxes = bounds.beta_and_v2(
+            network, alignment, config.side, tight=tight, max_deletions=limit
+        )
+        # They have been through one linear layer, which keeps a box's centre and scales its radius.
+        beta, v2 = (shrink(part, center_and_radius(part)[0], progress) for part in boxes)
+        return network.aggregate(alignment, config.side, beta, v2, training=True)
+
+    # Once all words but one may go, the limit changes nothing, and its sorting is 40% of a step.
+    unlimited = deletions >= tf.maximum(tf.reduce_max(count(alignment.mask)) - 2, 2)
+    return tf.cond(unlimited, lambda: box(None), lambda: box(deletions))
 
 
 BOXES = {"geometric": geometric, "linear": linear}
