@@ -14,8 +14,8 @@ from scipy.special import softmax
 
 import dam_ibp
 from dam_ibp.data.example_file import ExampleFile, ExampleFormat
+from dam_ibp.data.words import Words, split
 from dam_ibp.models import storage
-from dam_ibp.models.external.words import Words, split
 from dam_ibp.verify.logits import confidence
 
 SHORT_TEXTS, SHORT_WORDS = 20, 7

@@ -12,11 +12,21 @@ from typing import TYPE_CHECKING, Any
 from dam_ibp.files.errors import InputError
 
 if TYPE_CHECKING:
-    from dam_ibp.api import Model, Result, Witness, load, search
+    from dam_ibp.api import Explanation, Model, Result, Witness, load, search
     from dam_ibp.layers import IBPModel
     from dam_ibp.training.hypermodel import HyperModel
 
-__all__ = ["HyperModel", "IBPModel", "InputError", "Model", "Result", "Witness", "load", "search"]
+__all__ = [
+    "Explanation",
+    "HyperModel",
+    "IBPModel",
+    "InputError",
+    "Model",
+    "Result",
+    "Witness",
+    "load",
+    "search",
+]
 
 
 def __getattr__(name: str) -> Any:

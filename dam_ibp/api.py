@@ -1,6 +1,6 @@
 """The Python interface: load a model, predict, verify, or search a function."""
 
-import warnings
+import functools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,12 @@ import numpy as np
 from dam_ibp.data.given import Given, given_examples
 from dam_ibp.models import storage
 from dam_ibp.models.external.function import FunctionClassifier, ScoreFunction
-from dam_ibp.verify import caveats, runner
+from dam_ibp.verify import runner
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options, device_name
-from dam_ibp.verify.results import Result, Witness
+from dam_ibp.verify.results import Explanation, Result, Witness
 
-__all__ = ["Model", "Result", "Witness", "load", "search"]
+__all__ = ["Explanation", "Model", "Result", "Witness", "load", "search"]
 
 # Lets a beam run to the end of a text of 60 words.
 _BEAM_BUDGET = 20_000
@@ -44,14 +44,8 @@ class Model:
                 `budget`, `fold`, `seed` and `shortest`, which mean what the flags do.
         """
         chosen, model = Options.named(options), self._classifier
-        examples = given_examples(pairs, model.inputs, model.problem)
-        results = list(runner.verify(model, examples, chosen))
-        unspaced = caveats.UnspacedScripts(chosen.side)
-        for result in results:
-            unspaced.add(vars(result))
-        for message in unspaced.warnings():
-            warnings.warn(message, stacklevel=2)
-        return results
+        problem = functools.partial(runner.problem, model, chosen)
+        return list(runner.verify(model, given_examples(pairs, model.inputs, problem), chosen))
 
     def export(self, path: str | Path, format: str = "saved_model") -> None:
         """Writes the network as a "saved_model" or as "onnx", which run without this package."""

@@ -16,7 +16,7 @@ from dam_ibp.models.dam.classifier import DamClassifier
 from dam_ibp.models.dam.network import Architecture, DecomposableAttention
 from dam_ibp.verify.decide import decide
 from dam_ibp.verify.options import Options
-from tests import toy
+from tests import reference, toy
 
 UNITS = 8
 SPECIAL = ("not", "red")
@@ -169,16 +169,15 @@ def hunt(classifier, pairs, truths, verifier, setting):
     """
     options = Options(verifier, **{"budget": 5000, **setting})
     examples = [Example(tuple(map(" ".join, pair)), row=row) for row, pair in enumerate(pairs)]
-    for batch in classifier.cases(examples, options):
-        for first in batch.passes:
-            nominal, worst = truths[first.example.row]
+    for batch in classifier.encode(examples, options):
+        for encoded in batch:
+            nominal, worst = truths[encoded.example.row]
             gap = worst - nominal
             for limit in (-options.tolerance, gap - 1e-7, gap + 1e-3 * (1 + abs(gap))):
                 if np.isfinite(limit):
                     moved = {"allowed_rise": max(limit, 0), "tolerance": max(-limit, 0)}
                     chosen = dataclasses.replace(options, **moved)
-                    [case] = dataclasses.replace(batch, passes=[first], options=chosen)
-                    result = decide(case)
+                    result = decide(encoded, chosen)
                     yield result, _fault(result, chosen, nominal, worst)
 
 
@@ -191,3 +190,19 @@ def _fault(result, options, nominal, worst):
     if result.verdict == "violated" and rise <= options.tolerance:
         return "false witness"
     return None
+
+
+def hunt_label(classifier, pair, margins, setting):
+    """Yields what is wrong with a pair's radius and explanation, given `reference.margins`.
+
+    It is verified as usual, and with tolerances that put the limit just past a reduction.
+    """
+    options = Options(property="label", explain=True, **{"budget": 5000, **setting})
+    [[encoded]] = classifier.encode([Example(tuple(map(" ".join, pair)))], options)
+    protected = [unit in options.protect for unit in encoded.units]
+    gaps = [-margin for margin in margins.values() if margin < 0]
+    for tolerance in (options.tolerance, *(np.quantile(gaps, [0, 0.1]) + 1e-7 if gaps else ())):
+        result = decide(encoded, dataclasses.replace(options, tolerance=tolerance))
+        yield from reference.label_faults(
+            result, margins, protected, options.max_deletions, False, tolerance
+        )

@@ -78,6 +78,57 @@ def deletions(protected, max_deletions=None):
         yield from itertools.combinations(free, size)
 
 
+def margins(logits, words):
+    """How far the best rival is ahead of the full text's label, by the deleted indices.
+
+    `logits` takes a list of words. The full text and the empty one are included.
+    """
+    label, found = np.argmax(logits(words)), {}
+    for size in range(len(words) + 1):
+        for gone in itertools.combinations(range(len(words)), size):
+            z = np.array(logits([word for at, word in enumerate(words) if at not in gone]))
+            found[gone] = np.delete(z, label).max() - z[label]
+    return found
+
+
+def label_faults(result, margins, protected, max_deletions=None, complete=True, tolerance=1e-4):
+    """Yields what is wrong with a radius or an explanation. `complete` demands every answer."""
+    allowed = [(), *deletions(protected, max_deletions)]
+    unsafe = min((len(gone) for gone in allowed if margins[gone] > -tolerance), default=None)
+    flips = min((len(gone) for gone in allowed if margins[gone] > tolerance), default=None)
+    if result.radius is not None:
+        radius = len(allowed[-1]) if unsafe is None else max(unsafe - 1, 0)
+        all_lost = unsafe is None and radius == min(protected.count(False), len(protected) - 1)
+        verdict = "violated" if flips else "proved" if unsafe is None else "undecided"
+        truth = (verdict, radius, all_lost or flips == radius + 1)
+        found, witness = (result.verdict, result.radius, result.radius_exact), result.witness
+        if result.radius > radius or (result.verdict == "proved" and unsafe is not None):
+            yield "false proof"
+        if result.radius_exact and found != truth:
+            yield "false radius"
+        if witness and (
+            tuple(witness.deleted) not in allowed
+            or witness.prediction == result.prediction
+            or margins[tuple(witness.deleted)] <= tolerance
+        ):
+            yield "false witness"
+        if complete and (found != truth or (witness and len(witness.deleted) != flips)):
+            yield "missed the radius"
+    if explanation := result.explanation:
+
+        def worst(kept):
+            return max(margin for gone, margin in margins.items() if not kept.intersection(gone))
+
+        kept, stays = set(explanation.kept), {at for at, mark in enumerate(protected) if mark}
+        if explanation.sufficient and (worst(kept) > -tolerance or not stays <= kept):
+            yield "not sufficient"
+        if explanation.minimal and any(worst(kept - {at}) <= tolerance for at in kept - stays):
+            yield "not minimal"
+        has_ties = any(abs(margin) <= tolerance for margin in margins.values())
+        if complete and not (has_ties or (explanation.sufficient and explanation.minimal)):
+            yield "missed the explanation"
+
+
 def verdict(nominal, reduced, tolerance=1e-4):
     worst = max(reduced.values(), default=-np.inf)
     if worst > nominal + tolerance:

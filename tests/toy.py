@@ -8,6 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from dam_ibp.data.examples import Example
+from dam_ibp.verify.encoded import Encoded
+from dam_ibp.verify.logits import Logits
+
 ROOT = Path(__file__).parents[1]
 SAVED = ROOT / "tests" / "saved"
 LABELS = ("entailment", "neutral", "contradiction")
@@ -37,6 +41,33 @@ def classifier(seed=0, scale=1.0, attention=1.0, counting=0.0, labels=LABELS):
             np.eye(8, len(labels), dtype="float32") * counting * (np.arange(8) == 0)[:, None]
         )
     return DamClassifier(network, RandomVectors.of_size(12), labels)
+
+
+def wavering(seed=0, labels=LABELS):
+    """Random weights, with no class ahead on average, so that deletions change labels."""
+    from tests.reference import Reference
+
+    made = classifier(seed, 1.2, labels=labels)
+    plain = Reference(made)
+    logits = [plain.logits(p.split(), h.split()) for p, h in sentences(30, 7)]
+    made.network.classify.bias.assign_sub(np.median(logits, 0).astype("float32"))
+    return made
+
+
+class Tabled(Encoded):
+    """A text of so many words, whose logits are any function of one mask."""
+
+    def __init__(self, words, function, costly=False):
+        self.function, self.costly, units = function, costly, [f"w{at}" for at in range(words)]
+        full = self.logits(np.ones((1, words), bool))
+        labels = list(map(str, range(full.values.shape[1])))
+        super().__init__(Example((" ".join(units),)), [units], 0, labels, full)
+
+    def logits(self, keep):
+        return Logits(np.array([self.function(row) for row in keep], float), np.zeros(len(keep)))
+
+    def split(self, text):
+        return text.split()
 
 
 def sentences(count, longest, seed=0):

@@ -44,7 +44,13 @@ def _define_options(values: flags.FlagValues) -> None:
     budgets = ", ".join(f"{v.budget:,} for {name}" for name, v in VERIFIERS.items() if v.budget)
     flag.text("verifier", f"The method: {', '.join(VERIFIERS)}.")
     flag.text("side", f"What loses words: {', '.join(SIDES)}.")
-    flag.words("protect", "Words that may not be deleted. 'not' covers its contractions.")
+    flag.text("property", "confidence: can a deletion raise it? label: can a deletion change it?")
+    flag.switch("explain", "Also find the words that the label rests on.")
+    flag.text("unit", "What one deletion removes: a word or a sentence.")
+    flag.text("target", "Verify, count and gate only the examples predicted as this class.")
+    flag.words(
+        "protect", "Words or phrases that may not be deleted. 'not' covers its contractions."
+    )
     flag.switch("fold", "Bound class differences; --nofold bounds each logit, as the paper does.")
     flag.switch("shortest", "Also find the shortest reductions that keep confidence and label.")
     for name, help in {

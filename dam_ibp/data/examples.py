@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from dam_ibp.data.tokenizer import MAX_TOKENS, length_problem, tokenize
@@ -54,7 +54,9 @@ def noun(inputs: tuple[str, ...]) -> str:
     return "text" if inputs == SINGLE else "pair"
 
 
-def text_problem(example: Example) -> str | None:
+def text_problem(
+    example: Example, split: Callable[[str], list[str]] = tokenize, limit: int = MAX_TOKENS
+) -> str | None:
     """Says which text is empty or too long, if one is.
 
     >>> text_problem(Example(("A dog runs.", " ")))
@@ -62,9 +64,9 @@ def text_problem(example: Example) -> str | None:
     """
     for name, text in zip(example.inputs, example.texts, strict=True):
         # Tokenising would be most of the time spent reading, and few sentences are in doubt.
-        if len(text) <= MAX_TOKENS and text.isascii() and "!" <= text[:1] <= "~":
+        if len(text) <= limit and text.isascii() and "!" <= text[:1] <= "~":
             continue
-        if problem := length_problem(tokenize(text)):
+        if problem := length_problem(split(text), limit):
             return f"the {name} {problem}."
     return None
 

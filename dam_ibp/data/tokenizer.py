@@ -6,8 +6,12 @@ from collections.abc import Callable, Collection, Sequence
 import regex
 
 MAX_TOKENS = 1024
+# Of a text that loses whole sentences.
+MAX_PASSAGE = 20_000
 
 _TOKEN = regex.compile(r"\w+|[^\w\s\p{Cc}]\p{M}*")
+_TOKEN_OR_NEGATION = regex.compile(rf"[nN]'[tT]\b|{_TOKEN.pattern}")
+_WORD = regex.compile(r"\w+")
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Cs}]")
 _SPLIT_NEGATION = regex.compile(r"(?<=\w)\s+(?=n't\b)", regex.IGNORECASE)
 
@@ -18,24 +22,42 @@ def tokenize(text: str, cased: bool = False) -> list[str]:
     >>> tokenize("They do n't swim.") == tokenize("they don't swim .")
     True
     """
+    text = _normalised(text, cased)
+    return _TOKEN.findall(_SPLIT_NEGATION.sub("", text) if "'" in text else text)
+
+
+def unjoined(text: str, cased: bool = False) -> list[str]:
+    """Splits as `tokenize` does, but leaves a "n't" that stands by itself as it is.
+
+    >>> unjoined("I don't, they do n't")
+    ['i', 'don', "'", 't', ',', 'they', 'do', "n't"]
+    """
+    return _TOKEN_OR_NEGATION.findall(_normalised(text, cased))
+
+
+def is_negation(unit: str) -> bool:
+    return unit.lower() == "n't"
+
+
+def is_word(token: str) -> bool:
+    return bool(_WORD.fullmatch(token))
+
+
+def _normalised(text: str, cased: bool) -> str:
     if not cased:
         text = text.lower()
-    if not text.isascii():
-        text = unicodedata.normalize(
-            "NFC", _INVISIBLE.sub("", text.replace("\N{ZERO WIDTH SPACE}", " "))
-        )
-        text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    if "'" in text:
-        text = _SPLIT_NEGATION.sub("", text)
-    return _TOKEN.findall(text)
+    if text.isascii():
+        return text
+    text = _INVISIBLE.sub("", text.replace("\N{ZERO WIDTH SPACE}", " "))
+    return unicodedata.normalize("NFC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
 
 
-def length_problem(tokens: Sequence[str]) -> str | None:
+def length_problem(tokens: Sequence[str], limit: int = MAX_TOKENS) -> str | None:
     """Says why a sentence cannot be used, to follow "the premise" or "the hypothesis"."""
     if not tokens:
         return "is empty"
-    if len(tokens) > MAX_TOKENS:
-        return f"has {len(tokens):,} tokens, and the limit is {MAX_TOKENS:,}"
+    if len(tokens) > limit:
+        return f"has {len(tokens):,} tokens, and the limit is {limit:,}"
     return None
 
 

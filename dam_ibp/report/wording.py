@@ -13,6 +13,7 @@ REASONS = {
     "tie": "a reduction comes within the tolerance of the confidence",
     "budget": "the budget ran out",
     "incomplete": "this verifier cannot say",
+    "unspaced": "its words have no spaces between them, so they cannot be deleted one by one",
     "numerical": "the arithmetic was not reliable enough",
 }
 

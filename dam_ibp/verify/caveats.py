@@ -1,10 +1,7 @@
 """Warnings that a run's certificates say less than they seem to."""
 
 import itertools
-from collections.abc import Iterable, Mapping
-from typing import Any
-
-import regex
+from collections.abc import Iterable
 
 from dam_ibp.data.examples import Example, ExampleSource, noun
 from dam_ibp.verify.classifier import Classifier
@@ -14,30 +11,6 @@ from dam_ibp.verify.runner import verify
 _SAMPLE = 96
 _FEWEST = 24
 _IGNORED_BELOW = 0.03
-
-
-class UnspacedScripts:
-    """Counts the verified records in which one token may be a whole clause."""
-
-    _RUN = regex.compile(
-        r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Line_Break=Complex_Context}]{4}"
-    )
-
-    def __init__(self, side: str) -> None:
-        self._side, self._count, self._first = side, 0, ""
-
-    def add(self, record: Mapping[str, Any]) -> None:
-        tokens = record.get("text_tokens") or record[f"{self._side}_tokens"]
-        if record["verdict"] == "proved" and (runs := list(filter(self._RUN.search, tokens))):
-            self._count, self._first = self._count + 1, self._first or runs[0]
-
-    def warnings(self) -> list[str]:
-        message = (
-            f"{self._count:,} of the proofs are vacuous, or nearly so: their script has no spaces "
-            f'between words, so a run such as "{self._first[:20]}" is one token, and no word of it '
-            "is ever deleted. Put spaces between the words first."
-        )
-        return [message] if self._count else []
 
 
 def ignored_side(

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from dam_ibp.data.examples import Example, text_problem
+from dam_ibp.data.tokenizer import MAX_PASSAGE, tokenize
 from dam_ibp.files.errors import InputError
-from dam_ibp.verify.case import Case
+from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.options import Options
+from dam_ibp.verify.verifiers import VERIFIERS
 
 T = TypeVar("T")
 
@@ -23,8 +25,10 @@ class Classifier(abc.ABC):
         revision: its commit in a hub, if it has one.
         files: what it was read from, which no output may replace.
         device: where it runs: "cpu", "gpu" or "gpu:N".
-        provable: whether any of its cases can be proved.
+        provable: whether the confidence in any prediction can be proved.
         costly: whether each text that it reads takes long, as a transformer's does.
+        outputs: the names of its independent labels, if it has such. Each has a result of its own.
+        notice: what a reader of its results must be told first.
         chunk: how many examples are finished together, which is the most that a kill can lose.
     """
 
@@ -36,24 +40,34 @@ class Classifier(abc.ABC):
     device = "cpu"
     provable = True
     costly = False
+    outputs: tuple[str | None, ...] = (None,)
+    notice: str | None = None
     chunk = 2048
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """All that it can predict."""
+        return self.labels
 
     @abc.abstractmethod
     def fingerprint(self) -> str:
         """A SHA-256 of what a certificate speaks about."""
 
     @abc.abstractmethod
-    def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Case]]:
-        """Yields a case for each example, in batches and in any order."""
+    def encode(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Encoded]]:
+        """Yields an `Encoded` for each example and output, in batches and in any order."""
 
     def map(
-        self, decide: Callable[[Case], T], batches: Iterable[Iterable[Case]], threads: int | None
+        self,
+        decide: Callable[[Encoded], T],
+        batches: Iterable[Iterable[Encoded]],
+        threads: int | None,
     ) -> Iterator[list[T]]:
-        """Decides every case, and yields the results in batches and in any order.
+        """Decides every example, and yields the results in batches and in any order.
 
-        A model overrides this to work on several cases at once.
+        A model overrides this to work on several examples at once.
         """
-        return ([decide(case) for case in batch] for batch in batches)
+        return ([decide(encoded) for encoded in batch] for batch in batches)
 
     def use_device(self, device: str) -> None:
         if device != self.device:
@@ -61,8 +75,12 @@ class Classifier(abc.ABC):
 
     def default_budget(self, options: Options) -> int | None:
         """The budget of options that name none."""
-        return options.method.budget
+        return options.default_budget(VERIFIERS["complete"].budget, options.method.budget)
+
+    def split(self, text: str) -> list[str]:
+        """The words of a text, as deletions and the limits on length count them."""
+        return tokenize(text)
 
     def problem(self, example: Example) -> str | None:
         """Says why the model cannot read an example whole, if it cannot."""
-        return text_problem(example)
+        return text_problem(example, self.split, MAX_PASSAGE)

@@ -1,33 +1,36 @@
-"""From a case to its result."""
+"""From an encoded example to its result: asks each question that the options name."""
 
 import math
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from dam_ibp.verify import searches
-from dam_ibp.verify.case import Case, Outcome, Reduction
-from dam_ibp.verify.results import Result, Witness
+from dam_ibp.verify import confidence, label
+from dam_ibp.verify.by_sentence import BySentence
+from dam_ibp.verify.encoded import Encoded
+from dam_ibp.verify.explain import explain
+from dam_ibp.verify.goal import no_rise, same_label
+from dam_ibp.verify.ledger import Ledger
+from dam_ibp.verify.options import Options
+from dam_ibp.verify.reductions import Reductions, single_deletions
+from dam_ibp.verify.results import Fields, Result
+
+# The question behind each `--property`.
+QUESTIONS: Mapping[str, Callable[[Ledger, Reductions, Options], Fields]] = {
+    "confidence": confidence.check,
+    "label": label.check,
+}
+# A unit is ignored if deleting it moves the log-odds by less than this.
+_IGNORED_WITHIN = 0.1
 
 
-def decide(case: Case) -> Result:
-    """Runs the verifier that the case's options name."""
-    outcome = _outcome(case)
-    witness = case.witness() if outcome.verdict == "violated" else None
-    if outcome.verdict == "violated" and not witness:
-        outcome = Outcome("undecided", "numerical")
-    if case.options.shortest and case.finite:
-        if not case.costly:
-            case.budget = math.inf
-        searches.beam(case, stop_at_witness=False)
-
-    def shown(reduction: Reduction | None) -> Witness | None:
-        if reduction is None:
-            return None
-        deleted = np.flatnonzero(~reduction.keep).tolist()
-        return Witness(case.text(reduction.keep), deleted, reduction.confidence)
-
-    example = case.example
-    tokens = dict(zip(example.inputs, case.tokens, strict=True))
+def decide(encoded: Encoded, options: Options) -> Result:
+    if options.unit == "sentence":
+        encoded = BySentence(encoded)
+    example, prediction = encoded.example, encoded.labels[encoded.prediction]
+    # Logits that are not numbers predict nothing, and must not slip past a gate for that.
+    is_asked = options.target in (None, str(prediction)) or math.isnan(encoded.confidence)
+    tokens = dict(zip(example.inputs, encoded.tokens, strict=True))
     return Result(
         row=example.row,
         id=example.id,
@@ -35,25 +38,47 @@ def decide(case: Case) -> Result:
         hypothesis_tokens=tokens.get("hypothesis"),
         text_tokens=tokens.get("text"),
         texts=dict(zip(example.inputs, example.texts, strict=True)),
-        raising_tokens=[] if outcome.verdict == "proved" else case.raising,
         label=example.label,
-        prediction=case.labels[case.target],
-        logits=dict(zip(case.labels, case.nominal_logits.tolist(), strict=True)),
-        probability=0.5 + 0.5 * math.tanh(case.nominal / 2),
-        confidence=case.nominal,
-        verdict=outcome.verdict,
-        reason=outcome.reason,
-        upper_bound=outcome.upper_bound,
-        witness=shown(witness),
-        shortest_same_confidence=shown(case.shortest_same_confidence),
-        shortest_same_label=shown(case.shortest_same_label),
+        prediction=prediction,
+        logits=dict(zip(encoded.labels, encoded.full.values[0].tolist(), strict=True)),
+        probability=0.5 + 0.5 * math.tanh(encoded.confidence / 2),
+        confidence=encoded.confidence,
+        question=options.question(example.inputs),
+        output=encoded.output,
+        base_probability=encoded.base_probability,
+        **(_answers(encoded, options) if is_asked else {}),
     )
 
 
-def _outcome(case: Case) -> Outcome:
-    verifier = case.options.method.decide
-    if verifier is None:
-        return Outcome()
-    if not case.finite:
-        return Outcome("undecided", "numerical")
-    return verifier(case) if case.most else case.finished("vacuous")
+def _answers(encoded: Encoded, options: Options) -> Fields:
+    reductions = Reductions.allowed(encoded.protected(options.protect), options.max_deletions)
+    is_work = options.budget and (options.method.bound or options.explain)
+    ledger = Ledger(encoded, encoded.affordable(options.budget or 0) if is_work else options.budget)
+    budget = ledger.budget
+    if options.explain and not ledger.can_list(reductions.sized(1, len(reductions.deletable))):
+        ledger.budget = budget // 2
+    fields = QUESTIONS[options.property](ledger, reductions, options)
+    if options.explain:
+        # A node too large to bound is charged without end.
+        ledger.spent, ledger.budget = min(ledger.spent, ledger.budget), budget
+        fields |= explain(ledger, reductions, options)
+    is_audit = encoded.costly and options.verifier == "complete" and fields["reason"] != "bound"
+    if options.shortest or is_audit:
+        fields |= confidence.shortest(ledger, reductions, options)
+    return fields | _single_deletions(ledger, reductions, options)
+
+
+def _single_deletions(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
+    """Which units change the label by going alone, and which nothing, if each was tried."""
+    if not (reductions.sizes and options.scores):
+        return {}
+    full, units = ledger.encoded.full, np.array(reductions.deletable)
+    (logits, error), _ = ledger.recall(single_deletions(reductions.root, reductions.free))
+    changes = no_rise(full).values(logits) - ledger.encoded.confidence
+    if not np.isfinite(changes + error).all():
+        return {}
+    flips = same_label(full).values(logits) - error > options.tolerance
+    return {
+        "flipping_tokens": units[flips].tolist(),
+        "ignored_tokens": units[~flips & (np.abs(changes) < _IGNORED_WITHIN)].tolist(),
+    }

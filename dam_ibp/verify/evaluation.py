@@ -23,9 +23,11 @@ from dam_ibp.verify import caveats
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.metrics import Tally
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.runner import verify, with_budget
+from dam_ibp.verify.runner import settled, verify
 
 _logger = logging.getLogger(__name__)
+
+_NEWER_OPTIONS = ("allowed_rise", "property", "explain", "unit", "target")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +50,7 @@ def evaluate(
     """Returns the summary. A run that writes any file goes on from where a killed one stopped."""
     # Reading is quick and verifying is not, so a bad row is found before the work starts.
     total = sum(1 for _ in itertools.islice(source, limit))
-    options = with_budget(options, classifier)
+    options = settled(options, classifier)
     job: dict[str, Any] = {
         **dataclasses.asdict(options),
         "side": source.inputs[options.side_of(source.inputs)],
@@ -57,8 +59,8 @@ def evaluate(
         "input": source.name,
         "input_sha256": source.fingerprint(),
     }
-    tally, unspaced = Tally(), caveats.UnspacedScripts(job["side"])
-    listeners = [tally.add, unspaced.add, *([on_record] if on_record else [])]
+    tally = Tally()
+    listeners = [tally.add, *([on_record] if on_record else [])]
     if outputs.report:
         from dam_ibp.report.verification import Report  # matplotlib is slow to import
 
@@ -110,7 +112,6 @@ def evaluate(
             "device": classifier.device,
             "warnings": [
                 *caveats.ignored_side(classifier, source, options, limit),
-                *unspaced.warnings(),
             ],
         }
         if outputs.output and journal:
@@ -125,7 +126,8 @@ def evaluate(
 def _journal_header(job: dict[str, Any], source: ExampleSource) -> dict[str, Any]:
     """A journal with another header is discarded, so newer options appear only when set."""
     format = source.format.identity() if isinstance(source, ExampleFile) else "None"
-    named = {name: value for name, value in job.items() if value or name != "allowed_rise"}
+    usual = {name: getattr(Options(), name) for name in _NEWER_OPTIONS}
+    named = {name: value for name, value in job.items() if (name, value) not in usual.items()}
     return {"job": {**named, "format": format}}
 
 

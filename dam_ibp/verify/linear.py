@@ -10,24 +10,24 @@ from typing import NamedTuple
 
 
 class Open(NamedTuple):
-    """What is left open: deleting up to `most` of `words`, which are ordered by falling gain."""
+    """What is left open: deleting up to `max_deleted` of `words`, ordered by falling gain."""
 
     words: list[int]
-    most: int
+    max_deleted: int
     closed: float  # a bound on the deletions that this leaves out
 
 
-def narrow(constant: float, gains: dict[int, float], most: int, threshold: float) -> Open:
+def narrow(constant: float, gains: dict[int, float], max_deleted: int, threshold: float) -> Open:
     """Drops the words, and the numbers of words, that no open deletion has.
 
-    >>> narrow(0.5, {1: 0.25, 2: -1.0, 3: -0.5, 4: -0.5}, most=4, threshold=0)
-    Open(words=[1, 3, 4], most=2, closed=-0.25)
+    >>> narrow(0.5, {1: 0.25, 2: -1.0, 3: -0.5, 4: -0.5}, max_deleted=4, threshold=0)
+    Open(words=[1, 3, 4], max_deleted=2, closed=-0.25)
     """
     words = sorted(gains, key=lambda word: -gains[word])
     ranked = [gains[word] for word in words]
     # The greatest bound with so many words, and the greatest with each word.
-    by_size = list(itertools.accumulate(ranked[:most], initial=constant))
-    without = max(by_size[:most])
+    by_size = list(itertools.accumulate(ranked[:max_deleted], initial=constant))
+    without = max(by_size[:max_deleted])
     by_word = [max(by_size[1:]) if gain > 0 else without + gain for gain in ranked]
     size = max((size for size, bound in enumerate(by_size) if bound > threshold), default=0)
     kept = [word for word, bound in zip(words, by_word, strict=True) if bound > threshold]

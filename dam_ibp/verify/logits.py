@@ -1,12 +1,13 @@
-"""Logits, and the confidence that they give."""
+"""Logits, and the log-odds that they give."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 
 class Logits(NamedTuple):
-    """A model's output on some texts, and how far rounding may have moved each confidence."""
+    """A model's output on some texts, and how far rounding may have moved any log-odds."""
 
     values: np.ndarray  # [texts, classes]
     error: np.ndarray  # [texts]
@@ -15,15 +16,23 @@ class Logits(NamedTuple):
         return Logits(self.values[index : index + 1], self.error[index : index + 1])
 
 
-def confidence(logits: np.ndarray, target: int) -> np.ndarray:
-    """The log-odds `z_y - logsumexp(other z)` of the class y, for logits `[..., classes]`.
+def log_odds(logits: np.ndarray, target: int, rivals: Sequence[int]) -> np.ndarray:
+    """`z_target - logsumexp(z_rivals)`, for logits `[..., classes]`. NaN unless all are finite."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        # Subtract first: a logarithm would be lost beside huge logits.
+        leads = logits - logits[..., target, None]
+        odds = -np.logaddexp.reduce(leads[..., list(rivals)], -1)
+        return np.where(np.isfinite(leads).all(-1), odds, np.nan)
 
-    It is NaN if any logit is not finite.
+
+def confidence(logits: np.ndarray, target: int) -> np.ndarray:
+    """The log-odds of a class against all the others.
 
     >>> confidence(np.log([[0.6, 0.3, 0.1]]), 0).round(3)
     array([0.405])
     """
-    with np.errstate(invalid="ignore", over="ignore"):
-        # Differences first: a logarithm would be lost beside huge logits.
-        rivals = logits[..., np.arange(logits.shape[-1]) != target] - logits[..., target, None]
-        return np.where(np.isfinite(rivals).all(-1), -np.logaddexp.reduce(rivals, -1), np.nan)
+    return log_odds(logits, target, others(target, logits.shape[-1]))
+
+
+def others(target: int, classes: int) -> tuple[int, ...]:
+    return (*range(target), *range(target + 1, classes))

@@ -1,5 +1,6 @@
 """What to verify, and how hard to try. The flags and the API are both checked here."""
 
+import builtins
 import dataclasses
 import difflib
 import math
@@ -17,6 +18,8 @@ from dam_ibp.verify.rule import TOLERANCE
 from dam_ibp.verify.verifiers import VERIFIERS, Verifier
 
 SIDES = (*PAIR, *SINGLE)
+PROPERTIES = ("confidence", "label")
+UNITS = ("word", "sentence")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Options:
         verifier: one of `VERIFIERS`.
         side: the sentence of a pair that loses words, "premise" or "hypothesis".
         max_deletions: how many words may go at once; None for any number.
-        protect: words that may not be deleted.
+        protect: words and phrases that may not be deleted.
         tolerance: a proof needs every reduction this far below the allowed confidence, and a
             witness must be this far above it.
         budget: the work allowed for one example, in reductions scored; None for the default.
@@ -36,6 +39,10 @@ class Options:
         seed: for the searches that draw reductions.
         shortest: also search for the shortest reductions that keep the confidence and the label.
         allowed_rise: how far above the nominal confidence a reduction may go.
+        property: that no reduction raises the "confidence", or that none changes the "label".
+        explain: also find the units that the label rests on.
+        unit: what one deletion removes, a "word" or a "sentence".
+        target: the one predicted class whose examples are verified; None for all.
     """
 
     verifier: str = "complete"
@@ -48,6 +55,10 @@ class Options:
     seed: int = 0
     shortest: bool = False
     allowed_rise: float = 0.0
+    property: str = "confidence"
+    explain: bool = False
+    unit: str = "word"
+    target: str | None = None
 
     def __post_init__(self) -> None:
         checked = {
@@ -61,9 +72,19 @@ class Options:
             "seed": _whole("seed", self.seed, least=0),
             "shortest": _switch("shortest", self.shortest),
             "allowed_rise": _size("allowed_rise", self.allowed_rise),
+            "property": _choice("property", self.property, PROPERTIES),
+            "explain": _switch("explain", self.explain),
+            "unit": _choice("unit", self.unit, UNITS),
+            "target": None if self.target is None else str(self.target),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
+        if self.allowed_rise and self.property == "label":
+            _refuse("allowed_rise", "0 with the label, which has no rise", self.allowed_rise)
+        if self.explain and self.verifier not in ("complete", "none"):
+            _refuse("verifier", "complete or none, to explain", self.verifier)
+        if self.unit != "word" and self.method.bound and not self.method.scores:
+            _refuse("verifier", "one that searches, as the bounds count words", self.verifier)
 
     @classmethod
     def named(cls, values: Mapping[str, Any]) -> "Options":
@@ -75,9 +96,36 @@ class Options:
             raise InputError(f"there is no option {name!r}. {hint}")
         return cls(**values)
 
-    @property
+    @builtins.property
     def method(self) -> Verifier:
         return VERIFIERS[self.verifier]
+
+    @builtins.property
+    def scores(self) -> bool:
+        """Whether any reduction is to be scored."""
+        return self.method.scores or self.explain or self.shortest
+
+    @builtins.property
+    def asks_label(self) -> bool:
+        """Whether anything is to be proved about the label."""
+        return self.explain or (self.property == "label" and self.verifier != "none")
+
+    def default_budget(self, explanation: int | None, verdict: int | None) -> int | None:
+        """An explanation keeps half of the budget for itself, so the default then doubles."""
+        return 2 * explanation if self.explain and explanation else verdict
+
+    def question(self, inputs: tuple[str, ...]) -> dict[str, Any]:
+        """What a verdict is about, as plain JSON values."""
+        return {
+            "property": self.property,
+            "unit": self.unit,
+            "side": inputs[self.side_of(inputs)],
+            "max_deletions": self.max_deletions,
+            "protect": list(self.protect),
+            "allowed_rise": self.allowed_rise,
+            "tolerance": self.tolerance,
+            "target": self.target,
+        }
 
     def side_of(self, inputs: tuple[str, ...]) -> int:
         """Which text of an example loses words. A single text does, also by the default side."""

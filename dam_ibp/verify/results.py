@@ -2,28 +2,50 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 from dam_ibp.data.examples import PAIR, SINGLE
+from dam_ibp.verify.encoded import Encoded
+from dam_ibp.verify.logits import confidence
+from dam_ibp.verify.search import Outcome, Reduction
+
+# What the answer to one question adds to a `Result`, by name.
+Fields: TypeAlias = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
 class Witness:
-    """A reduction: its text, the indices of the `deleted` tokens, and its confidence."""
+    """A reduction: its text, the indices of the `deleted` units, and the label that it gets.
+
+    `confidence` is in the full text's prediction, whichever label the reduction gets.
+    """
 
     text: str
     deleted: list[int]
     confidence: float
+    prediction: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Explanation:
+    """The units that a label rests on, by index and as text. Each claim is true only if proved.
+
+    Attributes:
+        sufficient: the label stays, whichever of the other units are deleted.
+        minimal: that holds, and fails without any one of the kept units that is not protected.
+    """
+
+    kept: list[int]
+    text: str
+    sufficient: bool
+    minimal: bool
 
 
 @dataclasses.dataclass(frozen=True)
 class Result:
     """A prediction and its verdict: "proved", "violated", "undecided", or None if not verified.
 
-    `confidence` is the log-odds of the prediction, and `upper_bound` holds for that of every
-    reduction. The two `shortest_` fields are filled in on request, and by an audit. A single text
-    has `text_tokens`, and None for the two sentences. `texts` holds the input as it was given, and
-    `raising_tokens` indexes the tokens whose deletion alone is a witness, if each was tried.
+    The manual's reference describes each field. Those that were not asked for are None.
     """
 
     row: int
@@ -44,6 +66,15 @@ class Result:
     text_tokens: list[str] | None = None
     texts: dict[str, str] = dataclasses.field(default_factory=dict)
     raising_tokens: list[int] | None = None
+    flipping_tokens: list[int] | None = None
+    ignored_tokens: list[int] | None = None
+    radius: int | None = None
+    radius_exact: bool | None = None
+    explanation: Explanation | None = None
+    effects: list[float | None] | None = None
+    question: dict[str, Any] | None = None
+    output: str | None = None
+    base_probability: float | None = None
 
     def to_record(self) -> dict[str, Any]:
         """Returns plain JSON values. A number that is not finite becomes None."""
@@ -53,8 +84,22 @@ class Result:
         return record
 
 
+def witness_of(encoded: Encoded, reduction: Reduction) -> Witness:
+    return Witness(
+        encoded.text(reduction.keep),
+        reduction.deleted,
+        float(confidence(reduction.logits, encoded.prediction)),
+        encoded.labels[int(reduction.logits.argmax())],
+    )
+
+
+def verdict_fields(encoded: Encoded, outcome: Outcome) -> Fields:
+    witness = outcome.witness and witness_of(encoded, outcome.witness)
+    return {"verdict": outcome.verdict, "reason": outcome.reason, "witness": witness}
+
+
 def _plain(value: Any) -> Any:
-    if isinstance(value, Result | Witness | dict):
+    if isinstance(value, Result | Witness | Explanation | dict):
         items = value if isinstance(value, dict) else vars(value)
         return {name: _plain(item) for name, item in items.items()}
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -2,46 +2,48 @@
 
 import numpy as np
 
-from dam_ibp.verify import subsets
-from dam_ibp.verify.case import Case, Outcome
+from dam_ibp.verify.reductions import distinct, single_deletions
+from dam_ibp.verify.search import Outcome, Search
 
 BEAM_WIDTH = 10
 RANDOM_SAMPLES = 512
 
 
-def random(case: Case) -> Outcome:
-    """Draws as many reductions as the budget: how many words go, uniformly, and then which."""
-    draws, generator = int(case.left), np.random.default_rng(case.options.seed)
+def random(search: Search, draws: int | None = None) -> Outcome:
+    """Draws as many reductions as the budget: how many units go, uniformly, and then which."""
+    reductions, generator = search.reductions, np.random.default_rng(search.seed)
+    draws = int(search.ledger.left) if draws is None else draws
     for start in range(0, draws, RANDOM_SAMPLES):
         samples = min(RANDOM_SAMPLES, draws - start)
-        deleted = generator.integers(1, case.most, (samples, 1), endpoint=True)
-        places = np.tile(np.arange(case.deletable.sum()), (samples, 1))
-        keep = np.tile(case.full, (samples, 1))
-        keep[:, case.deletable] = generator.permuted(places, axis=1) >= deleted
-        case.score(subsets.distinct(keep))
-        if case.violated:
+        deleted = generator.integers(reductions.sizes.start, reductions.sizes.stop, (samples, 1))
+        places = np.tile(np.arange(len(reductions.deletable)), (samples, 1))
+        keep = np.tile(reductions.root, (samples, 1))
+        keep[:, reductions.free] = generator.permuted(places, axis=1) >= deleted
+        search.score(keep)
+        if search.violated:
             break
-    return case.unfinished()
+    return search.unfinished()
 
 
-def beam(case: Case, width: int = BEAM_WIDTH, stop_at_witness: bool = True) -> Outcome:
-    """Follows the `width` most confident reductions, one deletion at a time."""
-    followed = case.full[None]
-    for _ in range(case.most):
-        if stop_at_witness and case.violated:
+def beam(search: Search, width: int = BEAM_WIDTH, stop_at_witness: bool = True) -> Outcome:
+    """Follows the `width` worst reductions, one deletion at a time."""
+    reductions = search.reductions
+    followed = reductions.root[None]
+    for _ in range(reductions.max_deleted):
+        if stop_at_witness and search.violated:
             break
-        if not case.left:
-            return case.unfinished("budget")
-        children = [subsets.single_deletions(keep, keep & case.deletable) for keep in followed]
-        keep = subsets.distinct(np.concatenate(children))
-        followed = keep[np.argsort(-case.score(keep), kind="stable")[:width]]
-    return case.unfinished()
+        if not search.ledger.left:
+            return search.unfinished("budget")
+        children = [single_deletions(keep, keep & reductions.free) for keep in followed]
+        keep = distinct(np.concatenate(children))
+        followed = keep[np.argsort(-search.score(keep), kind="stable")[:width]]
+    return search.unfinished()
 
 
-def oracle(case: Case) -> Outcome:
+def oracle(search: Search) -> Outcome:
     """Scores every reduction, the fewest deletions first, up to the first witness."""
-    for keep in subsets.reductions_below(case.full, case.deletable, case.most):
-        if case.violated or not case.left:
-            return case.unfinished("budget")
-        case.score(keep)
-    return case.finished("exhaustive")
+    for keep in search.reductions.listed():
+        search.score(keep)
+        if search.violated or search.cut_short:
+            return search.unfinished("budget")
+    return search.finished("exhaustive")

@@ -1,4 +1,4 @@
-"""Branch and bound over the reductions of one case."""
+"""Branch and bound over a set of reductions."""
 
 import math
 from typing import NamedTuple
@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from dam_ibp.verify import linear, searches
-from dam_ibp.verify.case import Case, Outcome
-from dam_ibp.verify.nodes import NodeBounder, Nodes
+from dam_ibp.verify.bounds import NodeBounder, Nodes
+from dam_ibp.verify.search import Outcome, Search
 
 _NODES_A_CALL = 12
 # Open deletions are scored if that costs no more than this many bounds, and as many again for each
 # nat by which the last bound failed: one that failed by far will fail on the children too.
 _WORTH_BOUNDS = 1.5
-_MOST_LEAVES = 2048
+_MAX_LEAVES = 2048
 # A node is bounded again, unsplit, if its last bound left it this share of its words or deletions.
 _SHRUNK = 0.55
 # If no word has this share of the blame, a node is split by the number of deletions.
@@ -21,74 +21,82 @@ _DIFFUSE = 0.1
 _GREEDY_AFTER = 2000
 
 
-def branch_and_bound(case: Case, bounder: NodeBounder) -> Outcome:
-    """Proves a case or finds a witness, unless the budget ends first or a reduction ties."""
-    case.score_single_deletions()
-    if case.violated or case.most == 1:
-        return case.finished("exhaustive")
-    return _Tree(case, bounder).explore()
+def branch_and_bound(search: Search, bounder: NodeBounder) -> Outcome:
+    """Proves the goal or finds a witness, unless the budget ends first or a reduction ties."""
+    reductions = search.reductions
+    if reductions.max_deleted <= 1:
+        return searches.oracle(search)
+    # A node leaves out its anchor, and single deletions are the likeliest witnesses.
+    if reductions.min_deleted == 0:
+        search.score(reductions.root[None])
+    if reductions.min_deleted == 1:
+        search.score_single_deletions()
+    return _Tree(search, bounder).explore()
 
 
 class _Node(NamedTuple):
-    """The reductions that delete `least` to `most` of the words in `gains` from `keep`.
+    """The reductions that delete some of the words in `gains` from `keep`.
 
-    Their confidence is at most `constant` plus the deleted words' gains. The anchor is not one of
-    them: it is the full text, or was scored or bounded when the node was made.
+    Their value is at most `constant` plus the deleted words' gains. The anchor is not one of
+    them: it is outside the set, or was scored or bounded when the node was made.
     """
 
     keep: np.ndarray
     gains: dict[int, float]
-    least: int
-    most: int
+    min_deleted: int
+    max_deleted: int
     constant: float = math.inf
 
 
 class _Tree:
     """A depth-first search whose stack covers every reduction that is not yet scored or bounded."""
 
-    def __init__(self, case: Case, bounder: NodeBounder) -> None:
-        self._case, self._bounder = case, bounder
-        words = dict.fromkeys(np.flatnonzero(case.deletable).tolist(), 0.0)
-        self._stack = [_Node(case.full, words, 1, case.most)]
+    def __init__(self, search: Search, bounder: NodeBounder) -> None:
+        self._search, self._bounder, self._ledger = search, bounder, search.ledger
+        reductions = search.reductions
+        words, fewest = dict.fromkeys(reductions.deletable, 0.0), max(reductions.min_deleted, 1)
+        self._stack = [_Node(reductions.root, words, fewest, reductions.max_deleted)]
         self._leaves: list[np.ndarray] = []
         self._closed = -math.inf
 
     @property
     def _threshold(self) -> float:
         # After a tie there can be no proof, and only a witness is worth looking for.
-        return self._case.witness_above if self._case.tied else self._case.proof_below
+        goal = self._search.goal
+        return goal.witness_above if self._search.tied else goal.proof_below
 
     def explore(self) -> Outcome:
-        case, words = self._case, len(self._stack[0].gains)
-        greedy_after: float = max(_GREEDY_AFTER, words * min(words // 2, case.most))
+        search, ledger, words = self._search, self._ledger, len(self._stack[0].gains)
+        greedy_cost = words * min(words // 2, search.reductions.max_deleted)
+        greedy_after = ledger.spent + max(_GREEDY_AFTER, greedy_cost)
         while self._stack or self._leaves:
-            if case.violated or not case.finite or not case.left:
-                return case.unfinished("budget")
-            if case.spent > greedy_after:
+            if search.violated or not search.finite or not ledger.left:
+                return search.unfinished("budget")
+            if ledger.spent > greedy_after:
                 greedy_after = math.inf
-                searches.beam(case, width=1)
+                searches.beam(search, width=1)
             elif self._leaves:
                 keep, self._leaves = np.vstack(self._leaves), []
-                case.score(keep[(~keep).sum(1) > 1])  # the single deletions came first
+                search.score(keep)
             else:
                 self._bound([self._stack.pop() for _ in self._stack[-_NODES_A_CALL:]])
-        return case.finished("branching", self._closed)
+        return search.finished("branching", self._closed)
 
     def _bound(self, nodes: list[_Node]) -> None:
         nodes = [node for node in nodes if not self._enumerated(node)]
         costs = [self._bounder.cost(len(node.gains)) for node in nodes]
         if math.inf in costs:  # too large to bound, and so fit only to be searched
-            searches.beam(self._case)
-        self._case.spent += sum(costs)
-        if not nodes or self._case.spent > self._case.budget:
+            searches.beam(self._search)
+        self._ledger.spent += sum(costs)
+        if not nodes or self._ledger.spent > self._ledger.budget:
             self._stack += nodes
             return
         keep = np.array([node.keep for node in nodes])
-        least, most = np.array([(node.least, node.most) for node in nodes]).T
+        sizes = np.array([(node.min_deleted, node.max_deleted) for node in nodes]).T
         free = np.zeros_like(keep)
         for row, node in zip(free, nodes, strict=True):
             row[list(node.gains)] = True
-        bounds = self._bounder(Nodes(keep, free, least, most))
+        bounds = self._bounder(Nodes(keep, free, *sizes))
         for node, upper, constant, gains, blame in reversed(list(zip(nodes, *bounds, strict=True))):
             if upper <= self._threshold:
                 self._closed = max(self._closed, float(upper))
@@ -104,18 +112,24 @@ class _Tree:
         if self._enumerated(node):
             return
         # The bound's own worst case is a likely witness.
-        worst = [word for word, gain in node.gains.items() if gain > 0][: node.most]
+        worst = [word for word, gain in node.gains.items() if gain > 0][: node.max_deleted]
         self._leaves += [_without(node.keep, worst)] if worst else []
-        if min(len(node.gains) / len(bounded.gains), node.most / bounded.most) <= _SHRUNK:
+        if (
+            min(len(node.gains) / len(bounded.gains), node.max_deleted / bounded.max_deleted)
+            <= _SHRUNK
+        ):
             self._stack.append(node)
             return
         # Copies of a word are equally to blame, and rounding must not choose among them.
         words = np.sort(list(node.gains))
         shares = np.nan_to_num(blame[words] / (np.abs(blame[words]).sum() + 1e-300)).round(6)
-        if shares.max() < _DIFFUSE and node.most > 2 * node.least + 1:
+        if shares.max() < _DIFFUSE and node.max_deleted > 2 * node.min_deleted + 1:
             # Few deletions make small boxes, and many make the confidence fall.
-            middle = round(math.sqrt(node.least * node.most))
-            self._stack += [node._replace(least=middle + 1), node._replace(most=middle)]
+            middle = round(math.sqrt(node.min_deleted * node.max_deleted))
+            self._stack += [
+                node._replace(min_deleted=middle + 1),
+                node._replace(max_deleted=middle),
+            ]
         else:
             self._split(node, int(words[shares.argmax()]))
 
@@ -125,29 +139,38 @@ class _Tree:
         keep, constant = _without(node.keep, [word]), node.constant + node.gains[word]
         if constant <= self._threshold:
             self._closed = max(self._closed, constant)
-        elif node.least == 1:
+        elif node.min_deleted == 1:
             self._leaves.append(keep)
-        goes = _Node(keep, rest, max(node.least - 1, 1), node.most - 1, constant)
+        goes = _Node(keep, rest, max(node.min_deleted - 1, 1), node.max_deleted - 1, constant)
         self._stack += [self._narrowed(goes), self._narrowed(node._replace(gains=rest))]
 
     def _narrowed(self, node: _Node) -> _Node:
-        if not (node.most and node.gains):
-            return node._replace(most=0)
-        words, most, closed = linear.narrow(node.constant, node.gains, node.most, self._threshold)
+        if not (node.max_deleted and node.gains):
+            return node._replace(max_deleted=0)
+        words, max_deleted, closed = linear.narrow(
+            node.constant, node.gains, node.max_deleted, self._threshold
+        )
         self._closed = max(self._closed, closed)
-        return node._replace(gains={word: node.gains[word] for word in words}, most=most)
+        return node._replace(
+            gains={word: node.gains[word] for word in words}, max_deleted=max_deleted
+        )
 
     def _enumerated(self, node: _Node) -> bool:
         """Makes leaves of the open deletions of a narrowed node, if they are few."""
-        if node.most < node.least:
+        if node.max_deleted < node.min_deleted:
             return True
         words, gains = list(node.gains), list(node.gains.values())
         excess = node.constant + sum(gain for gain in gains if gain > 0) - self._threshold
         cost = self._bounder.cost(len(words))
         limit = _WORTH_BOUNDS * cost * (1 + max(excess, 0) if math.isfinite(excess) else 1)
-        limit = min(limit, _MOST_LEAVES) + len(words) * bool(node.keep.all())
+        scored_already = len(words) if node.keep.all() and node.min_deleted == 1 else 0
+        limit = min(limit, _MAX_LEAVES) + scored_already
         found = linear.open_deletions(
-            node.constant, gains, range(node.least, node.most + 1), self._threshold, limit
+            node.constant,
+            gains,
+            range(node.min_deleted, node.max_deleted + 1),
+            self._threshold,
+            limit,
         )
         if found is None:
             return False

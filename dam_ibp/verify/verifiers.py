@@ -4,44 +4,64 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from dam_ibp.verify import ceilings, rises, searches, tree
-from dam_ibp.verify.case import Case, Outcome
+from dam_ibp.verify import audit, ceiling_search, searches, tree
+from dam_ibp.verify.search import Outcome, Search
 
 
 class Verifier(NamedTuple):
-    """`decide` gets a case that has reductions, and finite logits. With None, nothing is verified.
+    """`decide` gets a search with reductions and finite logits. With None, nothing is verified.
 
     Attributes:
         proves: whether it can say "proved".
         budget: its default budget, in reductions scored; None for no limit.
-        bound: the kind of bound on all reductions that it wants in `Case.upper_bound`.
+        bound: the kind of interval bound that it wants in `Bounds.upper`.
         scores: whether it scores reductions.
     """
 
-    decide: Callable[[Case], Outcome] | None
+    decide: Callable[[Search], Outcome] | None
     proves: bool = False
     budget: int | None = None
     bound: str | None = None
     scores: bool = True
 
+    def run(self, search: Search) -> Outcome:
+        if self.decide is None:
+            return Outcome()
+        if not search.finite:
+            return search.unfinished()
+        if not search.reductions.sizes:
+            return search.finished("vacuous")
+        return search.replayed(self.decide(search))
 
-def bound(case: Case) -> Outcome:
-    """Holds the model's bound on all reductions against the nominal confidence."""
-    upper = case.upper_bound
+
+def bound(search: Search) -> Outcome:
+    """Holds the model's bound on all the reductions against the limit."""
+    upper = search.bounds.upper
+    if upper is None:
+        return search.unfinished()
     if not math.isfinite(upper):
         return Outcome("undecided", "numerical")
-    if upper <= case.proof_below:
-        return case.finished("bound", upper)
-    return Outcome("undecided", "tie" if case.is_tie(upper) else "incomplete", upper)
+    if upper <= search.goal.proof_below:
+        return search.finished("bound", upper)
+    return Outcome("undecided", "tie" if search.is_tie(upper) else "incomplete", upper)
 
 
-def complete(case: Case) -> Outcome:
-    """Tries the bound, and then branch and bound. A model without such bounds is audited."""
-    first = bound(case)
+def complete(search: Search) -> Outcome:
+    """Tries the bound, and then the best search that the model's other bounds allow."""
+    first, bounds = bound(search), search.bounds
     if first.verdict == "proved":
         return first
-    search = ceilings.enumerate_open if case.ceilings else rises.audit
-    outcome = tree.branch_and_bound(case, case.bounder) if case.bounder else search(case)
+    if bounds.nodes:
+        outcome = tree.branch_and_bound(search, bounds.nodes)
+    elif bounds.ceilings:
+        outcome = ceiling_search.enumerate_open(search, bounds.ceilings)
+    elif search.encoded.costly:
+        outcome = audit.audit(search)
+    elif search.ledger.can_list(search.reductions):
+        outcome = searches.oracle(search)
+    else:
+        searches.beam(search)
+        outcome = search.unfinished("budget")
     if outcome.verdict == "proved":
         return outcome
     return outcome._replace(upper_bound=first.upper_bound)

@@ -1,4 +1,4 @@
-"""Decides batches of cases on several cores.
+"""Decides batches of examples on several cores.
 
 A search is many small NumPy calls, and threads would queue for the interpreter between them.
 """
@@ -14,7 +14,7 @@ from typing import TypeVar
 
 import threadpoolctl
 
-from dam_ibp.verify.case import Case
+from dam_ibp.verify.encoded import Encoded
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ _WORTH_PROCESSES = 8
 
 
 def map_batches(
-    decide: Callable[[Case], T], batches: Iterable[Iterable[Case]], cores: int | None
+    decide: Callable[[Encoded], T], batches: Iterable[Iterable[Encoded]], cores: int | None
 ) -> Iterator[list[T]]:
     """Uses all cores if `cores` is None. The batches must be fit to send to another process."""
     remaining = iter(batches)
@@ -48,8 +48,8 @@ def map_batches(
         yield from parallel(joblib.delayed(_decide_all)(decide, batch) for batch in work)
 
 
-def _decide_all(decide: Callable[[Case], T], batch: Iterable[Case]) -> list[T]:
-    return [decide(case) for case in batch]
+def _decide_all(decide: Callable[[Encoded], T], batch: Iterable[Encoded]) -> list[T]:
+    return [decide(encoded) for encoded in batch]
 
 
 @functools.cache

@@ -64,9 +64,9 @@ def test_proofs_of_wrong_predictions_are_counted_apart(tmp_path, capsys):
     assert "Proved but wrong <b>66.7%" in page and "It does not promise" in page
 
 
-def test_a_script_without_spaces_gets_a_warning(capsys):
+def test_a_script_without_spaces_is_never_proved(capsys):
     assert evaluate.main([MODEL, "--premise=一只狗在海边跑", "--hypothesis=动物在外面"]) == 0
-    assert "vacuous" in capsys.readouterr().err
+    assert "undecided: its words have no spaces" in capsys.readouterr().out
     assert tokenize("หมา\u200bวิ่ง") == ["หมา", "วิ่ง"]
 
 

@@ -43,7 +43,7 @@ def numbered(words, letter="w"):
 def test_finds_the_witness(verifier):
     [result] = dam_ibp.search(shy_of("not"), PAIR, labels=["yes", "no"], verifier=verifier)
     assert (result.prediction, result.verdict) == ("yes", "violated")
-    assert result.witness == dam_ibp.Witness("A dog does really run.", [3], 5)
+    assert result.witness == dam_ibp.Witness("A dog does really run.", [3], 5, "yes")
 
 
 @pytest.mark.parametrize("verifier", SEARCHES)

@@ -14,7 +14,8 @@ from dam_ibp.data.examples import Example
 from dam_ibp.models.dam.kernel import jit
 from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
 from dam_ibp.models.dam.kernel.elementary import entropy, larger, sigmoid, smaller, softplus
-from dam_ibp.verify.nodes import Nodes
+from dam_ibp.verify.bounds import Nodes
+from dam_ibp.verify.goal import no_rise
 from dam_ibp.verify.options import Options
 from tests import toy
 from tests.interpreted import interpret_the_kernel
@@ -66,12 +67,13 @@ def test_the_largest_sum_is_that_of_enumeration(terms, data):
 
 def test_machine_code_gives_what_the_source_does(monkeypatch):
     example = Example((" ".join(toy.WORDS[:6]), " ".join(toy.WORDS[3:7])))
-    [[case]] = toy.classifier(1).cases([example], Options("none"))
+    [[encoded]] = toy.classifier(1).encode([example], Options("none"))
+    bounder = encoded.node_bounder(no_rise(encoded.full))
     keep, free = np.array([[[1] * 6, [1, 0, 1, 1, 1, 1]], [[1] * 6, [0, 0, 1, 1, 0, 1]]], bool)
     nodes = Nodes(keep, free, np.array([1, 2]), np.array([5, 2]))
-    compiled = case.bounder(nodes)
+    compiled = bounder(nodes)
     interpret_the_kernel(monkeypatch)
-    for fast, slow in zip(compiled, case.bounder(nodes), strict=True):
+    for fast, slow in zip(compiled, bounder(nodes), strict=True):
         assert_allclose(fast, slow, rtol=1e-4, atol=1e-7)
 
 

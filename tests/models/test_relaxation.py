@@ -5,14 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dam_ibp.data.examples import Example
-from dam_ibp.verify.nodes import Nodes
+from dam_ibp.verify.bounds import Nodes
+from dam_ibp.verify.goal import no_rise
 from dam_ibp.verify.options import Options
 from tests import hostile, reference
 
 
 def slacks(classifier, premise, hypothesis, random, limited):
     example = Example((" ".join(premise), " ".join(hypothesis)))
-    [[case]] = classifier.cases([example], Options("none"))
+    [[encoded]] = classifier.encode([example], Options("none"))
     _, truth = reference.Reference(classifier).confidences(premise, hypothesis)
     nodes = []
     for _ in range(12):
@@ -23,16 +24,20 @@ def slacks(classifier, premise, hypothesis, random, limited):
         most = min((states == "free").sum(), (states != "gone").sum() - 1)
         least, most = np.sort(random.integers(1, most + 1, 2)) if limited else (1, most)
         nodes.append((states != "gone", states == "free", least, most))
-    bounds = case.bounder(Nodes(*map(np.array, zip(*nodes, strict=True))))
+    bounds = encoded.node_bounder(no_rise(encoded.full))(
+        Nodes(*map(np.array, zip(*nodes, strict=True)))
+    )
     for (keep, free, least, most), upper, constant, gains, blame in zip(
         nodes, *bounds, strict=True
     ):
         assert not gains[~free].any() and not blame[~free].any()
         gone, free = set(np.flatnonzero(~keep)), set(np.flatnonzero(free))
-        yield min(
-            np.fmin(upper, constant + gains[list(set(deleted) - gone)].sum()) - value
-            for deleted, value in truth.items()
-            if gone < set(deleted) <= gone | free and least <= len(deleted) - len(gone) <= most
+        yield np.min(
+            [
+                np.minimum(upper, constant + gains[list(set(deleted) - gone)].sum()) - value
+                for deleted, value in truth.items()
+                if gone < set(deleted) <= gone | free and least <= len(deleted) - len(gone) <= most
+            ]
         )
 
 
@@ -47,7 +52,10 @@ def test_hostile_weights(seed, base, disguise, limited):
     random = np.random.default_rng(seed)
     classifier = hostile.classifier(base, disguise, random)
     [pair] = hostile.pairs(random, 1, 6)
-    assert not any(slack < 0 for slack in slacks(classifier, *pair, random, limited))
+    found = np.array(list(slacks(classifier, *pair, random, limited)))
+    assert not (found < 0).any()
+    # Only overflow may leave a node without a bound.
+    assert disguise in ("cancelling", "huge_scores", "tied_scores") or np.isfinite(found).all()
 
 
 def test_trained_weights_where_they_are_also_tight(shipped):

@@ -8,13 +8,13 @@ import pytest
 from scipy.special import logsumexp
 
 from dam_ibp.data.examples import Example
-from dam_ibp.models.dam import case as dam_case
+from dam_ibp.models.dam import encoded as dam_encoded
 from dam_ibp.models.dam import relaxation, rounding, tail
 from dam_ibp.models.dam.kernel import free_words
 from dam_ibp.verify import tree
-from dam_ibp.verify.case import Case
 from dam_ibp.verify.logits import confidence
 from dam_ibp.verify.options import Options
+from dam_ibp.verify.reductions import Reductions
 from tests import hostile, reference
 from tests.interpreted import interpret_the_kernel
 
@@ -53,13 +53,13 @@ def test_no_verdict_or_bound_is_false(disguise):
 
 
 def wrap_the_limit(monkeypatch):
-    start = Case.__init__
+    allowed = Reductions.allowed
 
-    def wrapped(case, example, tokens, labels, nominal, options):
-        start(case, example, tokens, labels, nominal, options)
-        case.most = min(case.most, int(np.array(options.max_deletions).astype(np.int32)))
+    def wrapped(protected, max_deletions):
+        right = allowed(protected, max_deletions)
+        return right.sized(1, min(right.max_deleted, int(np.array(max_deletions).astype(np.int32))))
 
-    monkeypatch.setattr(Case, "__init__", wrapped)
+    monkeypatch.setattr(Reductions, "allowed", wrapped)
 
 
 def score_in_float32(monkeypatch):
@@ -70,7 +70,7 @@ def score_in_float32(monkeypatch):
         pair = tail.AlignedPair(*(field.astype("float32") for field in pair))
         return tail.forward(tail.Tail(*dense), pair, keep, weights.astype("float32"))
 
-    monkeypatch.setattr(dam_case, "forward", rough)
+    monkeypatch.setattr(dam_encoded, "forward", rough)
 
 
 def lose_the_logarithm(monkeypatch):
@@ -117,10 +117,14 @@ def test_the_rounding_error_is_within_its_bound(disguise):
         random = np.random.default_rng(seed)
         classifier = hostile.classifier(base, disguise, random)
         [(premise, hypothesis)] = hostile.pairs(random, 1, 5)
-        [[case]] = classifier.cases([Example((" ".join(premise), " ".join(hypothesis)))], Options())
+        [[encoded]] = classifier.encode(
+            [Example((" ".join(premise), " ".join(hypothesis)))], Options()
+        )
         keep, wide = random.random((8, 5)) < 0.7, reference.Reference(classifier, np.longdouble)
-        values, errors = case.logits(keep)
-        for row, found, error in zip(keep, confidence(values, case.target), errors, strict=True):
+        values, errors = encoded.logits(keep)
+        for row, found, error in zip(
+            keep, confidence(values, encoded.prediction), errors, strict=True
+        ):
             logits = wide.logits(np.array(premise)[row].tolist(), hypothesis)
-            shares.append(abs(reference.log_odds(logits, case.target) - found) / error)
+            shares.append(abs(reference.log_odds(logits, encoded.prediction) - found) / error)
     assert 0 < np.nanmax(shares) < 1

@@ -1,4 +1,4 @@
-"""The tree by itself, on cases whose bounds say whatever the test likes."""
+"""The tree by itself, with bounds that say whatever the test likes."""
 
 import itertools
 
@@ -7,27 +7,29 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dam_ibp.data.examples import Example
-from dam_ibp.verify import linear, subsets, tree
-from dam_ibp.verify.case import Case
-from dam_ibp.verify.logits import Logits
-from dam_ibp.verify.nodes import NodeBounds
-from dam_ibp.verify.options import Options
+from dam_ibp.verify import linear, tree
+from dam_ibp.verify.bounds import NodeBounds
+from dam_ibp.verify.goal import no_rise
+from dam_ibp.verify.ledger import Ledger
+from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.search import Search
+from tests import toy
+
+DELETABLE = (1, 2, 3, 4, 5, 7, 8, 9, 10, 11)
 
 
-class Arbitrary(Case):
+class Arbitrary:
     """Notes each reduction that is scored, or that one of its random bounds covers."""
 
-    def __init__(self, most, seed, budget=10**9):
-        words = list("xaaaaaxaaaaa")
-        options = Options(budget=budget, protect="x", max_deletions=most, tolerance=0)
-        nominal = Logits(np.array([[1.0, 0.0]]), np.zeros(1))
-        super().__init__(Example((" ".join(words),)), [words], ("yes", "no"), nominal, options)
+    def __init__(self, reductions, seed, budget=10**9):
         self.scored, self.covered, self.random = set(), set(), np.random.default_rng(seed)
+        self.ledger = Ledger(encoded := toy.Tabled(12, self.logits), budget)
+        self.search = Search(self.ledger, no_rise(encoded.full, tolerance=0), reductions)
+        self.scored.clear()
 
     def logits(self, keep):
-        self.scored.update(map(bytes, keep))
-        return Logits(np.zeros((len(keep), 2)), np.zeros(len(keep)))
+        self.scored.add(bytes(keep))
+        return [float(keep.all()), 0.0]
 
     def cost(self, free):
         return 1
@@ -37,34 +39,43 @@ class Arbitrary(Case):
         upper = choice(
             [0.5, 2, np.nan],
             shape[0],
-            p=[0.1 * (self.spent > 30), 0.9 - 0.1 * (self.spent > 30), 0.1],
+            p=[0.1 * (self.ledger.spent > 30), 0.9 - 0.1 * (self.ledger.spent > 30), 0.1],
         )
         constant = choice([1.2, 1.6, 3, np.nan, np.inf], shape[0])
         gains = self.random.normal(-0.15, 0.2, shape) * nodes.free
         rows = zip(*nodes, upper, constant, gains, strict=True)
         for keep, free, least, most, top, start, gain in rows:
-            for below in subsets.reductions_below(keep, free, most):
-                closed = np.fmin(top, start + ~below @ gain) <= 1
-                self.covered.update(map(bytes, below[closed & ((keep & ~below).sum(1) >= least)]))
+            words, gone = (tuple(np.flatnonzero(each)) for each in (free, ~keep))
+            for below in Reductions(12, words, most, least, gone).listed():
+                self.covered.update(map(bytes, below[np.fmin(top, start + ~below @ gain) <= 1]))
         return NodeBounds(
             upper, constant, gains, choice([1, 1, 2, np.nan], shape, p=[0.5, 0.4, 0.05, 0.05])
         )
 
 
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("most", [3, 7, 10])
-def test_every_reduction_is_scored_or_covered_and_no_other(most, seed):
-    case = Arbitrary(most, seed)
-    assert tree.branch_and_bound(case, case)[:2] == ("proved", "branching")
-    wanted = np.concatenate(list(subsets.reductions_below(case.full, case.deletable, most)))
-    assert case.scored | case.covered == set(map(bytes, wanted))
+@pytest.mark.parametrize(
+    "reductions",
+    [
+        *(Reductions(12, DELETABLE, max_deleted) for max_deleted in (3, 7, 10)),
+        Reductions(12, DELETABLE, max_deleted=8, min_deleted=5),
+        Reductions(12, DELETABLE, max_deleted=10, min_deleted=0, gone=(6,)),
+        Reductions(12, DELETABLE, max_deleted=6, min_deleted=1, gone=(6,)),
+    ],
+)
+def test_every_reduction_is_scored_or_covered(reductions, seed):
+    model = Arbitrary(reductions, seed)
+    assert tree.branch_and_bound(model.search, model)[:2] == ("proved", "branching")
+    wanted = set(map(bytes, np.concatenate(list(reductions.listed()))))
+    assert model.covered <= wanted <= model.scored | model.covered
+    assert model.scored <= wanted or reductions.min_deleted > 1
 
 
 @pytest.mark.parametrize("budget", [1, 10, 11, 12, 25])
 def test_a_tree_cut_short_proves_nothing(budget):
-    case = Arbitrary(10, 0, budget)
-    assert tree.branch_and_bound(case, case)[:2] == ("undecided", "budget")
-    assert len(case.scored) <= budget
+    model = Arbitrary(Reductions(12, DELETABLE, 10), 0, budget)
+    assert tree.branch_and_bound(model.search, model)[:2] == ("undecided", "budget")
+    assert len(model.scored) <= budget
 
 
 @given(st.lists(st.integers(-4, 2), min_size=1, max_size=7), st.integers(-2, 9), st.integers(1, 7))

@@ -9,10 +9,7 @@ from dam_ibp import InputError
 from dam_ibp.api import Model
 from dam_ibp.data.examples import Example
 from dam_ibp.models.dam import relaxation, tail
-from dam_ibp.verify import subsets
-from dam_ibp.verify.case import Case
 from dam_ibp.verify.decide import decide
-from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.metrics import Tally, auroc
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.runner import verify
@@ -49,17 +46,13 @@ def test_nan_is_never_proved(verifier):
 
 
 def test_one_nan_among_the_reductions_spoils_a_proof():
-    class Listed(Case):
-        logits = None
+    def outcome(without_the_last):
+        encoded = toy.Tabled(2, lambda keep: [keep.all() if keep[1] else without_the_last, 0])
+        result = decide(encoded, Options("oracle"))
+        return result.verdict, result.reason
 
-    def rows(*confidences):
-        return Logits(np.array([[each, 0.0] for each in confidences]), np.zeros(len(confidences)))
-
-    case = Listed(Example(("a b",)), [["a", "b"]], ("yes", "no"), rows(1), Options())
-    case.observe(np.eye(2, dtype=bool), rows(0, 0.5))
-    assert case.finished("exhaustive").verdict == "proved"
-    case.observe(np.eye(2, dtype=bool), rows(0, np.nan))
-    assert case.finished("exhaustive")[:2] == ("undecided", "numerical")
+    assert outcome(0.5) == ("proved", "exhaustive")
+    assert outcome(np.nan) == ("undecided", "numerical")
 
 
 @pytest.fixture(scope="module")
@@ -126,13 +119,13 @@ def test_a_copy_of_the_network_that_disagrees_proves_nothing(counted, monkeypatc
 
 
 def test_a_pair_too_large_to_bound_stays_within_its_budget(monkeypatch):
-    monkeypatch.setattr(relaxation, "_MOST_DIRECTIONS", 1000)
+    monkeypatch.setattr(relaxation, "_MAX_DIRECTIONS", 1000)
     example = Example((" ".join(toy.WORDS * 4), " ".join(toy.WORDS * 4)))
     options = Options(budget=490, allowed_rise=5)
-    [[case]] = toy.classifier(scale=0.7).cases([example], options)
-    scored, logits, case.upper_bound = [], case.logits, math.inf
-    monkeypatch.setattr(case, "logits", lambda keep: scored.extend(keep) or logits(keep))
-    assert decide(case).reason == "budget"
+    [[encoded]] = toy.classifier(scale=0.7).encode([example], Options("none"))
+    scored, logits = [], encoded.logits
+    monkeypatch.setattr(encoded, "logits", lambda keep: scored.extend(keep) or logits(keep))
+    assert decide(encoded, options).reason == "budget"
     assert len(scored) == 490 * 24 // 49
 
 
@@ -155,13 +148,6 @@ def test_shortest_reductions():
             assert len(same.deleted) >= most
             assert model.predict([(same.text, hypothesis)])[0].prediction == result.prediction
     assert sum(result.shortest_same_label is not None for result in results) > 5
-
-
-def test_each_reduction_is_listed_once():
-    free = np.array([False, True, True, False, True, True])
-    masks = np.concatenate(list(subsets.reductions_below(np.ones(6, bool), free, 3, chunk=4)))
-    assert len(np.unique(masks, axis=0)) == len(masks) == subsets.count_below(4, 3) == 14
-    assert masks[:, ~free].all()
 
 
 def test_the_figures_by_hand():
@@ -217,6 +203,11 @@ def test_the_figures_by_hand():
         (PAIR, {"fold": "no"}, "True or False"),
         (PAIR, {"protect": ["a", " "]}, "not blank"),
         (PAIR, {"protect": 3}, "not blank"),
+        (PAIR, {"property": "label", "allowed_rise": 1}, "has no rise"),
+        (PAIR, {"explain": True, "verifier": "beam"}, "complete or none"),
+        (PAIR, {"unit": "sentence", "verifier": "ibp"}, "the bounds count words"),
+        (PAIR, {"target": "yes"}, "target must be one of entailment, neutral"),
+        ([("a " * 1025, "a")], {}, "1,025 tokens, and the limit is 1,024"),
         (PAIR, {"max_deletion": 2}, "Did you mean max_deletions"),
         ([{"premise": "a dog", "claim": "a cat"}], {}, "pair 0 must be"),
     ],

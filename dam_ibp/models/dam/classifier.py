@@ -12,18 +12,18 @@ import tensorflow as tf
 from dam_ibp.data.examples import PAIR, Example
 from dam_ibp.data.vectors import WordVectors
 from dam_ibp.files.errors import InputError
-from dam_ibp.models.dam.case import Cases
+from dam_ibp.models.dam.batch import Batch
 from dam_ibp.models.dam.first_pass import FirstPasser
 from dam_ibp.models.dam.network import DecomposableAttention
 from dam_ibp.verify import workers
-from dam_ibp.verify.case import Case
 from dam_ibp.verify.classifier import Classifier
+from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.options import Options
 
 T = TypeVar("T")
 
 # Few enough that no worker is left alone with much at the end, and enough to be worth sending.
-_CASES_A_TASK = 24
+_EXAMPLES_A_TASK = 24
 
 
 @dataclasses.dataclass(eq=False)
@@ -59,14 +59,18 @@ class DamClassifier(Classifier):
             digest.update(weights.astype("<f4").tobytes())
         return digest.hexdigest()
 
-    def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Case]]:
-        side = PAIR[options.side_of(self.inputs)]
-        for tail, passes in self._first_pass(examples, self.vectors, options, side, self.device):
-            for start in range(0, len(passes), _CASES_A_TASK):
-                yield Cases(passes[start : start + _CASES_A_TASK], tail, self.labels, options)
+    def encode(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Encoded]]:
+        side, vectors = options.side_of(self.inputs), self.vectors
+        for tail, passes in self._first_pass(examples, vectors, options, PAIR[side], self.device):
+            for start in range(0, len(passes), _EXAMPLES_A_TASK):
+                some = passes[start : start + _EXAMPLES_A_TASK]
+                yield Batch(some, tail, self.labels, side, vectors.cased)
 
     def map(
-        self, decide: Callable[[Case], T], batches: Iterable[Iterable[Case]], threads: int | None
+        self,
+        decide: Callable[[Encoded], T],
+        batches: Iterable[Iterable[Encoded]],
+        threads: int | None,
     ) -> Iterator[list[T]]:
         return workers.map_batches(decide, batches, threads)
 

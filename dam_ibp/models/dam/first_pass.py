@@ -13,12 +13,14 @@ from dam_ibp.data.tokenizer import protected, tokenize
 from dam_ibp.data.vectors import WordVectors
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.dam import bounds
+from dam_ibp.models.dam.batch import pool_of
 from dam_ibp.models.dam.batching import Batch, EncodedPairs, batch_signature
-from dam_ibp.models.dam.case import FirstPass, IntervalBound
+from dam_ibp.models.dam.encoded import FirstPass, IntervalBound
 from dam_ibp.models.dam.network import OTHER, Alignment, DecomposableAttention
 from dam_ibp.models.dam.rounding import Front, WordErrors
 from dam_ibp.models.dam.tail import AlignedPair, Dense, Tail
 from dam_ibp.verify.options import Options
+from dam_ibp.verify.reductions import Reductions
 
 # Tracing takes seconds, so fewer examples than this run eagerly. So does a limit on deletions,
 # whose graph would be traced again for each.
@@ -26,14 +28,14 @@ _WORTH_TRACING = 1000
 _BATCH = 96
 _BATCH_CELLS = 20_000
 # The exact box of one deletion takes a vector for each attention score.
-_MOST_EXACT_CELLS = 100_000
+_MAX_EXACT_CELLS = 100_000
 
 
 class _Outputs(NamedTuple):
     logits: Tensor
     alignment: Alignment
     terms: Tensor
-    bound: tuple[Tensor, ...]  # the first three fields of an `IntervalBound`, or none
+    ends: tuple[Tensor, ...]  # the three arrays of an `IntervalBound`, or none
 
 
 class FirstPasser:
@@ -55,15 +57,19 @@ class FirstPasser:
         self._network.set_weights(self._source.get_weights())
         front, tail = _arrays(self._network, side)
         tokens = [[tokenize(text, vectors.cased) for text in each.texts] for each in examples]
+        for example, texts in zip(examples, tokens, strict=True):
+            if pool := pool_of(example.texts[PAIR.index(side)], vectors.cased):
+                texts[PAIR.index(side)] = pool.tokens
         pairs = ((texts[0], texts[1] if texts[1:] else [], 0) for texts in tokens)
-        encoded, method = EncodedPairs(pairs, vectors), (side, options.method.bound, options.fold)
+        kind = options.method.bound if options.unit == "word" else None
+        encoded, method = EncodedPairs(pairs, vectors), (side, kind)
         for group in reversed(list(encoded.groups(_BATCH, _BATCH_CELLS))):
             batch, limit = encoded.batch(group), options.max_deletions
             marks = np.zeros((len(group), 1 + batch[side].shape[1]), bool)
-            for row, at in zip(marks, group, strict=True):
-                words = tokens[at][PAIR.index(side)]
-                row[1 : 1 + len(words)] = protected(words, options.protect)
-            if limit == 1 and batch[OTHER[side]].shape[1] * marks.shape[1] > _MOST_EXACT_CELLS:
+            staying = [protected(tokens[at][PAIR.index(side)], options.protect) for at in group]
+            for row, stays in zip(marks, staying, strict=True):
+                row[1 : 1 + len(stays)] = stays
+            if limit == 1 and batch[OTHER[side]].shape[1] * marks.shape[1] > _MAX_EXACT_CELLS:
                 limit = 2
             with tf.device(device):
                 if limit is None and len(examples) >= _WORTH_TRACING:
@@ -71,19 +77,24 @@ class FirstPasser:
                 else:
                     outputs = self._run(*method, batch, marks, limit and min(limit, marks.size))
             outputs = tf.nest.map_structure(lambda tensor: tensor.numpy(), outputs)
+            passes = []
             with np.errstate(all="ignore"):
                 errors = front.word_errors(batch["vectors"])
-                passes = [
-                    _unpadded(examples[at], tokens[at], batch, outputs, place, errors, side, limit)
-                    for place, at in enumerate(group)
-                ]
+                for place, at in enumerate(group):
+                    first = _unpadded(examples[at], tokens[at], batch, outputs, place, errors, side)
+                    if kind:
+                        covered = Reductions.allowed(staying[place], limit)
+                        hidden, lower, upper = (end[place] for end in outputs.ends)
+                        box = IntervalBound(covered, hidden, lower, upper, limit == 1, options.fold)
+                        first = first._replace(bound=box)
+                    passes.append(first)
             yield tail, passes
 
-    def _trace(self, side: str, bound: str | None, fold: bool) -> Callable[..., _Outputs]:
+    def _trace(self, side: str, bound: str | None) -> Callable[..., _Outputs]:
         size = self._network.architecture.vector_size
         signature = [batch_signature(size), tf.TensorSpec([None, None], tf.bool)]
         return tf.function(
-            lambda batch, marks: self._run(side, bound, fold, batch, marks, None),
+            lambda batch, marks: self._run(side, bound, batch, marks, None),
             input_signature=signature,
             autograph=False,
         )
@@ -92,7 +103,6 @@ class FirstPasser:
         self,
         side: str,
         bound: str | None,
-        fold: bool,
         batch: Batch,
         marks: Tensor,
         limit: int | None,
@@ -113,8 +123,7 @@ class FirstPasser:
         )
         features = network.features(summed)
         logits = network.classify(features.nominal)[:, 0]
-        upper = bounds.upper_confidence(network, features, tf.argmax(logits, -1, tf.int32), fold)
-        ends = (upper, network.softplus(summed.upper), features.upper)
+        ends = (network.softplus(summed.upper), features.lower, features.upper)
         return _Outputs(logits, alignment, terms, tuple(end[:, 0] for end in ends))
 
 
@@ -126,7 +135,6 @@ def _unpadded(
     at: int,
     errors: WordErrors,
     side: str,
-    limit: int | None,
 ) -> FirstPass:
     # Each sentence's rows of the batch's vectors, after NULL's.
     staying, reduced = (
@@ -140,12 +148,8 @@ def _unpadded(
         whole.compared[at, words],
         outputs.terms[at, words],
     )
-    bound = None
-    if outputs.bound:
-        upper, hidden, features = (end[at] for end in outputs.bound)
-        bound = IntervalBound(float(upper), hidden, features, attends=limit == 1)
     score_errors = errors.scores(staying, reduced)
-    return FirstPass(example, tokens, outputs.logits[at], pair, score_errors, errors.first, bound)
+    return FirstPass(example, tokens, outputs.logits[at], pair, score_errors, errors.first, None)
 
 
 def _arrays(network: DecomposableAttention, side: str) -> tuple[Front, Tail]:

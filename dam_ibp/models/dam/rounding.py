@@ -70,8 +70,8 @@ class Rounding:
         self._growth = np.exp(4 * self._worst.max())
 
         ends = [(each.min(0), each.max(0)) for each in (pair.values, pair.staying)]
-        size = 1 + sum(np.maximum(-least, most) for least, most in ends)
-        ranges = [most - least for least, most in ends]
+        size = 1 + sum(np.maximum(-lowest, highest) for lowest, highest in ends)
+        ranges = [highest - lowest for lowest, highest in ends]
         carried = tail.compare.spread(np.array([first_error, size, *ranges]))
         self._first_error, size, self._value_range, staying_range = carried
         self._largest = size + np.abs(tail.compare.bias)

@@ -6,12 +6,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from dam_ibp.data import words
 from dam_ibp.data.examples import Example
+from dam_ibp.data.tokenizer import MAX_TOKENS
 from dam_ibp.files.errors import InputError
-from dam_ibp.models.external import words
 from dam_ibp.models.external.batcher import Batcher, Texts
-from dam_ibp.verify.case import Case
 from dam_ibp.verify.classifier import Classifier
+from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.options import Options
 
@@ -43,52 +44,67 @@ class ExternalClassifier(Classifier):
     def rounded(self, logits: np.ndarray) -> Logits:
         return Logits(logits, self.rounding * (1 + np.abs(logits).max(1)))
 
-    def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Case]]:
+    def encode(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Encoded]]:
         if options.method.bound and not options.method.scores:
             raise InputError(
                 f"verifier must be one that searches, as {self.name} has no interval bounds. "
                 f"Received: {options.verifier!r}."
             )
-        yield self._cases(examples, options)
+        yield self._encoded(examples, options)
 
-    def _cases(self, examples: Sequence[Example], options: Options) -> Sequence[Case]:
+    def _encoded(self, examples: Sequence[Example], options: Options) -> Sequence[Encoded]:
         nominal = self.logits([example.texts for example in examples])
         pairs = zip(examples, nominal, strict=True)
-        return [ExternalCase(self, example, logits, options) for example, logits in pairs]
+        return [ExternalEncoded(self, example, logits, options) for example, logits in pairs]
 
     def map(
-        self, decide: Callable[[Case], T], batches: Iterable[Iterable[Case]], threads: int | None
+        self,
+        decide: Callable[[Encoded], T],
+        batches: Iterable[Iterable[Encoded]],
+        threads: int | None,
     ) -> Iterator[list[T]]:
         for batch in batches:
             yield from self.batcher.map(decide, list(batch))
 
     def default_budget(self, options: Options) -> int | None:
-        return DEFAULT_BUDGET
+        # Every single deletion of the longest text, and the checks.
+        budget = MAX_TOKENS + 8 if options.max_deletions == 1 else DEFAULT_BUDGET
+        return options.default_budget(budget, budget)
+
+    def split(self, text: str) -> list[str]:
+        return words.split(text)
 
 
-class ExternalCase(Case):
+class ExternalEncoded(Encoded):
     costly = True
-    split = staticmethod(words.split)
 
     def __init__(
         self, model: ExternalClassifier, example: Example, nominal: np.ndarray, options: Options
     ) -> None:
         self._model = model
-        texts = [words.Words(text) for text in example.texts]
+        texts, side = [words.Words(text) for text in example.texts], options.side_of(example.inputs)
         tokens = [text.tokens for text in texts]
-        super().__init__(example, tokens, model.labels, self._model.rounded(nominal[None]), options)
-        self._words = texts[self.side]
+        super().__init__(example, tokens, side, model.labels, model.rounded(nominal[None]))
+        self._words = texts[side]
         # Deleting either "very" of "very very good" leaves the same string.
         self._answers: dict[str, np.ndarray] = {}
+
+    def split(self, text: str) -> list[str]:
+        return words.split(text)
 
     def text(self, keep: np.ndarray) -> str:
         return self._words.cut(keep)
 
     def logits(self, keep: np.ndarray) -> Logits:
-        texts = [self.text(row) for row in keep]
+        return self.read([self.text(row) for row in keep])
+
+    def read(self, texts: Sequence[str]) -> Logits:
         if new := list(dict.fromkeys(text for text in texts if text not in self._answers)):
             self._answers.update(zip(new, self._ask(new), strict=True))
         return self._model.rounded(np.array([self._answers[text] for text in texts]))
+
+    def replay(self, text: str) -> Logits:
+        return self._model.rounded(self._ask([text], alone=True))
 
     def _ask(self, texts: list[str], alone: bool = False) -> np.ndarray:
         inputs = [self.example.with_text(self.side, text).texts for text in texts]

@@ -1,4 +1,4 @@
-"""A model that is only a Python function. It is searched, and never proved."""
+"""A model that is only a Python function. Its confidence is searched, and never proved."""
 
 import hashlib
 import warnings
@@ -11,8 +11,9 @@ from dam_ibp.data.examples import Example
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.external import scores
 from dam_ibp.models.external.batcher import Texts
-from dam_ibp.models.external.classifier import ExternalCase, ExternalClassifier
-from dam_ibp.verify.case import Case, Reduction
+from dam_ibp.models.external.classifier import ExternalClassifier, ExternalEncoded
+from dam_ibp.verify.encoded import Encoded
+from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.options import Options
 
 # From a list of strings, or of (premise, hypothesis), to a score for each class of each.
@@ -66,10 +67,10 @@ class FunctionClassifier(ExternalClassifier):
         self._called = True
         return values
 
-    def _cases(self, examples: Sequence[Example], options: Options) -> Sequence[Case]:
+    def _encoded(self, examples: Sequence[Example], options: Options) -> Sequence[Encoded]:
         texts = [example.texts for example in examples]
         nominal = self.logits(texts)
-        if options.method.scores:
+        if options.scores:
             again = self.logits(texts)
             if not np.allclose(again, nominal, _REPEATABLE, _REPEATABLE, equal_nan=True):
                 raise InputError(
@@ -77,20 +78,31 @@ class FunctionClassifier(ExternalClassifier):
                     f"{np.nanmax(np.abs(again - nominal)):.2g}. Turn dropout off, as with "
                     "model.eval() or training=False."
                 )
+        if options.asks_label:
+            nominal = np.vstack([self.logits([each]) for each in texts])
         pairs = zip(examples, nominal, strict=True)
-        return [_FunctionCase(self, example, logits, options) for example, logits in pairs]
+        return [_FunctionEncoded(self, example, logits, options) for example, logits in pairs]
 
 
-class _FunctionCase(ExternalCase):
-    provable = False
+class _FunctionEncoded(ExternalEncoded):
+    """A function's answer may depend on the rest of its batch, as with padding that is not masked.
+
+    So a witness is replayed alone. For a question about the label every string goes alone, and
+    trying them all is then a proof.
+    """
+
+    overhead = 2  # the second call with the full text, and a replay
 
     def __init__(
         self, model: ExternalClassifier, example: Example, nominal: np.ndarray, options: Options
     ) -> None:
         super().__init__(model, example, nominal, options)
-        self.spent = 2  # on the second call with the full text, and on replaying a witness
+        self._singly, self.replays = options.asks_label, not options.asks_label
 
-    def witness(self) -> Reduction | None:
-        """Replays the witness alone, as its score may have depended on the rest of its batch."""
-        alone = self._ask([self.text(self.best.keep)], alone=True)
-        return self.replayed(self._model.rounded(alone))
+    def obstacle(self, goal: Goal) -> str | None:
+        return None if self._singly and not self.is_confidence(goal) else "incomplete"
+
+    def _ask(self, texts: list[str], alone: bool = False) -> np.ndarray:
+        if not self._singly:
+            return super()._ask(texts, alone)
+        return np.vstack([ExternalEncoded._ask(self, [text], alone=True) for text in texts])

@@ -8,17 +8,20 @@ from typing import TypeVar
 
 import numpy as np
 
+from dam_ibp.data import words
 from dam_ibp.data.examples import Example
 from dam_ibp.files.errors import InputError
-from dam_ibp.models.external import words
 from dam_ibp.models.external.batcher import Texts
 from dam_ibp.models.external.classifier import ExternalClassifier
 from dam_ibp.models.guarded.ceiling import Ceiling
 from dam_ibp.models.guarded.evidence import Evidence
-from dam_ibp.verify.case import Case, Reduction
+from dam_ibp.verify.bounds import Bounds
 from dam_ibp.verify.classifier import Classifier
+from dam_ibp.verify.encoded import Encoded
+from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.options import Options
+from dam_ibp.verify.reductions import Reductions
 
 T = TypeVar("T")
 
@@ -53,27 +56,38 @@ class GuardedClassifier(Classifier):
     def guard(self, base_logits: np.ndarray, heights: np.ndarray) -> Logits:
         return self.ceiling.guard(self.base.rounded(base_logits), heights)
 
-    def cases(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Case]]:
+    def encode(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Encoded]]:
         guarded = self.inputs[self.evidence.side]
-        if options.side_of(self.inputs) != self.evidence.side and options.method.bound:
+        if options.property == "label" and options.method.bound and not options.method.scores:
+            raise InputError(
+                f"verifier must be one that searches, as the ceiling of {self.name} says nothing "
+                f"about the label. Received: {options.verifier!r}."
+            )
+        uses_ceiling = options.method.bound and options.property == "confidence"
+        if options.side_of(self.inputs) != self.evidence.side and uses_ceiling:
             raise InputError(
                 f"side must be {guarded}, as the ceiling of {self.name} holds for that alone. "
                 "The other can be searched, by the verifiers oracle, beam and random."
             )
         texts = [example.texts for example in examples]
         heights = self.heights(texts)
-        nominal = self.guard(self.base.logits(texts), heights)
+        calls = [[each] for each in texts] if _singly(self.base, options) else [texts]
+        nominal = self.guard(np.vstack([self.base.logits(call) for call in calls]), heights)
         yield [
-            GuardedCase(self, example, nominal.row(at), heights[at], options)
+            GuardedEncoded(self, example, nominal.row(at), heights[at], options)
             for at, example in enumerate(examples)
         ]
 
     def map(
-        self, decide: Callable[[Case], T], batches: Iterable[Iterable[Case]], threads: int | None
+        self,
+        decide: Callable[[Encoded], T],
+        batches: Iterable[Iterable[Encoded]],
+        threads: int | None,
     ) -> Iterator[list[T]]:
-        for batch in map(list, batches):
-            yield [decide(case) for case in batch if not _may_search(case)]
-            yield from self.base.map(decide, [list(filter(_may_search, batch))], threads)
+        return self.base.map(decide, batches, threads)
+
+    def split(self, text: str) -> list[str]:
+        return self.base.split(text)
 
     def default_budget(self, options: Options) -> int | None:
         return self.base.default_budget(options)
@@ -87,13 +101,12 @@ class GuardedClassifier(Classifier):
         self.device = device
 
 
-def _may_search(case: Case) -> bool:
-    """Only such cases need a thread of their own, to share the base model's calls."""
-    method, proved = case.options.method, case.upper_bound <= case.proof_below
-    return case.options.shortest or (method.scores and not (method.bound and proved))
+def _singly(base: ExternalClassifier, options: Options) -> bool:
+    """A function's label is proved only from strings that it was given alone."""
+    return options.asks_label and not base.provable
 
 
-class GuardedCase(Case):
+class GuardedEncoded(Encoded):
     """Every reduction that is scored is a string, which both models read afresh.
 
     The bound is about the others. It needs each of their strings to split into exactly the words
@@ -101,7 +114,6 @@ class GuardedCase(Case):
     """
 
     costly = True
-    split = staticmethod(words.split)
 
     def __init__(
         self,
@@ -112,12 +124,32 @@ class GuardedCase(Case):
         options: Options,
     ) -> None:
         tokens = [words.split(text) for text in example.texts]
-        super().__init__(example, tokens, model.labels, nominal, options)
-        self._model = model
-        if self.side == model.evidence.side and all(map(_stands_alone, self.words)):
-            count = np.array(len(self.words))
-            self.upper_bound = float(model.ceiling.bound(heights[self.target], count, count - 1))
-            self.ceilings = self._ceilings
+        super().__init__(example, tokens, options.side_of(example.inputs), model.labels, nominal)
+        self._model, self._height = model, heights[self.prediction]
+        self._singly, self._has_asked = _singly(model.base, options), False
+        self.replays = not (model.base.provable or self._singly)
+
+    def split(self, text: str) -> list[str]:
+        return words.split(text)
+
+    def bounds(self, goal: Goal, reductions: Reductions) -> Bounds | None:
+        """The ceiling is about the confidence in the prediction, and says nothing about a label."""
+        count = np.array(len(self.units))
+        if not (
+            self.is_confidence(goal)
+            and (reductions.min_deleted, reductions.gone) == (1, ())
+            and self.side == self._model.evidence.side
+            and all(map(_stands_alone, self.units))
+        ):
+            return None
+        upper = float(self._model.ceiling.bound(self._height, count, count - 1))
+        return Bounds(goal, reductions, upper, ceilings=self._ceilings)
+
+    def obstacle(self, goal: Goal) -> str | None:
+        """The bound holds for any base model, but a function's confidences prove nothing."""
+        if self._model.base.provable or not self._has_asked:
+            return None
+        return None if self._singly and not self.is_confidence(goal) else "incomplete"
 
     @functools.cached_property
     def _spans(self) -> words.Words:
@@ -125,30 +157,30 @@ class GuardedCase(Case):
 
     def text(self, keep: np.ndarray) -> str:
         # A cut can leave an unusual space between two words, such as U+202F, which joins them.
-        cut, kept = self._spans.cut(keep), np.array(self.words, object)[keep].tolist()
+        cut, kept = self._spans.cut(keep), np.array(self.units, object)[keep].tolist()
         return cut if words.split(cut) == kept else " ".join(kept)
 
     def logits(self, keep: np.ndarray) -> Logits:
-        # The bound holds for any base model, and its answers count only if they are repeatable.
-        self.provable = self._model.base.provable
-        return self._ask(keep)
+        return self.read([self.text(row) for row in keep])
 
-    def witness(self) -> Reduction | None:
-        """A function's witness is replayed alone, as its batch may have had a hand in it."""
-        if self._model.base.provable:
-            return self.best
-        return self.replayed(self._ask(self.best.keep[None], alone=True))
+    def read(self, texts: Sequence[str]) -> Logits:
+        calls = [[text] for text in texts] if self._singly else [texts]
+        parts = [self._ask(call, alone=self._singly) for call in calls]
+        return Logits(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _ask(self, keep: np.ndarray, alone: bool = False) -> Logits:
-        model, texts = self._model, self._texts(keep)
-        return model.guard(model.base.batcher.ask(texts, alone), model.heights(texts))
+    def replay(self, text: str) -> Logits:
+        return self._ask([text], alone=True)
+
+    def _ask(self, texts: Sequence[str], alone: bool) -> Logits:
+        model, inputs, self._has_asked = self._model, self._inputs(texts), True
+        return model.guard(model.base.batcher.ask(inputs, alone), model.heights(inputs))
 
     def _ceilings(self, keep: np.ndarray) -> np.ndarray:
-        heights = self._model.heights(self._texts(keep))[:, self.target]
+        heights = self._model.heights(self._inputs(map(self.text, keep)))[:, self.prediction]
         return self._model.ceiling.bound(heights, keep.sum(1), keep.sum(1))
 
-    def _texts(self, keep: np.ndarray) -> list[Texts]:
-        return [self.example.with_text(self.side, self.text(row)).texts for row in keep]
+    def _inputs(self, texts: Iterable[str]) -> list[Texts]:
+        return [self.example.with_text(self.side, text).texts for text in texts]
 
 
 @functools.lru_cache(maxsize=1 << 16)

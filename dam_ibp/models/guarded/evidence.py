@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import tensorflow as tf
 
+from dam_ibp.data import words
 from dam_ibp.data.vectors import WordVectors
 from dam_ibp.models.dam.batching import EncodedPairs, batch_signature
-from dam_ibp.models.external import words
 from dam_ibp.models.external.batcher import Texts
 from dam_ibp.models.guarded.network import EvidenceNetwork
 

@@ -11,17 +11,19 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import dam_ibp
+from dam_ibp.data import words
 from dam_ibp.data.examples import PAIR, SINGLE, Example
 from dam_ibp.data.vectors import RandomVectors
-from dam_ibp.models.external import words
 from dam_ibp.models.external.classifier import ExternalClassifier
 from dam_ibp.models.external.function import FunctionClassifier
 from dam_ibp.models.guarded.ceiling import Ceiling
-from dam_ibp.models.guarded.classifier import GuardedCase, GuardedClassifier
+from dam_ibp.models.guarded.classifier import GuardedClassifier, GuardedEncoded
 from dam_ibp.models.guarded.evidence import Evidence
 from dam_ibp.models.guarded.network import Architecture, EvidenceNetwork
+from dam_ibp.verify.goal import no_rise
 from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.options import Options
+from dam_ibp.verify.reductions import Reductions
 from tests import reference, toy
 from tests.models.guarded import plain
 
@@ -196,11 +198,11 @@ def single():
 @example(text="\u0301a b\n\u0301")
 def test_with_a_bound_every_cut_leaves_exactly_the_words_that_were_kept(single, text):
     nominal = Logits(np.array([[1.0, 0]]), np.zeros(1))
-    case = GuardedCase(single, Example((text,)), nominal, np.zeros(2), Options())
-    if case.upper_bound < np.inf:
-        for keep in itertools.product([False, True], repeat=len(case.words)):
-            kept = list(itertools.compress(case.words, keep))
-            assert not kept or words.split(case.text(np.array(keep))) == kept
+    encoded = GuardedEncoded(single, Example((text,)), nominal, np.zeros(2), Options())
+    if encoded.bounds(no_rise(nominal), Reductions.allowed([False] * len(encoded.units))):
+        for keep in itertools.product([False, True], repeat=len(encoded.units)):
+            kept = list(itertools.compress(encoded.units, keep))
+            assert not kept or words.split(encoded.text(np.array(keep))) == kept
 
 
 def test_a_word_that_would_cling_to_a_space_gets_no_bound(single):

@@ -23,12 +23,12 @@ class Layers(NamedTuple):
 
 
 class Node(NamedTuple):
-    """The reductions that delete `least` to `most` of the words `free` from the anchor `keep`."""
+    """The reductions that delete some of the words `free` from the anchor `keep`."""
 
     keep: np.ndarray  # [words], with NULL
     free: np.ndarray
-    least: int
-    most: int
+    min_deleted: int
+    max_deleted: int
 
 
 @any_order
@@ -53,12 +53,12 @@ def falling(terms: np.ndarray) -> np.ndarray:
 
 @inner
 def largest_sum(terms: np.ndarray, node: Node) -> float:
-    """The greatest sum of `node.least` to `node.most` of the terms. NaN if one of them is."""
+    """The greatest sum of as many terms as the node deletes words. NaN if one of them is."""
     total, positive = 0.0, 0
     for term in terms:
         total += 0.0 if term <= 0 else term
         positive += term > 0
-    taken = min(max(positive, node.least), node.most)
+    taken = min(max(positive, node.min_deleted), node.max_deleted)
     if taken == positive or total != total:
         return total
     total = 0.0

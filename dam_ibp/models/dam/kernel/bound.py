@@ -31,13 +31,13 @@ def bound_nodes(
     pair: AlignedPair,
     keep: np.ndarray,
     free: np.ndarray,
-    least: np.ndarray,
-    most: np.ndarray,
+    min_deleted: np.ndarray,
+    max_deleted: np.ndarray,
     found: Found,
 ) -> None:
     units = np.arange(pair.values.shape[1])
     for at in range(len(keep)):
-        node = Node(keep[at], free[at], least[at], most[at])
+        node = Node(keep[at], free[at], min_deleted[at], max_deleted[at])
         words = free_words(pair.scores, node)
         boxes = node_boxes(layers, pair, words, node)
         margins = through(layers.margins, boxes.features, units)
@@ -60,4 +60,4 @@ def _add_peaks(box: Box, units: np.ndarray, total: np.ndarray) -> None:
     """A peak is the greatest output that the bound computes with."""
     for row in range(len(box.value)):
         for at, unit in enumerate(units):
-            total[unit] += larger(box.value[row, at], box.most[row, at])
+            total[unit] += larger(box.value[row, at], box.highest[row, at])

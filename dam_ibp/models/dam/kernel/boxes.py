@@ -58,13 +58,13 @@ def through(layer: Layer, box: Box, inputs: np.ndarray) -> np.ndarray:
     for row in range(len(box.value)):
         for at in range(len(inputs)):
             sums[0, at] += box.value[row, at]
-            sums[1, at] += box.least[row, at]
-            sums[2, at] += box.most[row, at]
+            sums[1, at] += box.lowest[row, at]
+            sums[2, at] += box.highest[row, at]
     outputs = len(layer.bias)
     ends = np.zeros((3, outputs))
     anchor, center, radius = ends[0], ends[1], ends[2]
     for at in range(len(inputs)):
-        value, least, most, weights = (
+        value, lowest, highest, weights = (
             sums[0, at],
             sums[1, at],
             sums[2, at],
@@ -72,8 +72,8 @@ def through(layer: Layer, box: Box, inputs: np.ndarray) -> np.ndarray:
         )
         for unit in range(outputs):
             anchor[unit] += value * weights[unit]
-            center[unit] += 0.5 * (most + least) * weights[unit]
-            radius[unit] += 0.5 * abs(most - least) * abs(weights[unit])
+            center[unit] += 0.5 * (highest + lowest) * weights[unit]
+            radius[unit] += 0.5 * abs(highest - lowest) * abs(weights[unit])
     for unit in range(outputs):
         middle, half = center[unit] + layer.bias[unit], radius[unit] * _up(len(inputs), 2.0**-52)
         anchor[unit] += layer.bias[unit]
@@ -138,9 +138,12 @@ def _compared(
     for row in range(rows):
         for unit in range(units):
             at = row, unit
-            least, most = attended.least[at], attended.most[at]
-            points[0, row, unit], points[1, row, unit] = attended.value[at], 0.5 * (most + least)
-            radii[0, row, unit] = 0.5 * abs(most - least) + 1e-25
+            lowest, highest = attended.lowest[at], attended.highest[at]
+            points[0, row, unit], points[1, row, unit] = (
+                attended.value[at],
+                0.5 * (highest + lowest),
+            )
+            radii[0, row, unit] = 0.5 * abs(highest - lowest) + 1e-25
         for unit in range(units):
             at = row, unit
             # softplus(x) - c x is never below the entropy of c, so it stays in a band.

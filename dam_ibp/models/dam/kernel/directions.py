@@ -34,7 +34,7 @@ def reach(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The range of `sum_j w_j d_j` for directions `[free, units]`, up to float32's rounding."""
     free, units = directions.shape
-    least, most, total, spread, anchor = _summarise(
+    lowest, highest, total, spread, anchor = _summarise(
         directions, words.alone[row], words.weights[row]
     )
     together, widened = words.together[row], 1 + float32_error(free)
@@ -45,13 +45,13 @@ def reach(
     for unit in range(units):
         # Each weight is at most `alone`, and their sum at most `together`.
         center, radius = 0.5 * total[unit], 0.5 * widened * spread[unit]
-        lower[unit] = larger(center - radius, smaller(together * least[unit], 0.0))
-        upper[unit] = smaller(center + radius, larger(together * most[unit], 0.0))
+        lower[unit] = larger(center - radius, smaller(together * lowest[unit], 0.0))
+        upper[unit] = smaller(center + radius, larger(together * highest[unit], 0.0))
     if gone < 0.75:
         for unit in range(units):
             now = np.float64(anchor[unit])
-            lower[unit] = larger(lower[unit], now - growth * larger(most[unit] - now, 0.0))
-            upper[unit] = smaller(upper[unit], now + growth * larger(now - least[unit], 0.0))
+            lower[unit] = larger(lower[unit], now - growth * larger(highest[unit] - now, 0.0))
+            upper[unit] = smaller(upper[unit], now + growth * larger(now - lowest[unit], 0.0))
     return lower, upper
 
 
@@ -65,16 +65,16 @@ def _summarise(
     """
     free, units = directions.shape
     found = np.zeros((5, units), np.float32)
-    least, most, total, spread, anchor = found[0], found[1], found[2], found[3], found[4]
+    lowest, highest, total, spread, anchor = found[0], found[1], found[2], found[3], found[4]
     for unit in range(units):
-        least[unit] = most[unit] = directions[0, unit]
+        lowest[unit] = highest[unit] = directions[0, unit]
     for word in range(free):
         greatest, now = np.float32(alone[word] + TINY), np.float32(weights[word] + TINY)
         for unit in range(units):
             direction = directions[word, unit]
-            least[unit] = direction if direction < least[unit] else least[unit]
-            most[unit] = direction if direction > most[unit] else most[unit]
+            lowest[unit] = direction if direction < lowest[unit] else lowest[unit]
+            highest[unit] = direction if direction > highest[unit] else highest[unit]
             total[unit] += greatest * direction
             spread[unit] += greatest * abs(direction)
             anchor[unit] += now * direction
-    return least, most, total, spread, anchor
+    return lowest, highest, total, spread, anchor

@@ -9,7 +9,7 @@ from dam_ibp.models.dam.kernel.arrays import Node
 from dam_ibp.models.dam.kernel.jit import inner
 
 # Beyond these log-odds against the fixed words, sums of odds could overflow.
-_MOST_LOG_ODDS = 600.0
+_MAX_LOG_ODDS = 600.0
 
 
 class FreeWords(NamedTuple):
@@ -40,8 +40,8 @@ def free_words(scores: np.ndarray, node: Node) -> FreeWords:
         total, overflows[row] = 0.0, False
         for at in range(free):
             above = scores[row, columns[at]] - scores[row, top]
-            if above > _MOST_LOG_ODDS:
-                above, overflows[row] = _MOST_LOG_ODDS, True
+            if above > _MAX_LOG_ODDS:
+                above, overflows[row] = _MAX_LOG_ODDS, True
             weights[row, at] = at_anchor[row, columns[at]]
             odds[row, at] = math.exp(above) * at_fixed[row, top]
             alone[row, at] = odds[row, at] / (1 + odds[row, at])

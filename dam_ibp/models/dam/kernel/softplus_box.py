@@ -21,23 +21,25 @@ class Box(NamedTuple):
     anchor: np.ndarray
     width: np.ndarray
     value: np.ndarray  # the output at the anchor, which may be outside the box
-    least: np.ndarray
-    most: np.ndarray
+    lowest: np.ndarray
+    highest: np.ndarray
     chord: np.ndarray
     offset: np.ndarray
 
 
 @inner
 def box(anchor: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> Box:
-    value, least, most = _softplus(anchor), _softplus(lower), _softplus(upper)
+    value, lowest, highest = _softplus(anchor), _softplus(lower), _softplus(upper)
     width, chord, offset = np.empty(anchor.shape), np.empty(anchor.shape), np.empty(anchor.shape)
     for row in range(len(anchor)):
         for unit in range(anchor.shape[1]):
             at = row, unit
             width[at] = abs(upper[at] - lower[at]) + _NARROWEST
-            chord[at] = smaller(larger((most[at] - least[at]) / width[at], TINY), 1 - TINY)
-            offset[at] = larger(least[at] - chord[at] * lower[at], most[at] - chord[at] * upper[at])
-    return Box(anchor, width, value, least, most, chord, offset)
+            chord[at] = smaller(larger((highest[at] - lowest[at]) / width[at], TINY), 1 - TINY)
+            offset[at] = larger(
+                lowest[at] - chord[at] * lower[at], highest[at] - chord[at] * upper[at]
+            )
+    return Box(anchor, width, value, lowest, highest, chord, offset)
 
 
 @inner

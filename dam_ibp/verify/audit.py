@@ -1,4 +1,4 @@
-"""The audit: a search for the largest rise, in a model whose every answer is dear.
+"""The audit: a search for the worst reduction, in a model whose every answer is dear.
 
 It scores each single deletion, then ever longer runs of the most promising ones. From there on a
 Gaussian process, fitted to all that has been scored, chooses what to try next.
@@ -6,8 +6,9 @@ Gaussian process, fitted to all that has been scored, chooses what to try next.
 
 import numpy as np
 
-from dam_ibp.verify import subsets
-from dam_ibp.verify.case import Case, Outcome
+from dam_ibp.verify import searches
+from dam_ibp.verify.reductions import distinct
+from dam_ibp.verify.search import Outcome, Search
 
 _LADDER = 8
 # A round scores this many reductions, or this share of those scored before it.
@@ -17,52 +18,57 @@ _CANDIDATES = 192
 _REMEMBERED = 96
 
 
-def audit(case: Case) -> Outcome:
-    """Scores every reduction if the budget allows, which is a proof. No witness ends it early."""
-    case.keeps_shortest = True
-    words = int(case.deletable.sum())
-    if subsets.more_than(case.left, words, case.most):
-        if words <= case.left:
-            _search(case, np.eye(len(case.full), dtype=bool)[case.deletable])
-        elif case.left:
-            _search(case, _spans(case))
-        return case.unfinished("budget")
-    case.score_single_deletions()
-    for keep in subsets.reductions_below(case.full, case.deletable, case.most):
-        case.score(keep)
-    return case.finished("exhaustive")
+def audit(search: Search) -> Outcome:
+    """Scores every reduction if the budget allows, which is a proof, and otherwise searches.
+
+    Nearly every text has some rise in confidence, so the audit goes on for the largest. For any
+    other goal, a witness ends it.
+    """
+    reductions, ledger = search.reductions, search.ledger
+    largest = search.encoded.is_confidence(search.goal)
+    if ledger.can_list(reductions):
+        for keep in reductions.listed() if largest else ():
+            search.score(keep)
+        return searches.oracle(search)
+    if ledger.can_list(reductions.sized(1, 1)):
+        _search(search, np.eye(reductions.units, dtype=bool)[reductions.free], largest)
+    elif ledger.left:
+        _search(search, _spans(search), largest)
+    return search.unfinished("budget")
 
 
-def _spans(case: Case) -> np.ndarray:
-    """For a text with more words than the budget: runs of words `[runs, words]` that go as one."""
-    words = np.flatnonzero(case.deletable)
-    runs = np.array_split(words, max(int(case.left) // 3, 2, -(-len(words) // case.most)))
-    return np.array([np.isin(np.arange(len(case.full)), run) for run in runs])
+def _spans(search: Search) -> np.ndarray:
+    """For a text with more units than the budget: runs of them `[runs, units]` that go as one."""
+    reductions, deletable = search.reductions, search.reductions.deletable
+    count = max(int(search.ledger.left) // 3, 2, -(-len(deletable) // reductions.max_deleted))
+    runs = np.array_split(deletable, count)
+    return np.array([np.isin(np.arange(reductions.units), run) for run in runs])
 
 
-def _search(case: Case, units: np.ndarray) -> None:
-    """Searches for which of `units` `[units, words]` to delete. A choice `gone` is `[units]`."""
-    random, sizes = np.random.default_rng(case.options.seed), units.sum(1)
-    owner = units.argmax(0)
+def _search(search: Search, runs: np.ndarray, largest: bool) -> None:
+    """Searches for which of `runs` `[runs, units]` to delete. A choice `gone` is `[runs]`."""
+    reductions, ledger = search.reductions, search.ledger
+    random, sizes, owner = np.random.default_rng(search.seed), runs.sum(1), runs.argmax(0)
+    at_root = float(search.score(reductions.root[None])[0])
 
     def keep(gone: np.ndarray) -> np.ndarray:
-        return ~(gone[:, owner] & case.deletable)
+        return reductions.root & ~(gone[:, owner] & reductions.free)
 
     def untried(gone: np.ndarray) -> np.ndarray:
-        gone = subsets.distinct(gone[gone.any(1) & (gone @ sizes <= case.most)])
-        return gone[~case.is_known(keep(gone))]
+        gone = distinct(gone[gone.any(1) & (gone @ sizes <= reductions.max_deleted)])
+        return gone[~ledger.recall(keep(gone))[1]]
 
-    tried = np.eye(len(units), dtype=bool)
-    values = case.score_single_deletions() if sizes.max() == 1 else case.score(keep(tried))
+    tried = np.eye(len(runs), dtype=bool)
+    values = search.score(keep(tried))
     rank = np.argsort(np.argsort(-values, kind="stable"))
-    lengths = np.linspace(2, min(len(units) - 1, case.most), _LADDER).round()
+    lengths = np.linspace(2, min(len(runs) - 1, reductions.max_deleted), _LADDER).round()
     chosen = untried(rank < lengths[:, None])
-    while case.left:
-        tried, values = np.vstack([tried, chosen]), np.append(values, case.score(keep(chosen)))
+    while ledger.left and (largest or not search.violated):
+        tried, values = np.vstack([tried, chosen]), np.append(values, search.score(keep(chosen)))
         candidates = untried(_candidates(tried, values, random))
         if not len(candidates):
             return
-        promise = _expected(tried, values, candidates, case.nominal)
+        promise = _expected(tried, values, candidates, at_root)
         chosen = candidates[np.argsort(-promise)[: max(_ROUND, int(_ROUND_SHARE * len(tried)))]]
 
 

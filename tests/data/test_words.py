@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dam_ibp.models.external.words import Words, split
+from dam_ibp.data.words import Words, split
 
 PIECES = [*"a3.,'-() \n我é", "n't", "  ", "\u200b", "👩\u200d💻", "ไทย", "می\u200cروم"]
 

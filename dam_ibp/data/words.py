@@ -10,6 +10,9 @@ import regex
 _BOUNDARY = regex.compile(r"(?wV1)\b")
 _GAP = regex.compile(r"[\s\p{Cc}\p{Cf}]*")
 _WORD_CHARACTER = regex.compile(r"\w")
+# A letter of a script that puts no spaces between its words.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Line_Break=Complex_Context}]"
+_SPACED_BY_HAND = regex.compile(rf"{_UNSPACED}[\s\u200b]+{_UNSPACED}")
 
 
 def split(text: str) -> list[str]:
@@ -19,6 +22,20 @@ def split(text: str) -> list[str]:
     ['He', "doesn't", 'owe', '$', '3.50', '.']
     """
     return [piece for piece in _BOUNDARY.split(text) if not _GAP.fullmatch(piece)]
+
+
+def has_unsplit_words(text: str, tokens: Sequence[str]) -> bool:
+    """Whether one of a text's tokens may be several words of a script such as Chinese or Thai.
+
+    If the text has spaces between such letters, only a token with four in a row is in doubt.
+
+    >>> [has_unsplit_words(text, text.split()) for text in ("我很好", "我们 很 好")]
+    [True, False]
+    """
+    if text.isascii():
+        return False
+    run = regex.compile(_UNSPACED + ("{4}" if _SPACED_BY_HAND.search(text) else ""))
+    return any(run.search(token) and len(split(token)) > 1 for token in tokens)
 
 
 class Words:

@@ -1,0 +1,54 @@
+"""What a model may know about many reductions without scoring them."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from dam_ibp.verify.goal import Goal
+from dam_ibp.verify.reductions import Reductions
+
+
+class Nodes(NamedTuple):
+    """Each node holds the reductions that delete some of its free units from its anchor."""
+
+    keep: np.ndarray  # the anchors, [nodes, units]
+    free: np.ndarray  # [nodes, units]
+    min_deleted: np.ndarray  # how many of them go, from 1, [nodes]
+    max_deleted: np.ndarray
+
+
+class NodeBounds(NamedTuple):
+    """Two bounds on the goal's value on the reductions below each node, rounding included.
+
+    One is `upper`. The other is `constant` plus the `gains` of the free units that are deleted.
+    Either may be infinite.
+    """
+
+    upper: np.ndarray  # [nodes]
+    constant: np.ndarray  # [nodes]
+    gains: np.ndarray  # [nodes, units]
+    blame: np.ndarray  # each free unit's share of the slack, which guides splits, [nodes, units]
+
+
+class NodeBounder(Protocol):
+    def __call__(self, nodes: Nodes) -> NodeBounds: ...
+
+    def cost(self, free: int) -> float:
+        """What bounding a node with so many free units is charged, in reductions scored."""
+
+
+class Bounds(NamedTuple):
+    """Upper bounds on the value of one goal, which hold for one set of reductions and no other.
+
+    Attributes:
+        upper: bounds them all at once, rounding included.
+        nodes: bounds the nodes of branch and bound.
+        ceilings: bounds each of `[reductions, units]` together with all that is below it.
+    """
+
+    goal: Goal
+    reductions: Reductions
+    upper: float | None = None
+    nodes: NodeBounder | None = None
+    ceilings: Callable[[np.ndarray], np.ndarray] | None = None

@@ -1,0 +1,58 @@
+"""The first question: can a deletion raise the confidence?"""
+
+import math
+
+import numpy as np
+
+from dam_ibp.verify import searches
+from dam_ibp.verify.goal import no_rise
+from dam_ibp.verify.ledger import Ledger
+from dam_ibp.verify.options import Options
+from dam_ibp.verify.reductions import Reductions, single_deletions
+from dam_ibp.verify.results import Fields, verdict_fields, witness_of
+from dam_ibp.verify.search import Reduction, Search
+
+
+def check(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
+    goal = no_rise(ledger.encoded.full, options.tolerance, options.allowed_rise)
+    outcome = options.method.run(search := Search(ledger, goal, reductions, options.seed))
+    raising = _raising(search) if options.scores and outcome.verdict != "proved" else None
+    return {
+        **verdict_fields(ledger.encoded, outcome),
+        "upper_bound": outcome.upper_bound,
+        "raising_tokens": [] if outcome.verdict == "proved" else raising,
+    }
+
+
+def _raising(search: Search) -> list[int] | None:
+    """The units whose deletion alone is a witness, if that is known of each."""
+    units, goal = search.reductions.free & ~search.cleared, search.goal
+    logits, _ = search.ledger.recall(single_deletions(search.reductions.root, units))
+    values = goal.values(logits.values) - logits.error
+    if not (search.reductions.sizes and np.isfinite(values).all()):
+        return None
+    return np.flatnonzero(units)[values > goal.witness_above].tolist()
+
+
+def shortest(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
+    """The shortest reductions that keep the confidence, and the label, among those scored.
+
+    `options.shortest` adds a beam, which only a costly model pays for from its budget.
+    """
+    encoded, goal = ledger.encoded, no_rise(ledger.encoded.full, options.tolerance)
+    if options.shortest and (search := Search(ledger, goal, reductions)).finite:
+        ledger.budget = ledger.budget if encoded.costly else math.inf
+        searches.beam(search, stop_at_witness=False)
+    keep = ledger.scored(reductions)
+    logits = ledger.recall(keep)[0].values
+    values = goal.values(logits)
+    order = np.lexsort((-values, keep.sum(1)))
+    kept = {
+        "shortest_same_confidence": values > goal.limit - goal.tolerance,
+        "shortest_same_label": np.isfinite(values) & (logits.argmax(1) == encoded.prediction),
+    }
+    return {
+        name: witness_of(encoded, Reduction(keep[at], logits[at]))
+        for name, marks in kept.items()
+        for at in order[marks[order]][:1]
+    }

@@ -1,0 +1,85 @@
+"""The third question: which units is the label resting on?"""
+
+import math
+
+import numpy as np
+
+from dam_ibp.verify import label, searches
+from dam_ibp.verify.goal import Goal, same_label
+from dam_ibp.verify.ledger import Ledger
+from dam_ibp.verify.logits import confidence
+from dam_ibp.verify.options import Options
+from dam_ibp.verify.reductions import Reductions, single_deletions
+from dam_ibp.verify.results import Explanation, Fields
+from dam_ibp.verify.search import Outcome, Search
+from dam_ibp.verify.verifiers import VERIFIERS
+
+
+def explain(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
+    """Starts with every unit kept, and frees one at a time, the least important first.
+
+    A unit is freed if the label holds whenever it goes, together with any of those freed before.
+    One that stays has a witness, which deletes no other kept unit: so none can be spared.
+    `max_deletions` does not apply, as an explanation holds whatever else is deleted.
+    """
+    encoded, units = ledger.encoded, reductions.units
+    goal = same_label(encoded.full, options.tolerance)
+    if not _is_unrefuted(_alone(ledger, goal, [])):
+        return _fields(ledger, [], sufficient=False, minimal=False)
+
+    # Where the budget cannot also pay for each unit alone, they are taken in the text's order.
+    order = list(reductions.deletable)
+    if ledger.can_list(reductions.sized(1, 1), spare=len(order) if encoded.costly else 0):
+        harm = Search(ledger, goal, reductions).score_single_deletions()
+        order = [order[at] for at in np.argsort(harm, kind="stable")]
+
+    freed: list[int] = []
+    sufficient, minimal = not encoded.obstacle(goal), True
+    for done, unit in enumerate(order):
+        # The empty text is no reduction, and only `_alone` asks about it.
+        new = Reductions(units, tuple(sorted(freed)), min(len(freed), units - 2), 0, (unit,))
+        outcome, to_come = _alone(ledger, goal, [*freed, unit]), len(order) - done - 1
+        if _is_unrefuted(outcome) and new.sizes:
+            if encoded.costly and not (sufficient and ledger.can_list(new, spare=to_come)):
+                outcome = _searched(Search(ledger, goal, new, options.seed), to_come)
+            else:
+                outcome = label.holds(ledger, goal, new, VERIFIERS["complete"])
+        if _is_unrefuted(outcome):
+            freed.append(unit)
+            sufficient &= outcome.verdict == "proved"
+        else:
+            minimal &= outcome.verdict == "violated"
+    return _fields(ledger, freed, sufficient, sufficient and minimal)
+
+
+def _alone(ledger: Ledger, goal: Goal, gone: list[int]) -> Outcome:
+    """Decides one text. That without all freed units is the likeliest witness."""
+    only = Reductions.only(len(ledger.encoded.units), gone)
+    return VERIFIERS["oracle"].run(Search(ledger, goal, only))
+
+
+def _is_unrefuted(outcome: Outcome) -> bool:
+    """Proved, or searched without a doubt. A tie, a NaN or an ended budget keeps the unit."""
+    return outcome.verdict == "proved" or outcome.reason in ("incomplete", "unspaced")
+
+
+def _searched(search: Search, to_come: int) -> Outcome:
+    """Looks among all that is scored, and draws more with this unit's share of the budget."""
+    ledger = search.ledger
+    search.score(ledger.scored(search.reductions))
+    share = min(ledger.left / (to_come + 1) - 1, searches.RANDOM_SAMPLES)
+    return search.replayed(searches.random(search, 0 if search.violated else max(int(share), 0)))
+
+
+def _fields(ledger: Ledger, freed: list[int], sufficient: bool, minimal: bool) -> Fields:
+    encoded = ledger.encoded
+    every = np.ones(len(encoded.units), bool)
+    keep = ~np.isin(np.arange(len(every)), freed)
+    # With what is left of the budget, this adds the protected units.
+    alone = ledger.logits(single_deletions(every, every))[0].values
+    changes = (confidence(alone, encoded.prediction) - encoded.confidence).tolist()
+    text = encoded.text(keep) if keep.any() else ""
+    return {
+        "explanation": Explanation(np.flatnonzero(keep).tolist(), text, sufficient, minimal),
+        "effects": [change if math.isfinite(change) else None for change in changes],
+    }

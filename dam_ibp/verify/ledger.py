@@ -1,0 +1,74 @@
+"""The budget of one example, and the logits that it has paid for. Its searches share both."""
+
+import math
+
+import numpy as np
+
+from dam_ibp.verify.encoded import Encoded
+from dam_ibp.verify.logits import Logits
+from dam_ibp.verify.reductions import Reductions
+
+_LARGEST_BUDGET = 2**53  # which a float can count
+
+
+class Ledger:
+    """Counts work in reductions scored. No reduction is scored, or charged, twice."""
+
+    def __init__(self, encoded: Encoded, budget: int | None = None) -> None:
+        self.encoded = encoded
+        self.budget: float = math.inf if budget is None else min(budget, _LARGEST_BUDGET)
+        self.spent: float = encoded.overhead
+        self._has_replayed = False
+        # Each reduction's logits, and then their error.
+        self._rows: dict[bytes, np.ndarray] = {}
+        self._unpaid = np.full(len(encoded.labels) + 1, np.nan)
+        self._note([np.ones(len(encoded.units), bool).tobytes()], encoded.full)
+
+    @property
+    def left(self) -> float:
+        """How many more reductions may be scored."""
+        return max(self.budget - math.ceil(self.spent), 0) if self.spent < math.inf else 0
+
+    def logits(self, keep: np.ndarray) -> tuple[Logits, np.ndarray]:
+        """Scores as many of `[reductions, units]` as the budget allows, and returns as `recall`."""
+        keys = list(map(bytes, keep))
+        new = {key: at for at, key in enumerate(keys) if key not in self._rows}
+        if paid := list(new)[: int(min(self.left, len(new)))]:
+            self.spent += len(paid)
+            self._note(paid, self.encoded.logits(keep[[new[key] for key in paid]]))
+        return self._recall(keys)
+
+    def recall(self, keep: np.ndarray) -> tuple[Logits, np.ndarray]:
+        """Returns the logits at no cost, and marks the known ones. The others are NaN."""
+        return self._recall(list(map(bytes, keep)))
+
+    def pay_for_replay(self) -> bool:
+        """The first comes out of the overhead, and any other out of what is left."""
+        if self._has_replayed and not self.left:
+            return False
+        self.spent += self._has_replayed
+        self._has_replayed = True
+        return True
+
+    def scored(self, among: Reductions) -> np.ndarray:
+        """Those that are known, `[reductions, units]`."""
+        keep = np.frombuffer(b"".join(self._rows), bool).reshape(len(self._rows), among.units)
+        return keep[among.contains(keep)]
+
+    def can_list(self, reductions: Reductions, spare: int = 0) -> bool:
+        """Whether the budget covers every one of them, with `spare` to spare."""
+        left = max(self.left - spare, 0)
+        if not reductions.more_than(left):
+            return True
+        if reductions.more_than(left + len(self._rows)):
+            return False
+        return not reductions.more_than(left + len(self.scored(reductions)))
+
+    def _note(self, keys: list[bytes], logits: Logits) -> None:
+        self._rows.update(zip(keys, np.column_stack(logits), strict=True))
+
+    def _recall(self, keys: list[bytes]) -> tuple[Logits, np.ndarray]:
+        rows = np.array([self._rows.get(key, self._unpaid) for key in keys])
+        rows = rows.reshape(len(keys), len(self._unpaid))
+        known = np.array([key in self._rows for key in keys], bool)
+        return Logits(rows[:, :-1], rows[:, -1]), known

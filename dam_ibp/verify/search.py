@@ -1,0 +1,136 @@
+"""One goal on one set of reductions, and what is known about it so far."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dam_ibp.verify.bounds import Bounds
+from dam_ibp.verify.goal import Goal
+from dam_ibp.verify.ledger import Ledger
+from dam_ibp.verify.reductions import Reductions, single_deletions
+from dam_ibp.verify.rule import verified
+
+# Within this of the limit, rounding included, the reason is `tie`, otherwise `numerical`.
+_NEAR = 0.005
+
+
+class Reduction(NamedTuple):
+    keep: np.ndarray  # [units]
+    logits: np.ndarray  # [classes]
+
+    @property
+    def deleted(self) -> list[int]:
+        return np.flatnonzero(~self.keep).tolist()
+
+
+class Outcome(NamedTuple):
+    verdict: str | None = None
+    reason: str | None = None
+    upper_bound: float | None = None
+    witness: Reduction | None = None
+
+
+class Search:
+    """The one place that says `proved`.
+
+    A verifier passes reductions to `score`, which holds it to the budget, and forgets neither the
+    worst reduction nor a value that is not a number. It ends with `finished` or `unfinished`.
+
+    Attributes:
+        worst: the reduction that is surest to have the highest value.
+        cut_short: whether the budget has refused a reduction.
+        cleared: the units whose deletion alone a bound has ruled out as a witness.
+    """
+
+    def __init__(self, ledger: Ledger, goal: Goal, reductions: Reductions, seed: int = 0) -> None:
+        self.ledger, self.encoded = ledger, ledger.encoded
+        self.goal, self.reductions, self.seed = goal, reductions, seed
+        self.finite = math.isfinite(self.encoded.confidence + self.encoded.full.error[0])
+        self.worst: Reduction | None = None
+        self.cleared = np.zeros(reductions.units, bool)
+        self._proof_below, self._witness_above = goal.proof_below, goal.witness_above
+        # The highest value of any reduction so far is between these, whatever the rounding.
+        self._at_least = self._at_most = -math.inf
+        self.cut_short = False
+
+    @functools.cached_property
+    def bounds(self) -> Bounds:
+        """The model's bounds. One that was made for anything else could give a false proof."""
+        asked = Bounds(self.goal, self.reductions)
+        bounds = self.encoded.bounds(self.goal, self.reductions) or asked
+        if bounds[:2] != asked[:2]:
+            raise ValueError(f"bounds for {bounds[:2]} were given to a search of {asked[:2]}.")
+        return bounds
+
+    def score(self, keep: np.ndarray) -> np.ndarray:
+        """Returns the goal's value on `[reductions, units]`: -inf for NaN, and beyond the budget.
+
+        A reduction from outside the set may guide a verifier, and counts for nothing.
+        """
+        logits, paid = self.ledger.logits(keep)
+        values, inside = self.goal.values(logits.values), self.reductions.contains(keep)
+        finite = np.isfinite(values) & np.isfinite(logits.error)
+        self.cut_short |= bool((inside & ~paid).any())
+        self.finite &= not (inside & paid & ~finite).any()
+        if len(counted := np.flatnonzero(inside & finite)):
+            found, error = values[counted], logits.error[counted]
+            self._at_most = max(self._at_most, float((found + error).max()))
+            top = int(np.argmax(found - error))
+            if found[top] - error[top] > self._at_least:
+                self._at_least = float(found[top] - error[top])
+                self.worst = Reduction(keep[counted[top]], logits.values[counted[top]])
+        return np.where(finite, values, -math.inf)
+
+    def score_single_deletions(self) -> np.ndarray:
+        """Returns the value without each deletable unit that is not `cleared`."""
+        reductions = self.reductions
+        return self.score(single_deletions(reductions.root, reductions.free & ~self.cleared))
+
+    @property
+    def violated(self) -> bool:
+        return self._at_least > self._witness_above
+
+    @property
+    def tied(self) -> bool:
+        """Whether some reduction rules out a proof, and none is a witness."""
+        return self._at_most > self._proof_below and not self.violated
+
+    def is_tie(self, value: float, within: float = 1e-9) -> bool:
+        return abs(value - self.goal.limit) <= self.goal.tolerance + within
+
+    def unfinished(self, reason: str = "incomplete") -> Outcome:
+        """The outcome if reductions may be left unexamined."""
+        if self.violated and self.worst:
+            return Outcome("violated", witness=self.worst)
+        if not self.finite:
+            reason = "numerical"
+        elif self.tied and reason == "incomplete":
+            highest = self._at_most + self.goal.error
+            reason = "tie" if self.is_tie(highest, _NEAR) else "numerical"
+        return Outcome("undecided", reason)
+
+    def finished(self, reason: str, bound: float = -math.inf) -> Outcome:
+        """The outcome once every reduction is either scored or at most `bound`."""
+        self.finite &= not math.isnan(bound)
+        if self.cut_short:
+            return self.unfinished("budget")
+        upper = max(bound, self._at_most)
+        if not (self.finite and verified(upper, self._proof_below)):
+            return self.unfinished()
+        if obstacle := self.encoded.obstacle(self.goal):
+            return Outcome("undecided", obstacle)
+        return Outcome("proved", reason, upper if math.isfinite(upper) else None)
+
+    def replayed(self, outcome: Outcome) -> Outcome:
+        """Runs a witness again, if the model asks for that. Any difference counts against it."""
+        if not ((witness := outcome.witness) and self.encoded.replays):
+            return outcome
+        if not self.ledger.pay_for_replay():
+            return Outcome("undecided", "budget")
+        logits = self.encoded.replay(self.encoded.text(witness.keep))
+        first, again = self.goal.values(np.array([witness.logits, logits.values[0]]))
+        if again - abs(again - first) - logits.error[0] > self._witness_above:
+            return outcome._replace(witness=Reduction(witness.keep, logits.values[0]))
+        return Outcome("undecided", "numerical")

@@ -1,0 +1,150 @@
+"""Radii and explanations against brute force on literally shortened text."""
+
+import dataclasses
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dam_ibp
+from dam_ibp.data.tokenizer import tokenize
+from dam_ibp.verify import label, tree
+from dam_ibp.verify.decide import decide
+from dam_ibp.verify.options import Options
+from tests import hostile, reference, toy
+
+BOTH = {"property": "label", "explain": True}
+
+
+@pytest.fixture
+def deep_trees(monkeypatch):
+    """Texts this short would be enumerated, and no bound would be put to the test."""
+    monkeypatch.setattr(tree, "_WORTH_BOUNDS", 0.2)
+    monkeypatch.setattr(label, "_FEW", 0)
+
+
+@settings(max_examples=250)
+@given(
+    seed=st.integers(0, 10**6),
+    protected=st.lists(st.sampled_from([False] * 5 + [True]), min_size=1, max_size=7),
+    classes=st.sampled_from([2, 3, 12]),
+    lead=st.sampled_from([0, 2, 3, 5, 9]),
+    max_deletions=st.sampled_from([None, None, 1, 3]),
+    budget=st.sampled_from([1000, 1000, 1, 12, 40]),
+    costly=st.booleans(),
+)
+def test_any_table_of_logits(seed, protected, classes, lead, max_deletions, budget, costly):
+    """Whole numbers tie often, and a large lead gives the empty explanation."""
+    random, words = np.random.default_rng(seed), len(protected)
+    table = random.normal(0, 1, (2,) * words + (classes,)) + lead * np.eye(classes)[seed % classes]
+    table, asked = table.round() if seed % 3 == 0 else table, []
+    encoded = toy.Tabled(words, lambda keep: asked.append(1) or table[tuple(keep * 1)], costly)
+    protect = list(itertools.compress(encoded.units, protected))
+    options = Options(max_deletions=max_deletions, protect=protect, budget=budget, **BOTH)
+    result = decide(encoded, options)
+    margins = reference.margins(
+        lambda left: table[tuple(int(unit in left) for unit in encoded.units)], encoded.units
+    )
+    assert not list(reference.label_faults(result, margins, protected, max_deletions, budget > 99))
+    assert len(asked) <= budget + 1
+
+
+def faults(classifier, examples, complete=True, **options):
+    plain, side = reference.Reference(classifier), options.get("side") == "hypothesis"
+    results = dam_ibp.Model(classifier).verify(examples, **options)
+    for texts, result in zip(examples, results, strict=True):
+        tokens = [*map(tokenize, texts), []][:2]
+        margins = reference.margins(
+            lambda left, t=tokens: plain.logits(*((t[0], left) if side else (left, t[1]))),
+            tokens[side],
+        )
+        protected = [token in options.get("protect", ()) for token in tokens[side]]
+        limit = options.get("max_deletions")
+        assert not list(reference.label_faults(result, margins, protected, limit, complete))
+    return results
+
+
+@pytest.mark.parametrize(
+    ("classes", "options"),
+    [(3, {}), (2, {"side": "hypothesis", "protect": ("not",)}), (7, {"max_deletions": 3})],
+)
+def test_our_network_by_branch_and_bound(classes, options, deep_trees):
+    results = []
+    for seed in range(3):
+        classifier = toy.wavering(seed, tuple("abcdefg"[:classes]))
+        results += faults(classifier, toy.sentences(12, 7, seed), **BOTH, **options)
+    assert {"proved", "violated"} <= {result.verdict for result in results}
+    assert {0, 1} <= {len(result.explanation.kept) for result in results}
+
+
+@pytest.mark.parametrize("verifier", ["ibp", "tight", "oracle", "beam", "random"])
+def test_the_other_verifiers_claim_no_more_than_is_true(verifier):
+    options = {"property": "label", "verifier": verifier, "max_deletions": 2}
+    results = [
+        result
+        for classifier in (toy.wavering(), toy.classifier(scale=0.4))
+        for result in faults(classifier, toy.sentences(12, 6), verifier == "oracle", **options)
+    ]
+    wanted = "violated" if verifier in ("beam", "random") else "proved"
+    assert any(r.verdict == wanted and r.reason != "vacuous" for r in results)
+
+
+@pytest.mark.parametrize("disguise", hostile.DISGUISES)
+def test_hostile_networks(disguise, deep_trees):
+    for seed, base in enumerate(hostile.BASES):
+        random = np.random.default_rng(seed)
+        classifier = hostile.classifier(base, disguise, random)
+        [pair] = hostile.pairs(random, 1, 6)
+        plain = reference.Reference(classifier)
+        margins = reference.margins(lambda left, p=plain, h=pair[1]: p.logits(left, h), pair[0])
+        assert not list(hostile.hunt_label(classifier, pair, margins, {}))
+
+
+def test_real_pairs(shipped, real_data):
+    lines = (real_data / "nli" / "snli_validation.tsv").read_text().splitlines()[1:]
+    pairs = (tuple(line.split("\t")[:2]) for line in lines)
+    short = list(itertools.islice((p for p in pairs if len(tokenize(p[0])) == 8), 0, 18, 3))
+    assert any(result.radius for result in faults(shipped, short, **BOTH))
+
+
+def test_single_texts_and_the_effect_of_each_word():
+    classifier = dataclasses.replace(toy.classifier(1, 1.2), inputs=("text",))
+    [result] = faults(classifier, [("the red dog runs",)], explain=True, verifier="none")
+    _, reduced = reference.Reference(classifier).confidences(result.text_tokens, [])
+    assert result.effects == pytest.approx([reduced[(at,)] - result.confidence for at in range(4)])
+    assert result.verdict is result.radius is None
+
+
+def sentiment(texts):
+    scores = [2.0 * ("good" in text.split()) - 0.5 for text in texts]
+    return [[0, -s if "not" in text.split() else s] for s, text in zip(scores, texts, strict=True)]
+
+
+def test_a_function_is_exact_within_its_budget_and_searched_past_it():
+    def ask(text, **options):
+        return dam_ibp.search(sentiment, [text], verifier="complete", **BOTH, **options)[0]
+
+    short = ask("it is not good")
+    assert (short.radius, short.radius_exact, short.witness.prediction) == (0, True, "1")
+    assert short.explanation == dam_ibp.Explanation([2, 3], "not good", True, True)
+    long = ask("well " * 20 + "good good")
+    assert (long.radius, long.radius_exact, long.witness.deleted) == (1, True, [20, 21])
+    assert (long.explanation.text, long.explanation.sufficient) == ("good", False)
+    assert ask("a dull film").verdict == "proved"
+    assert (ask("dull " * 30).verdict, ask("dull " * 30).radius) == ("undecided", 1)
+
+
+def test_a_function_whose_answers_depend_on_their_batch_gets_no_false_proof():
+    def padded(texts):
+        return [[1.0, 2.0 * (len(texts) == 1 and "dog" not in text)] for text in texts]
+
+    [result] = dam_ibp.search(padded, ["a big dog"], property="label", verifier="complete")
+    assert (result.verdict, result.witness.text) == ("violated", "a big")
+
+
+def test_only_the_target_gets_a_verdict():
+    texts = ["good film", "dull film"]
+    results = dam_ibp.search(sentiment, texts, labels=["No", "Yes"], target="yes", property="label")
+    assert [(r.prediction, r.verdict) for r in results] == [("Yes", "violated"), ("No", None)]
