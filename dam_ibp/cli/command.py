@@ -24,7 +24,9 @@ INTERRUPTED = 130
 
 _PACKAGE = Path(__file__).parents[1]
 _SPACED_EQUALS = re.compile(r"^(--?\w+)\s*=\s*")
-_SENTENCE = re.compile(r"--?(?:premise|hypothesis|text)=")
+_SENTENCES = ("premise", "hypothesis", "text")
+_SENTENCE = re.compile(rf"--?(?:{'|'.join(_SENTENCES)})=")
+_AT_HOME = re.compile(r"((?:hf:|py:)?)(~.*)", re.DOTALL)
 # A value after a space or in quotes, a comment, a second flag, or a line that goes on.
 _AS_FOR_A_SHELL = re.compile(r"""^--?\w+(?:\s|=["'].*["']$)|\s#(?:\s|$)|\s--\w|\s\\$""")
 
@@ -83,6 +85,11 @@ def parse(values: flags.FlagValues, words: Sequence[str]) -> list[str]:
     opened: list[str] = []
     left_over = values(["", *_expand(words, Path(), (), opened)])[1:]
     values["flagfile"].value = opened
+    for name in values:
+        # A shell leaves the ~ of --name=~/x alone, and a flagfile meets no shell.
+        value = None if name in _SENTENCES else values[name].value
+        if isinstance(value, str) and (path := _AT_HOME.fullmatch(value)):
+            values[name].value = path[1] + os.path.expanduser(path[2])  # noqa: PTH111
     return left_over
 
 
@@ -122,6 +129,7 @@ def _read_flagfile(path: Path) -> Iterator[str]:
 
 
 def _find_flagfile(name: str, folder: Path) -> Path:
+    name = os.path.expanduser(name)  # noqa: PTH111
     for root in (folder, Path(), _PACKAGE, _PACKAGE.parent):
         if (root / name).is_file():
             return (root / name).resolve()
@@ -155,14 +163,11 @@ class _OncePerNote(logging.Filter):
 
 class _PlainFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return _plain_lines(record.getMessage())
-
-
-def _plain_lines(message: str) -> str:
-    # A message may quote a user's file, and a terminal would obey the escape codes in it.
-    return "\n".join(map(plain, message.split("\n")))
+        # A message may quote a user's file, and a terminal would obey the escape codes in it. The
+        # only line breaks of our own start the indented items of a list.
+        return "\n  ".join(map(plain, record.getMessage().split("\n  ")))
 
 
 def _fail(message: str, code: int) -> int:
-    print(f"error: {_plain_lines(message)}", file=sys.stderr)
+    print(f"error: {plain(message)}", file=sys.stderr)
     return code

@@ -57,6 +57,7 @@ def define_data_flags(values: flags.FlagValues) -> None:
     define.text("data_dir", "The tensorflow-datasets directory, or a folder of the corpus's TSVs.")
     for role in ("premise", "hypothesis", "text", "label"):
         define.text(f"{role}_column", f"The {role} column, if it has none of the usual names.")
+    define.words("columns", "The names of the columns, in order, for a file with no header.")
     define.text("id_column", "A column to carry into every output.")
     define.words("labels", "The labels, in the order that integer labels refer to.")
     define.text("rename_labels", "OLD:NEW,... to read a file's labels under other names.")

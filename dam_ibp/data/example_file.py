@@ -2,20 +2,19 @@
 
 import dataclasses
 import difflib
-import itertools
 import logging
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from dam_ibp.data import other_columns
 from dam_ibp.data.examples import PAIR, SHOWN_SKIPS, SINGLE, Example, noun, text_problem
-from dam_ibp.data.label_names import listed
+from dam_ibp.data.label_names import label_key, listed
 from dam_ibp.data.label_reader import LabelReader
 from dam_ibp.files.errors import InputError, error_at
-from dam_ibp.files.grid import fold
 from dam_ibp.files.hashing import file_sha256
-from dam_ibp.files.table import Row, open_table
+from dam_ibp.files.table import BadRowHandler, Row, open_table
 
 _USUAL_COLUMNS = {
     "premise": ("premise", "sentence1", "sentence_a", "text_a", "text1"),
@@ -23,9 +22,7 @@ _USUAL_COLUMNS = {
     "text": ("text", "sentence", "review"),
     "label": ("gold_label", "label", "labels"),
 }
-_LIKE_A_LABEL = re.compile(r"label|gold|class|judge?ment|sentiment|polarity|target|relation$|^y$")
 _NO_COLUMN = "-"
-_SAMPLE_ROWS = 20
 # A list or a mapping, as JSON, Python or NumPy prints one.
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
 _NESTED = re.compile(
@@ -51,6 +48,7 @@ class ExampleFormat:
         text_column: The column of a file of single texts.
         encoding: Of a text file, where it is not to be detected.
         rename_labels: "OLD:NEW,OLD:NEW", applied before anything else is made of a label.
+        columns: The names of the columns, in a file that has no header.
     """
 
     premise_column: str | None = None
@@ -62,6 +60,7 @@ class ExampleFormat:
     text_column: str | None = None
     encoding: str | None = None
     rename_labels: str | None = None
+    columns: tuple[str, ...] = ()
 
     def identity(self) -> str:
         """Names the format in a journal, which is discarded if this changes.
@@ -83,6 +82,8 @@ class ExampleFile:
         inputs: `PAIR` or `SINGLE`. If None, the columns decide.
         problem: says what is wrong with an example, if anything. Such a row is a bad one.
         classes: those of the model that the labels are to judge. See `LabelReader`.
+        order_given: whether the user chose the order of the labels, which integers refer to. By
+            default, whether `format` has labels.
     """
 
     def __init__(
@@ -92,10 +93,13 @@ class ExampleFile:
         inputs: tuple[str, ...] | None = None,
         problem: Callable[[Example], str | None] = text_problem,
         classes: Sequence[str] = (),
+        order_given: bool | None = None,
     ) -> None:
-        self._problem = problem
+        self._problem, self._classes = problem, classes
         self.name = str(path)
         format = format or ExampleFormat()
+        self._order_given = bool(format.labels) if order_given is None else order_given
+        self._integers_checked = False
         self.label_reader = LabelReader(self.name, format.labels, format.rename_labels, classes)
         self.format = dataclasses.replace(format, labels=self.label_reader.labels)
         named = {
@@ -111,7 +115,9 @@ class ExampleFile:
             role: (name,) if name else _USUAL_COLUMNS.get(role, ()) for role, name in named.items()
         }
         expected = [name for some in names.values() for name in some]
-        self._table = open_table(path, expected=expected, encoding=format.encoding)
+        self._table = open_table(
+            path, expected=expected, encoding=format.encoding, columns=format.columns
+        )
         self._columns: dict[str, int] = {}
         for role, candidates in names.items():
             index = self._table.find(*candidates)
@@ -130,10 +136,14 @@ class ExampleFile:
         self.has_labels = "label" in self._columns
         if not self.has_labels and "label" in named:
             self._point_out_labels()
+        self._may_hold_pairs = self.inputs == SINGLE and not (inputs or format.text_column)
         self.skipped = self.unlabelled = 0
         self.skipped_examples: list[str] = []
 
     def __iter__(self) -> Iterator[Example]:
+        # Not on opening: a command opens the file before it knows what the model reads.
+        if self._may_hold_pairs:
+            self._refuse_second_text()
         good = skipped = unlabelled = 0
         examples: list[str] = []
 
@@ -147,7 +157,9 @@ class ExampleFile:
                 # At once, for a reader that stops before the end.
                 self.skipped_examples = max(self.skipped_examples, examples, key=len)
 
-        for row in self._table.rows(max(self._columns.values()) + 1, reject):
+        for row in self._rows(reject):
+            if self.has_labels and not self._integers_checked:
+                self._check_integers(row.cells[self._columns["label"]])
             try:
                 example = self._example(row, good + skipped)
             except InputError as error:
@@ -164,6 +176,17 @@ class ExampleFile:
 
     def fingerprint(self) -> str:
         return file_sha256(self._table.path)
+
+    def _rows(self, on_bad_row: BadRowHandler) -> Iterator[Row]:
+        used = self._columns.values()
+        return self._table.rows(max(used) + 1, on_bad_row, used)
+
+    def _check_integers(self, cell: str) -> None:
+        """At the first integer label, reads all the labels: --limit must not change their sense."""
+        if label_key(cell).removeprefix("-").isdecimal():
+            cells = (row.cells[self._columns["label"]] for row in self._rows(lambda error: None))
+            self.label_reader.check_integers(cells, self._order_given)
+            self._integers_checked = True
 
     def _choose_inputs(self, wanted: tuple[str, ...] | None) -> tuple[str, ...]:
         """A file with either sentence of a pair holds pairs, unless --text_column is given."""
@@ -192,20 +215,28 @@ class ExampleFile:
         name = cells[columns["id"]] if "id" in columns else None
         return Example(texts, label, name, number)
 
+    def _unused_columns(self) -> dict[str, list[str]]:
+        """The first cells of each, by its name."""
+        names = self._table.columns
+        unused = sorted(set(range(len(names))).difference(self._columns.values()))
+        rows = self._table.glance() if unused else []
+        return {names[n]: [row[n] for row in rows if n < len(row)] for n in unused}
+
+    def _refuse_second_text(self) -> None:
+        """A proof about one text of a pair would be about another input than the model's."""
+        if name := other_columns.second_text(self._unused_columns(), self._classes):
+            other, text = map(shlex.quote, (name, self._table.columns[self._columns["text"]]))
+            cause = (
+                f"has two columns of text. If the model reads both, give --premise_column={other} "
+                f"--hypothesis_column={text}, or the reverse: the premise is its first text. If it "
+                f"reads one, give --text_column={text}."
+            )
+            raise error_at(self.name, None, cause)
+        self._may_hold_pairs = False
+
     def _point_out_labels(self) -> None:
-        """Names a column that seems to hold labels, by its cells or else by its name."""
-        table = self._table
-        rows = list(itertools.islice(table.rows(0, lambda error: None), _SAMPLE_ROWS))
-        others = [n for n in range(len(table.columns)) if n not in self._columns.values()]
-        by_cells = [
-            n
-            for n in others
-            if sum(self.label_reader.knows(row.cells[n]) for row in rows) > len(rows) / 2
-        ]
-        by_name = [n for n in others if _LIKE_A_LABEL.search(fold(table.columns[n]))]
-        if likely := by_cells or by_name:
-            name = table.columns[likely[0]]
-            _logger.warning(
+        if name := other_columns.labels(self._unused_columns(), self.label_reader.knows):
+            _logger.info(
                 '%s: read without labels. If "%s" holds them, give --label_column=%s.',
                 *(self.name, name, shlex.quote(name)),
             )
@@ -218,6 +249,9 @@ class ExampleFile:
         advice = f"Name the {role} column with --{role}_column"
         if role == "premise":
             advice += ", or a column of single texts with --text_column"
-        if len(columns) == 1 or not any(map(str.isidentifier, columns)):
-            advice += '. A list of texts, one on each line, needs a first line that says "text"'
+        if not self.format.columns:
+            advice += (
+                ". If the file has no header, name its columns in order: --columns=label,text, "
+                "or --columns=text for a list of texts"
+            )
         return error_at(self.name, None, f"{cause}{advice}.")

@@ -1,7 +1,8 @@
 """Word vectors from the token table of a Hugging Face model."""
 
+import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import ml_dtypes
@@ -24,6 +25,7 @@ _PINS: Mapping[str, Mapping[str, str]] = {
     }
 }
 _WEIGHTS = "model.safetensors"
+_INDEX = f"{_WEIGHTS}.index.json"
 _TABLE_NAMES = (
     "word_embeddings.weight",
     "embed_tokens.weight",
@@ -33,11 +35,17 @@ _TABLE_NAMES = (
     "tok_embeddings.weight",
 )
 
+_Fetch = Callable[[str], Path | None]
 
-def hub_vectors(name: str) -> PieceVectors:
-    """Returns the centred token table of a model in a folder, or on the hub, downloaded once."""
-    tokenizer = _read_tokenizer(_require(name, "tokenizer.json"))
-    table = _read_table(_find_weights(name))
+
+def hub_vectors(name: str, pinned: bool = False) -> PieceVectors:
+    """Returns the centred token table of a model in a folder, or on the hub, downloaded once.
+
+    A stored model needs the `pinned` files, so for it a folder of that name must hold those.
+    """
+    fetch = functools.partial(_fetch, name, pinned=pinned)
+    tokenizer = _read_tokenizer(_require(name, fetch, "tokenizer.json"))
+    table = _read_table(_find_weights(name, fetch))
     centred = (table - table.mean(0, dtype=np.float64)).astype(np.float16)
     if not np.isfinite(centred).all():
         raise error_at(name, None, "its token table holds a number that is not finite.")
@@ -65,18 +73,25 @@ def _read_tokenizer(path: Path) -> str:
     return tokenizer.to_str()
 
 
-def _find_weights(name: str) -> Path:
+def _find_weights(name: str, fetch: _Fetch) -> Path:
     """The one file that holds the token table: of a sharded model, no other is downloaded."""
-    if whole := _fetch(name, _WEIGHTS):
-        return whole
-    if not (index := _fetch(name, f"{_WEIGHTS}.index.json")):
+    try:
+        if whole := fetch(_WEIGHTS):
+            return whole
+    except InputError:
+        # Offline, the hub cannot say that a sharded model has no such file.
+        from huggingface_hub import try_to_load_from_cache
+
+        if not isinstance(try_to_load_from_cache(name, _INDEX), str):
+            raise
+    if not (index := fetch(_INDEX)):
         cause = f"has no {_WEIGHTS}. Weights in a pickle, such as pytorch_model.bin, are not read."
         raise error_at(name, None, cause)
     try:
         shards = dict(json.loads(index.read_bytes())["weight_map"])
     except (KeyError, TypeError, ValueError) as error:
         raise error_at(index, None, "is damaged: it does not list the shards.") from error
-    return _require(name, str(shards[_table_key(index, list(shards))]))
+    return _require(name, fetch, str(shards[_table_key(index, list(shards))]))
 
 
 def _read_table(path: Path) -> np.ndarray:
@@ -97,17 +112,19 @@ def _table_key(path: Path, keys: list[str]) -> str:
     return tables[0]
 
 
-def _require(name: str, filename: str) -> Path:
-    if path := _fetch(name, filename):
+def _require(name: str, fetch: _Fetch, filename: str) -> Path:
+    if path := fetch(filename):
         return path
     raise error_at(name, None, f"has no {filename}, which word vectors need.")
 
 
-def _fetch(name: str, filename: str) -> Path | None:
+def _fetch(name: str, filename: str, pinned: bool) -> Path | None:
     """Returns None if the model has no such file."""
-    pin = _PINS.get(name, {})
+    pin, local = _PINS.get(name, {}), Path(name, filename)
+    if local.is_file() and not (pinned and pin and file_sha256(local) != pin.get(filename)):
+        return local
     if not pin and Path(name).is_dir():
-        return path if (path := Path(name, filename)).is_file() else None
+        return None
     import huggingface_hub
 
     try:
@@ -116,10 +133,33 @@ def _fetch(name: str, filename: str) -> Path | None:
         return None
     except Exception as error:  # the hub's errors share no base class with its HTTP client's
         raise InputError(
-            f"cannot download {filename} of {name} from the Hugging Face hub "
-            f"({type(error).__name__}), and no local folder has that name. Check the name and the "
-            "network. Training works without a download with --embeddings=random or a local file."
+            f"cannot download {filename} of {name}: {why_unavailable(error)} "
+            "Training works without a download with --embeddings=random or a local file."
         ) from error
-    if pin and file_sha256(path) != pin[filename]:
+    if pin and file_sha256(path) != pin.get(filename):
         raise error_at(path.resolve(), None, "has the wrong hash. Delete it and try again.")
     return path
+
+
+def why_unavailable(error: BaseException) -> str:
+    """Says why a request to the Hugging Face hub failed, and what to do."""
+    from huggingface_hub import errors
+
+    cause: BaseException | None = error
+    while cause:
+        status = getattr(getattr(cause, "response", None), "status_code", 0)
+        if isinstance(cause, errors.GatedRepoError):
+            return "it is gated. Accept its terms on the hub, and log in with `hf auth login`."
+        if isinstance(cause, errors.HFValidationError) or status in (401, 403, 404):
+            return (
+                "the hub shows no such model, and no local folder has that name. Check the name, "
+                "or log in with `hf auth login` if it is private."
+            )
+        if status == 429:
+            return "the hub has had too many requests (429). Wait, or log in with `hf auth login`."
+        if status >= 500:
+            return f"the hub is failing ({status}). Try again later."
+        if isinstance(cause, OSError) and cause.filename:
+            return f"{cause.filename}: {cause.strerror}."
+        cause = cause.__cause__ or cause.__context__
+    return "it is not in the cache, and the hub cannot be reached or HF_HUB_OFFLINE is set."

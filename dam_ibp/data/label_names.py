@@ -35,10 +35,10 @@ def classes_of(label: str, classes: Iterable[str]) -> list[str]:
         return [label]
     if same := [name for name in keys if keys[name] == key]:
         return same
-    if (denied := _denied(key)) in keys.values():
-        return [name for name in keys if keys[name] != denied]
+    if (opposite := denied(key)) in keys.values():
+        return [name for name in keys if keys[name] != opposite]
     if key in NLI_LABELS[1:]:
-        return [name for name in keys if _denied(keys[name]) == NLI_LABELS[0]]
+        return [name for name in keys if denied(keys[name]) == NLI_LABELS[0]]
     return []
 
 
@@ -55,5 +55,6 @@ def listed(names: Sequence[str], limit: int = 20) -> str:
     return ", ".join(name[:40] for name in names[:limit]) + more
 
 
-def _denied(key: str) -> str | None:
+def denied(key: str) -> str | None:
+    """The key that "not" or "non" precedes in this one, if any."""
     return negation[1] if (negation := _NEGATION.fullmatch(key)) else None

@@ -1,13 +1,15 @@
 """Turns the label cells of one source into labels."""
 
+import collections
 import csv
 import difflib
 import logging
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from dam_ibp.data.label_names import NLI_LABELS, classes_of, label_key, listed
-from dam_ibp.files.errors import InputError
+from dam_ibp.data.integer_labels import minus_one_problem, order_problem
+from dam_ibp.data.label_names import classes_of, label_key, listed
+from dam_ibp.files.errors import InputError, error_at
 
 _NO_LABEL = ("", "-", "-1")
 
@@ -15,7 +17,7 @@ _logger = logging.getLogger(__name__)
 
 
 class LabelReader:
-    """Knows a source's spellings, and says once what it takes integers for.
+    """Knows a source's spellings, and what its integers stand for.
 
     Args:
         labels: Those allowed, in the order that integers refer to. With none, they are the
@@ -25,16 +27,13 @@ class LabelReader:
 
     Attributes:
         labels: In the model's spelling, if there is one.
-        integers: The cells read so far that were positions in `labels`, and -1 if it was no label.
     """
 
     def __init__(
         self, source: str, labels: Sequence[str], renames: str | None, classes: Sequence[str] = ()
     ) -> None:
         self._source, self._classes = source, tuple(classes)
-        self._is_models_order = bool(classes) and not labels
         self.labels = tuple(map(self._as_the_model_spells, labels)) or self._classes
-        self.integers: set[int] = set()
         self._spellings = {label_key(label): label for label in self.labels}
         if len(self._spellings) < len(self.labels) or "" in self._spellings:
             raise InputError(f"--labels has a blank or repeated label: {listed(self.labels)}.")
@@ -56,12 +55,8 @@ class LabelReader:
         if key in self._spellings:
             return self._spellings[key]
         if key in self._positions:
-            if self.integers <= {-1}:
-                self._announce_integers()
-            self.integers.add(self._positions[key])
             return self.labels[self._positions[key]]
         if key in _NO_LABEL:
-            self.integers |= {-1} if key == "-1" else set()
             return None
         if not self.labels:
             return text
@@ -69,23 +64,34 @@ class LabelReader:
             return self._spellings.setdefault(key, self._as_the_model_spells(text))
         raise InputError(self._refusal(" ".join(text.split())[:60]))
 
+    def check_integers(self, cells: Iterable[str], order_given: bool) -> None:
+        """Stops unless it is clear what the integers among all of a source's label cells mean."""
+        counts = collections.Counter(label_key(cell) for cell in cells if cell)
+        kept = counts.keys() - self._renames.keys()
+        positions = {self._positions[key] for key in kept & self._positions.keys()}
+        problem = None
+        if "-1" in kept and "-1" not in self._spellings:
+            problem = minus_one_problem(counts)
+        elif "-1" in counts and self.read("-1") in [self.labels[n] for n in positions]:
+            problem = (
+                f"-1 and {self.labels.index(str(self.read('-1')))} would both mean "
+                f'"{self.read("-1")}". Name every integer in --rename_labels.'
+            )
+        if positions and 0 not in positions and str(len(self.labels)) in kept:
+            problem = "its labels count from 1, not 0. Name every integer in --rename_labels."
+        if positions and not order_given:
+            problem = problem or order_problem(positions, self.labels)
+        if problem:
+            raise error_at(self._source, None, problem)
+        if positions:
+            taken = listed([f"{number} for {self.labels[number]}" for number in sorted(positions)])
+            _logger.info("%s: taking %s. --labels gives another order.", self._source, taken)
+
     def _as_the_model_spells(self, label: str) -> str:
         if self._classes and not classes_of(label, self._classes):
             cause = f'--labels names "{label}", and the model knows {listed(self._classes)}.'
             raise InputError(f"{cause} To give a file's labels other names, see --rename_labels.")
         return next((name for name in self._classes if label_key(name) == label_key(label)), label)
-
-    def _announce_integers(self) -> None:
-        taken = listed([f"{number} for {label}" for number, label in enumerate(self.labels)])
-        keys = tuple(map(label_key, self.labels))
-        if self._is_models_order and keys != NLI_LABELS and set(keys) == set(NLI_LABELS):
-            _logger.warning(
-                "%s: taking %s, as the model does. SNLI and MultiNLI do not: give --labels=%s if "
-                "the file follows them.",
-                *(self._source, taken, ",".join(NLI_LABELS)),
-            )
-        else:
-            _logger.info("%s: taking %s. --labels gives another order.", self._source, taken)
 
     def _refusal(self, text: str) -> str:
         close = difflib.get_close_matches(label_key(text), self._spellings, n=1, cutoff=0.7)

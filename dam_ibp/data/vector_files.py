@@ -10,7 +10,6 @@ import numpy as np
 
 from dam_ibp.data.vectors import ListedVectors
 from dam_ibp.files.errors import error_at
-from dam_ibp.files.table import check_is_text
 from dam_ibp.files.text import TextFile, is_garbled
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
@@ -21,7 +20,6 @@ _logger = logging.getLogger(__name__)
 
 def read_vectors(path: Path, encoding: str | None = None) -> ListedVectors:
     """Reads lines of a word and its numbers, gzipped or not, under an optional word2vec header."""
-    check_is_text(path)
     return _parse(path, TextFile(path, encoding).lines())
 
 
@@ -32,7 +30,7 @@ def _parse(path: Path, lines: Iterable[tuple[int, str]]) -> ListedVectors:
     size, promised = 0, None
     for number, line in lines:
         # Only ASCII spaces separate: GloVe has words that hold other kinds.
-        fields = list(filter(None, line.rstrip("\n").replace("\t", " ").split(" ")))
+        fields = list(filter(None, line.rstrip("\r\n").replace("\t", " ").split(" ")))
         if not fields:
             continue
         if not size and len(fields) == 2 and all(map(str.isdecimal, fields)):

@@ -88,15 +88,12 @@ def _identity(path: str | Path) -> tuple[int, int] | str:
 def holding(lock_path: Path, refusal: InputError) -> Iterator[None]:
     """Takes a lock or raises `refusal`. The system frees the lock if this process dies."""
     check_writable(lock_path)
-    lock = filelock.FileLock(lock_path, blocking=False)
     try:
-        lock.acquire()
+        held = filelock.FileLock(lock_path, blocking=False).acquire()
     except filelock.Timeout:
         raise refusal from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 @contextlib.contextmanager

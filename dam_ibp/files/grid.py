@@ -22,14 +22,12 @@ Record = tuple[int, list[str] | InputError]
 
 
 class Grid(NamedTuple):
-    """An opened file: its header, and a function that reads the records below it afresh.
-
-    `decimal` is "point" if the format implies that decimal mark.
-    """
+    """An opened file: its header, and a function that reads the records below it afresh."""
 
     header: list[str]
-    records: Callable[[], Iterator[Record]]
-    decimal: str | None
+    records: Callable[[Collection[int]], Iterator[Record]]  # takes the columns that are used
+    decimal: str | None = "point"  # the decimal mark, if the format implies one
+    bulky: Collection[int] = ()  # columns that are costly even to glance at
 
 
 def fold(name: str) -> str:
@@ -82,32 +80,28 @@ def check_width(path: Path, line: int | None, count: int) -> None:
 def count_expected(cells: Sequence[str], expected: Collection[str]) -> int:
     """Counts the folded names in `expected` that `cells` holds."""
     longest = 4 * max(map(len, expected), default=0)
-    return len({fold(cell) for cell in cells if 0 < len(cell) <= longest}.intersection(expected))
+    return len({fold(cell) for cell in set(cells) if 0 < len(cell) <= longest} & {*expected})
 
 
 def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> int:
     """Returns the index of the header among a file's first rows, none of them blank.
 
-    It is the row with the most `expected` names, or else the first that is as wide as the table:
-    a title or a note fills a cell or two.
+    It is the first row that has an `expected` name, is no comment, and is as wide as the table,
+    which a title is not. If no row is all three, they count in that order.
     """
-    widths = collections.Counter(width(row) for row in rows)
+    widths = collections.Counter(map(width, rows))
     usual = max(widths, key=lambda count: (count > 1, widths[count], count))
-
-    def rank(index: int) -> tuple[int, bool, int]:
-        row = rows[index]
-        filled = sum(map(bool, row))
-        is_title = filled == 1 and usual > 1
-        is_wide = width(row) >= usual and not is_title
-        return 0 if is_title else count_expected(row, expected), is_wide, -index
-
-    return max(range(len(rows)), key=rank)
+    ranks = []
+    for row in rows:
+        named = count_expected(row, expected)
+        ranks.append((named > 0, not row[0].startswith("# "), width(row) >= usual or named > 1))
+    return ranks.index(max(ranks))
 
 
 def check_title(path: Path, line: int, title: Sequence[Sequence[str]], header: list[str]) -> None:
     """Makes sure that the rows above the header are not data, and says that they are left out."""
-    full = [row for row in title if sum(map(bool, row)) >= width(header) > 2]
-    if sum(not row[0].startswith("#") for row in full) > 1:
+    full = sum(sum(map(bool, row)) >= width(header) and row[0][:1] != "#" for row in title)
+    if full > (1 if width(header) > 2 else 3):
         cause = "this looks like the header, but has rows of data above it. Move it to the top."
         raise error_at(path, line, cause)
     if title:

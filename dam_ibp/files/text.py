@@ -11,20 +11,14 @@ from pathlib import Path
 
 import chardet
 
-from dam_ibp.files.errors import error_at
+from dam_ibp.files.errors import InputError, error_at
 
-MAX_LINE_BYTES = 1 << 20
+MAX_LINE = 1 << 20  # characters
+MAX_BLANK_LINES = 1 << 20  # beyond the number of other lines: a worksheet has fewer
+TOO_LONG = f"has a cell that is longer than the limit of {MAX_LINE:,} characters."
 
-_GZIP = b"\x1f\x8b"
-_BLOCK_BYTES = 1 << 16
-# With the other single-byte code pages, chardet takes many a Western table for one of them.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"),
-    *("cp932", "euc-jp", "gb18030", "big5", "cp949"),
-)
-_BETWEEN_WORDS = re.compile(rb"[\s,;.0-9]+")
-_ONLY_ACCENTS = re.compile("[À-ÿ]{4}")
-_DECODED = re.compile(r"[^\x00-\x7f\udc80-\udcff]")
+_DETECTED_BYTES = 1 << 24
+_BLANK = ' \t\r\n,;|"'
 _UNDECODED = re.compile(r"[\x00\ud800-\udfff]")
 
 _logger = logging.getLogger(__name__)
@@ -36,79 +30,73 @@ class TextFile:
     def __init__(self, path: Path, encoding: str | None = None) -> None:
         self.path = path
         self.encoding = encoding or self._detect_encoding()
-        # Western files that were joined may have lines of both.
-        self._may_be_mixed = not encoding and self.encoding in ("utf-8", "utf-8-sig", "cp1252")
-        self._may_be_wrong = not self.encoding.lower().startswith("utf")
 
-    def lines(self, limit: int = MAX_LINE_BYTES) -> Iterator[tuple[int, str]]:
-        """Yields each line with its number, from 1. Every kind of line end becomes a newline.
+    def lines(self, limit: int = MAX_LINE) -> Iterator[tuple[int, str]]:
+        """Yields each line, with its own line end, and its number from 1.
 
-        Bytes that the encoding lacks are left for `is_garbled` to find, so that they cost one row
-        and not the file.
+        Bytes that the encoding lacks are left for `is_garbled` to find, so that they cost one row.
         """
-        with self._open() as file, io.TextIOWrapper(file, self.encoding, "surrogateescape") as text:
+        blank, is_unicode = 0, self.encoding.lower().startswith("utf")
+        with self.open(newline="") as text:
             for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
-                if len(line) > limit // 4 and len(line.encode(errors="replace")) > limit:
-                    cause = f"is longer than the limit of {limit:,} bytes."
+                if len(line) > limit:
+                    cause = f"is longer than the limit of {limit:,} characters."
                     raise error_at(self.path, number, cause)
-                if not line.isascii():
-                    line = self._checked(number, line)
-                # Files that were joined have a byte-order mark at the start of each part, and old
-                # Windows programs end a file with Ctrl-Z.
+                if (blank := blank + (-1 if line.strip(_BLANK) else 1)) > MAX_BLANK_LINES:
+                    cause = f"has more blank lines than the limit of {MAX_BLANK_LINES:,}."
+                    raise error_at(self.path, None, cause)
+                if not (is_unicode or line.isascii()):
+                    self._refuse_utf8(number, line)
+                # Joined files have a byte-order mark before each part. DOS ends a file with Ctrl-Z.
                 yield number, line.lstrip("\ufeff").rstrip("\x1a")
 
+    @contextlib.contextmanager
+    def open(self, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
+        with open_bytes(self.path) as file:
+            try:
+                text = io.TextIOWrapper(file, self.encoding, "surrogateescape", newline)
+            except LookupError:
+                raise InputError(f'"{self.encoding}" is not a text encoding.') from None
+            yield text
+
     def _detect_encoding(self) -> str:
-        with self._open() as file:
-            sample = _sample(file)
-        found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
-        encoding = found["encoding"] or "utf-8"
-        if not (sample.isascii() or encoding.startswith("utf")):
+        with open_bytes(self.path) as file:
+            start = file.read(_DETECTED_BYTES + 1)
+        era, size = chardet.EncodingEra.MODERN_WEB, _DETECTED_BYTES
+        found = chardet.detect(start, encoding_era=era, max_bytes=size, compat_names=False)
+        if not found["encoding"] and (kind := found["mime_type"]) != "application/octet-stream":
+            raise error_at(self.path, None, f"is {kind}, not text. Unpack it, or save it as text.")
+        encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
+        if not encoding.startswith("utf"):
             _logger.info("%s: read as %s. If that is wrong, give --encoding.", self.path, encoding)
         return encoding
 
-    def _checked(self, number: int, line: str) -> str:
-        """A code page decodes any bytes at all, so a wrong one shows only in the text."""
-        if not (self._may_be_mixed or self._may_be_wrong):
-            return line
-        raw = line.encode(self.encoding.removesuffix("-sig"), "surrogateescape")
+    def _refuse_utf8(self, number: int, line: str) -> None:
+        """A code page decodes any bytes at all, so a line of UTF-8 would pass as nonsense."""
+        raw = line.encode(self.encoding, "surrogateescape")
         as_utf8 = raw.decode(errors="surrogateescape")
-        if self._may_be_mixed:
-            if _DECODED.search(as_utf8):
-                return as_utf8
-            if _ONLY_ACCENTS.search(line := raw.decode("cp1252", "surrogateescape")):
-                cause = "is in an unknown encoding. Give --encoding, such as cp1251 for Cyrillic."
-                raise error_at(self.path, number, cause)
-        elif len(raw) == len(line) and not is_garbled(as_utf8):
-            _logger.warning("%s, line %d: is UTF-8, not %s.", self.path, number, self.encoding)
-            self._may_be_wrong = False
-        return line
-
-    @contextlib.contextmanager
-    def _open(self) -> Iterator[io.BufferedReader | gzip.GzipFile]:
-        path = self.path
-        try:
-            with path.open("rb") as raw:
-                yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise error_at(
-                path, None, f"is a damaged or incomplete gzip file ({error})."
-            ) from error
-        except UnicodeError as error:
-            raise error_at(path, None, f"is damaged or incomplete text ({error}).") from error
-        except LookupError as error:
-            raise error_at(path, None, f'"{self.encoding}" is not a text encoding.') from error
-        except OSError as error:
-            raise error_at(path, None, f"cannot be read: {error.strerror or error}.") from error
+        # One East Asian character may be two bytes of UTF-8 by chance.
+        if is_garbled(as_utf8) or (len(raw) > len(line) and max(as_utf8) < "\u0800"):
+            return
+        lines = TextFile(self.path, "utf-8").lines()
+        other = next((number for number, line in lines if is_garbled(line)), None)
+        mixed = f"is UTF-8, and line {other} is not. Save the whole file in one encoding."
+        raise error_at(self.path, number, mixed if other else f"is UTF-8, not {self.encoding}.")
 
 
-def _sample(file: io.BufferedIOBase) -> bytes:
-    """The different words near the first byte that is not ASCII, which may come very late."""
-    block = file.read(_BLOCK_BYTES)
-    if b"\0" in block:  # UTF-16 or UTF-32, which cannot be split at a byte
-        return block
-    while block and block.isascii():
-        block = file.read(_BLOCK_BYTES)
-    return b" ".join(dict.fromkeys(_BETWEEN_WORDS.split(block + file.read(_BLOCK_BYTES))))
+@contextlib.contextmanager
+def open_bytes(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    if not path.is_file():
+        kind = "is a directory." if path.is_dir() else "is a pipe, which cannot be read twice."
+        raise error_at(path, None, kind if path.exists() else "no such file.")
+    try:
+        with path.open("rb") as raw:
+            yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+    except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
+        kind = "text" if isinstance(error, UnicodeError) else "gzip"
+        raise error_at(path, None, f"is damaged or incomplete {kind} ({error}).") from error
+    except OSError as error:
+        raise error_at(path, None, f"cannot be read: {error.strerror}.") from error
 
 
 def is_garbled(text: str) -> bool:

@@ -28,12 +28,8 @@ class Format(NamedTuple):
         if type(version) is not int or version < 1:
             raise error_at(source, None, f"is damaged: its format version is {version!r}.")
         if version > self.version:
-            raise error_at(
-                source,
-                None,
-                f"has format version {version}, and this release reads up to {self.version}. "
-                "Upgrade dam-ibp.",
-            )
+            cause = f"has format version {version}, and this release reads up to {self.version}."
+            raise error_at(source, None, f"{cause} Upgrade dam-ibp.")
         return record
 
     def write(self, path: str | Path, record: dict[str, Any]) -> None:

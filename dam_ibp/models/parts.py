@@ -19,6 +19,9 @@ from dam_ibp.models import manifest
 
 Network = TypeVar("Network", bound=keras.Model)
 
+MAX_NETWORK_BYTES = 1 << 30
+_MAX_CONFIG_BYTES = 1 << 20
+
 
 def save(network: keras.Model, vectors: WordVectors, directory: Path) -> dict[str, str]:
     """Writes both, and returns the manifest's "vectors".
@@ -41,7 +44,7 @@ def load(
         vectors_kind, fingerprint = described["kind"], described["sha256"]
     network = _load_network(directory / "model.keras", kind)
     if "hub" in described:
-        vectors: WordVectors = hub.hub_vectors(described["hub"])
+        vectors: WordVectors = hub.hub_vectors(str(described["hub"]), pinned=True)
     else:
         vectors = load_vectors(directory / "vectors", vectors_kind)
     if vectors.fingerprint != fingerprint:
@@ -71,9 +74,13 @@ def _load_network(path: Path, kind: type[Network]) -> Network:
     # Keras's own loader would build whatever classes the file names.
     try:
         with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_NETWORK_BYTES:
+                raise ValueError(f"it unpacks to more than {MAX_NETWORK_BYTES >> 30} GiB")
+            with archive.open("config.json") as file:
+                config = json.loads(file.read(_MAX_CONFIG_BYTES))
+            _check_sizes(config["config"]["architecture"], path.stat().st_size)
             if damaged := archive.testzip():
                 raise ValueError(f"{damaged} fails its checksum")
-            config = json.loads(archive.read("config.json"))
         network = kind.from_config(config["config"])
         network.load_weights(path)
     except Exception as error:  # zipfile, zlib, h5py and Keras each have their own
@@ -82,3 +89,12 @@ def _load_network(path: Path, kind: type[Network]) -> Network:
     if not all(np.isfinite(weights).all() for weights in network.get_weights()):
         raise error_at(path, None, "is damaged: it has weights that are not finite.")
     return network
+
+
+def _check_sizes(architecture: Mapping[str, int], file_bytes: int) -> None:
+    """Building takes memory before any weight is read, so the sizes must fit the file first."""
+    for name in ("units", "vector_size", "classes"):
+        # Every network has a kernel of about `units` rows by each of these.
+        size = architecture[name]
+        if type(size) is not int or not 0 < size * architecture["units"] <= file_bytes:
+            raise ValueError(f"its weights cannot be those of {name}={size!r:.40}")

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from dam_ibp.data.example_file import ExampleFile, ExampleFormat
-from dam_ibp.data.examples import Example
+from dam_ibp.data.examples import SINGLE, Example
 from dam_ibp.data.labels import NLI_LABELS
 from dam_ibp.files.errors import InputError
 
@@ -126,6 +126,37 @@ def test_a_row_may_stop_short_of_columns_that_are_not_used(pairs):
     assert list(pairs("label,premise,hypothesis,notes\n0,a,b\n")) == [
         Example(("a", "b"), "entailment")
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"), [("Query", "rain"), ("text_pair", "Yes."), ("lead", "It rained all day.")]
+)
+def test_a_second_text_is_never_dropped_silently(pairs, tmp_path, name, cell):
+    text = f"{name},text\n{cell},It was wet.\n"
+    with pytest.raises(InputError, match=f"--premise_column={name} --hypothesis_column=text"):
+        list(pairs(text))
+    both = pairs(text, premise_column=name, hypothesis_column="text")
+    assert [each.texts for each in both] == [(cell, "It was wet.")]
+    for one in (pairs(text, text_column="text"), ExampleFile(tmp_path / "pairs.csv", None, SINGLE)):
+        assert [each.texts for each in one] == [("It was wet.",)]
+
+
+def test_ids_and_notes_are_no_second_text_unless_the_model_judges_pairs(pairs, tmp_path):
+    assert len(list(pairs("id,text,city,notes\nab-cd-ef,Fine.,New York,checked by Ann\n"))) == 1
+    with pytest.raises(InputError, match="two columns of text"):
+        list(ExampleFile(tmp_path / "pairs.csv", classes=NLI_LABELS))
+
+
+def test_a_file_with_no_header_says_how_to_name_its_columns(pairs):
+    with pytest.raises(InputError, match=r"no header.*--columns=label,text"):
+        pairs("ham\tSee you\nspam\tWin now\n")
+    named = pairs("ham\tSee you\n", labels=(), columns=("label", "text"))
+    assert list(named) == [Example(("See you",), "ham")]
+
+
+def test_an_error_spells_out_the_line_break_that_it_quotes(pairs):
+    with pytest.raises(InputError, match=r"Its columns are a\\nb, \\x1b\[2J\."):
+        pairs('"a\nb",\x1b[2J\n1,2\n')
 
 
 def test_the_fingerprint_is_the_hash_of_the_file(pairs):

@@ -1,10 +1,7 @@
-import re
-
 import pytest
 
 from dam_ibp.data.example_file import ExampleFile, ExampleFormat
 from dam_ibp.data.label_names import is_correct
-from dam_ibp.data.label_order import OrderCheck
 from dam_ibp.data.labels import NLI_LABELS, infer_labels
 from dam_ibp.files.errors import InputError
 
@@ -44,11 +41,25 @@ def test_a_rare_label_is_a_typo_unless_it_is_named(file_with):
     assert infer_labels(path, ExampleFormat(labels=("yse", *labels))) == ("yse", "no", "yes")
 
 
-def test_a_likely_typo_in_a_small_file_gets_a_warning(file_with, logged):
-    infer_labels(file_with(["entailment", "not_entailment"]), ExampleFormat())
-    assert not logged.text
-    infer_labels(file_with([*NLI_LABELS, "entailmnet"]), ExampleFormat())
-    assert "'entailmnet' is taken as a class" in logged.text
+def test_a_likely_typo_in_a_small_file_stops_the_run(file_with):
+    assert len(infer_labels(file_with(["entailment", "not_entailment"]), ExampleFormat())) == 2
+    with pytest.raises(InputError, match="--rename_labels=entailmnet:entailment"):
+        infer_labels(file_with([*NLI_LABELS, "entailmnet"]), ExampleFormat())
+
+
+def test_single_texts_keep_their_digits(tmp_path):
+    (tmp_path / "t.csv").write_text("text,label\na,0\nb,1\nc,2\n")
+    assert infer_labels(tmp_path / "t.csv", ExampleFormat()) == ("0", "1", "2")
+
+
+def test_a_common_minus_one_must_be_explained_for_training(file_with):
+    path = file_with([-1, 0, 1] * 5)
+    with pytest.raises(InputError, match="5 of its 15 labels are -1"):
+        infer_labels(path, ExampleFormat(skip_bad_rows=True))
+    assert infer_labels(path, ExampleFormat(rename_labels="-1:-")) == ("0", "1")
+    named = ExampleFormat(rename_labels="-1:bad,0:fair,1:good")
+    assert infer_labels(path, named) == ("bad", "fair", "good")
+    assert infer_labels(file_with([0, 1] * 20 + [-1]), ExampleFormat()) == ("0", "1")
 
 
 @pytest.mark.parametrize(
@@ -127,35 +138,52 @@ def test_which_predictions_are_right(label, classes, right):
     assert is_correct({"label": None, "prediction": classes[0]}) is None
 
 
-def test_integers_are_announced_once_and_a_rival_convention_is_named(judged, logged):
-    source = judged("1 0", SENTIMENT)
-    list(source), list(source)
-    assert logged.text.count("taking 0 for NEGATIVE, 1 for POSITIVE.") == 1
-    list(judged("1 0", CROSS_ENCODER))
-    assert "1 for entailment, 2 for neutral, as the model does" in logged.text
-    assert "give --labels=entailment,neutral,contradiction" in logged.text
+@pytest.mark.parametrize(
+    ("written", "classes", "options", "read"),
+    [
+        ("1 0", SENTIMENT, {}, "POSITIVE NEGATIVE"),
+        ("2 0 1 -1", NLI_LABELS, {}, "contradiction entailment neutral None"),
+        ("1 0", ("non-toxic", "toxic"), {}, "toxic non-toxic"),
+        ("1 0", ("1", "0"), {}, "1 0"),
+        ("-1 1", ("-1", "1"), {}, "-1 1"),
+        ("-1 -1", CROSS_ENCODER, {}, "None None"),
+        ("-1 1", SENTIMENT, {"rename_labels": "-1:negative"}, "NEGATIVE POSITIVE"),
+        ("-1 1", SENTIMENT, {"rename_labels": "-1:-"}, "None POSITIVE"),
+    ],
+)
+def test_integers_whose_meaning_is_clear(judged, written, classes, options, read):
+    assert [str(each.label) for each in judged(written, classes, **options)] == read.split()
+
+
+THREE_SENTIMENTS = ("negative", "neutral", "positive")
 
 
 @pytest.mark.parametrize(
-    ("written", "classes", "predicted", "warning"),
+    ("written", "classes", "options", "cause"),
     [
-        ("0 1 2", NLI_LABELS, [0, 1, 2], None),
-        ("0 1 2 0 1 2", NLI_LABELS, [0, 1, 2, 1, 0, 0], None),
-        ("neutral entailment", NLI_LABELS, [0, 1], None),
-        ("0 1 2", CROSS_ENCODER, [1, 2, 0], "=entailment,neutral,contradiction .* 100%, not 0%"),
-        ("0 1 1", NLI_LABELS, [0, 1, 2], "=entailment,not_entailment .* 100%, not 67%"),
-        ("1 0 0", NLI_LABELS, [0, 1, 2], "=not_entailment,entailment .* 100%, not 0%"),
-        ("0 1 1", SENTIMENT, [1, 0, 1], None),
-        ("0 1 1", SENTIMENT, [1, 0, 0], "=POSITIVE,NEGATIVE"),
-        ("-1 1", SENTIMENT, [0, 1], "--rename_labels=-1:NEGATIVE"),
+        ("0 1 2", CROSS_ENCODER, {}, "SNLI and MultiNLI have --labels=entailment,neutral,contra"),
+        ("0 1", SENTIMENT[::-1], {}, "that is --labels=POSITIVE,NEGATIVE"),
+        ("0 2", ("anger", "fear", "joy"), {}, "that is --labels=anger,fear,joy"),
+        ("0 1 1", NLI_LABELS, {}, "--labels=entailment,not_entailment"),
+        ("0 1 1", THREE_SENTIMENTS, {}, "--labels=negative,positive"),
+        ("1 2", SENTIMENT, {}, "count from 1"),
+        ("1 " * 50 + "-1", SENTIMENT, {}, "1 of its 51 labels are -1"),
+        ("1 0 -1", THREE_SENTIMENTS, {"labels": THREE_SENTIMENTS}, "labels are -1"),
+        ("1 0 -1", THREE_SENTIMENTS, {"rename_labels": "-1:negative"}, "-1 and 0 would both"),
     ],
 )
-def test_an_order_that_fits_far_better_is_named(judged, written, classes, predicted, warning):
-    source = judged(written, classes)
-    check = OrderCheck(source.label_reader, classes)
-    for example, index in zip(source, predicted, strict=True):
-        check.add({"label": example.label, "prediction": classes[index]})
-    assert [bool(re.search(warning, text)) for text in check.warnings()] == [True] * bool(warning)
+def test_other_integers_stop_the_run_at_its_first_row(judged, written, classes, options, cause):
+    with pytest.raises(InputError, match=cause):
+        next(iter(judged(written, classes, skip_bad_rows=True, **options)))
+
+
+def test_the_caller_may_know_who_chose_the_order(file_with, logged):
+    path, labels = file_with([1, 0]), ("refund", "login")
+    source = ExampleFile(path, classes=labels, order_given=True)
+    assert [each.label for each in source] == [each.label for each in source] == ["login", "refund"]
+    assert logged.text.count("taking 0 for refund, 1 for login.") == 1
+    with pytest.raises(InputError, match="nothing says which class is which"):
+        list(ExampleFile(path, ExampleFormat(labels=labels), order_given=False))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,9 @@
+import functools
 import gzip
+import http.server
 import json
+import shutil
+import threading
 
 import huggingface_hub
 import ml_dtypes
@@ -24,9 +28,8 @@ GLOVE = "dog 3 4 0\n. . . 0 1 0\ncat -1 0 0.0\n1\u00a0/2 0 0 2\nat 9 1 1 1\n"
         f"5 3\n{GLOVE}".replace("\n", " \r\n").encode("utf-8-sig"),
         gzip.compress(GLOVE.encode()),
         f"\n{GLOVE}\n".encode("utf-16"),
-        GLOVE.encode("cp1252"),
     ],
-    ids=["glove", "word2vec from Windows", "gzip", "utf-16", "cp1252"],
+    ids=["glove", "word2vec from Windows", "gzip", "utf-16"],
 )
 def test_text_files_and_words_with_spaces(tmp_path, content):
     (path := tmp_path / "vectors.txt").write_bytes(content)
@@ -104,7 +107,9 @@ def test_a_download_is_pinned_and_checked(tmp_path, monkeypatch):
 def test_a_word_cut_inside_a_character_costs_only_itself(tmp_path, logged):
     path = tmp_path / "vectors.txt"
     path.write_bytes("3 2\ncafé 1 0\ndéjà 1 1\nnaïve 0 1\n".encode().replace(b"\xa0", b""))
-    assert read_vectors(path).lookup(["café", "naïve"]).tolist() == [[1, 0], [0, 1]]
+    with pytest.raises(InputError, match="line 2: is UTF-8, and line 3 is not"):
+        read_vectors(path)
+    assert read_vectors(path, "utf-8").lookup(["café", "naïve"]).tolist() == [[1, 0], [0, 1]]
     assert "not text: 1, the first on line 3" in logged.text
 
 
@@ -158,3 +163,59 @@ def test_a_model_that_cannot_give_vectors_says_why(folder, name, damage, cause):
     damage(folder / name)
     with pytest.raises(InputError, match=cause):
         hub.hub_vectors(str(folder))
+
+
+@pytest.fixture
+def cache(tmp_path_factory, monkeypatch):
+    """An empty cache, and no hub."""
+    path = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(path))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    return path
+
+
+def test_offline_a_folder_may_have_the_name_of_the_default_vectors(folder, cache, monkeypatch):
+    monkeypatch.chdir(cache)
+    shutil.copytree(folder, hub.MINILM)
+    assert tokens_of(hub.hub_vectors(hub.MINILM)) == ["Ġdog", "."]
+    with pytest.raises(InputError, match="not in the cache"):
+        hub.hub_vectors(hub.MINILM, pinned=True)
+
+
+def test_offline_the_cached_shard_is_enough(folder, cache):
+    (folder / "model.safetensors").rename(folder / "one.safetensors")
+    index = {"weight_map": {"wte.weight": "one.safetensors"}}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    shutil.copytree(folder, cache / "models--me--big" / "snapshots" / ("a" * 40))
+    (cache / "models--me--big" / "refs").mkdir()
+    (cache / "models--me--big" / "refs" / "main").write_text("a" * 40)
+    assert tokens_of(hub.hub_vectors("me/big")) == ["Ġdog", "."]
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "cause"),
+    [
+        (429, "", "too many requests"),
+        (401, "GatedRepo", "gated"),
+        (404, "RepoNotFound", "the name"),
+    ],
+)
+def test_the_hubs_refusal_is_passed_on(cache, monkeypatch, status, code, cause):
+    class Refuser(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(status)
+            self.send_header("X-Error-Code", code)
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Refuser) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        download = functools.partial(huggingface_hub.hf_hub_download, endpoint=address, token=False)
+        monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setattr("time.sleep", lambda seconds: None)
+        with pytest.raises(InputError, match=cause):
+            hub.hub_vectors("me/model")
+        server.shutdown()

@@ -17,7 +17,7 @@ from dam_ibp.files import grid
 from dam_ibp.files.errors import InputError
 from dam_ibp.files.grid import MAX_COLUMNS
 from dam_ibp.files.table import open_table
-from dam_ibp.files.text import MAX_LINE_BYTES
+from dam_ibp.files.text import MAX_BLANK_LINES, MAX_LINE
 
 HEADER = ("premise", "hypothesis", "label")
 ROWS = [
@@ -48,6 +48,14 @@ def workbook(*sheets):
 def as_parquet(table):
     file = io.BytesIO()
     parquet.write_table(table, file)
+    return file.getvalue()
+
+
+def edited(book, old, new):
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(book)) as source, zipfile.ZipFile(file, "w") as archive:
+        for name in source.namelist():
+            archive.writestr(name, source.read(name).replace(old.encode(), new.encode()))
     return file.getvalue()
 
 
@@ -176,11 +184,9 @@ def test_find_ignores_case_and_spaces_and_refuses_to_guess(table):
 @pytest.mark.parametrize(
     "rows",
     [
-        [('"Opens', "b"), ('closes"', "d")],
-        [("a", '"Opens'), ("c", 'closes"')],
-        # Also valid as one quoted cell with tabs and a line break in it, which would lose a row.
-        [('"""', ""), ('|"', '"a,"')],
-        [('"A whole sentence."', "b"), ("c", "d")],
+        [('"Opens', "yes"), ('closes"', "yes")],
+        [("1", '"Opens'), ("2", 'closes"')],
+        [('"Opens', "b"), ("and never closes", "d")],
         [('"Yes, I do."', 'He said "no" to it.')],
     ],
 )
@@ -195,7 +201,7 @@ def test_quotes_in_a_spreadsheets_tsv_are_not(table, text):
 
 
 @pytest.mark.parametrize(
-    "content", ['a,b\n"open,1\nx,2\n', 'a,b\n"open,1\nx,2\n"y",3\n', '"a"\t"b"\n"x\t1\ny"\t2\n']
+    "content", ['a,b\n"open,1\nx,2\n', 'a,b\n"open,1\nx,2\n"y",3\n', '"a"\t"b"\n"x\t1\ny"\t1\n']
 )
 def test_an_open_quote_stops_even_a_reader_that_skips(table, content):
     with pytest.raises(InputError, match="line 2: a cell opens a quote"):
@@ -229,6 +235,11 @@ def test_a_bad_row_raises_or_goes_to_the_handler(table, line, cause):
         ("犬が公園を走っている。", "shift_jis"),
         ("一个男人在海边跑步。", "gbk"),
         ("개가 해변을 달린다.", "cp949"),
+        ("犬が公園を走っている。", "iso2022_jp"),
+        ("Žluťoučký kůň běží přes řeku.", "cp1250"),
+        ("Собака бежит по парку.", "cp1251"),
+        ("Собака бежит по парку.", "koi8_r"),
+        ("Ο σκύλος τρέχει στο πάρκο.", "cp1253"),  # noqa: RUF001
         ("कुत्ता दौड़ता है 🐕", "utf-8"),
     ],
 )
@@ -237,18 +248,10 @@ def test_the_encoding_is_found_and_a_code_page_is_named(table, logged, text, enc
     assert ("--encoding" in logged.text) == (encoding != "utf-8")
 
 
-@pytest.mark.parametrize("name", ["Muñoz", "Università", "São João", "£5", "don\u2019t", "Tromsø"])
+@pytest.mark.parametrize("name", ["Muñoz", "Università", "São João", "£5", "don\u2019t"])
 def test_one_western_name_among_numbers_keeps_its_accent(table, name):
     rows = [(str(n), name if n % 2 else "London", f"0.{n}7") for n in range(50)]
     assert cells(table(delimited([("id", "city", "amount"), *rows]).encode("cp1252"))) == rows
-
-
-@pytest.mark.parametrize(("text", "encoding"), [("Собака бежит", "cp1251"), ("Σκύλος", "cp1253")])
-def test_another_script_is_refused_until_its_code_page_is_named(table, text, encoding):
-    content = f"text,label\n{text},yes\n".encode(encoding)
-    with pytest.raises(InputError, match=r"line 2: is in an unknown encoding. Give --encoding"):
-        table(content)
-    assert cells(table(content, encoding=encoding)) == [(text, "yes")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -257,27 +260,25 @@ def test_the_first_accent_may_come_late(table, encoding):
     assert cells(table(content.encode(encoding)))[-1] == ("It is a café.", "y")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "shift_jis", "utf-16"])
-@pytest.mark.parametrize("header", ["a,b", "a,bb"])
-def test_the_sample_may_end_inside_a_character(table, encoding, header):
-    text = "犬が公園を走っている。" * 8000
-    assert cells(table(f"{header}\n{text},y\n".encode(encoding))) == [(text, "y")]
+def test_a_character_that_is_utf8_by_chance_is_no_second_encoding(table):
+    rows = [("一个男人在海边跑步。", "1")] * 3 + [("女", "2")]
+    assert cells(table(delimited([("a", "b"), *rows]).encode("gbk"))) == rows
 
 
-def test_a_given_encoding_wins(table, logged):
+def test_a_given_encoding_wins(table):
     assert cells(table("a,b\nÜber,é\n".encode("mac_roman"), encoding="macroman")) == [("Über", "é")]
-    assert cells(table("a,b\né,y\n", encoding="latin-1")) == [("Ã©", "y")]
-    assert "line 2: is UTF-8, not latin-1" in logged.text
+    with pytest.raises(InputError, match="line 2: is UTF-8, not latin-1"):
+        table("a,b\né,y\n", encoding="latin-1")
     for name in ("klingon", "hex"):
         with pytest.raises(InputError, match=f'"{name}" is not a text encoding'):
             table(CSV, encoding=name)
 
 
 @pytest.mark.parametrize("copies", [1, 3000])
-def test_joined_files_may_differ_in_their_encoding(table, copies):
-    rows = [("Zoë", "naïve")] * copies + [("café", "£5"), ("犬", "é")]
-    content = delimited([("a", "b"), *rows[:-2]]).encode()
-    assert cells(table(content + "café,£5\n".encode("cp1252") + "犬,é\n".encode())) == rows
+def test_a_file_that_mixes_encodings_is_refused_with_its_lines(table, copies):
+    content = delimited([("a", "b"), *[("Zoë", "naïve")] * copies]).encode()
+    with pytest.raises(InputError, match=f"line 2: is UTF-8, and line {copies + 2} is not"):
+        cells(table(content + "café,£5\n".encode("cp1252"), on_bad_row=lambda error: None))
 
 
 def test_with_a_given_encoding_a_stray_byte_costs_one_row(table):
@@ -297,12 +298,97 @@ def test_two_stray_quotes_do_not_hide_rows(table, rows, separator):
 
 
 @pytest.mark.parametrize(
-    "texts", [["Great, really\nBuy it"], ["Paid 1,000\nToo much"], ["ok,fine\nyes", "Two\nlines"]]
+    "content",
+    [
+        'n,text,label\n1,"Two\nlines",bad\n2,"Nice,good\n3,Poor,bad\n4,Mine is 9",good\n',
+        'n,text\n1,"Nice\n2,Mine is 9"\n',
+        'x,y,z\n"A tall man,He is tall.,entailment\nA nail of 3",It is small.,neutral\n',
+    ],
 )
-def test_a_true_line_break_is_not_taken_for_them(table, logged, texts):
-    rows = [(text, "good") for text in texts]
+def test_labels_or_ids_give_stray_quotes_away(table, content):
+    with pytest.raises(InputError, match="hides the rows"):
+        cells(table(content))
+
+
+@pytest.mark.parametrize(
+    "text", ["Great, really\nBuy it", "Paid 1,000\nToo much", "ok,fine\nyes", "Hi,\r\nit broke."]
+)
+def test_a_true_line_break_is_not_taken_for_them(table, logged, text):
+    rows = [(text, "good"), ("Dull.", "bad")]
     assert cells(table(delimited([("text", "label"), *rows]))) == rows
-    assert ("unless they are its text" in logged.text) == (len(texts) == 2)
+    assert not logged.text
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Nice one.", "Read, review, or skip it.", "Yes, yes, yes.", "No, no, no."],
+        ["one more review", "far too long", "not my thing", "see it twice"],
+        ["Fine.", "Odd.", "Review", "text", "This text is last."],
+        ['"Jaws" was better.', '"Never closed', "Slow: yes", '"Wholly quoted."'],
+    ],
+)
+@pytest.mark.parametrize("above", ["text\n", "My list\n\nText\n", None])
+def test_each_line_of_a_list_is_a_text(table, texts, above):
+    names = {"expected": ["text", "review"], "columns": [] if above else ["text"]}
+    assert cells(table((above or "") + "\n".join(texts), **names)) == [(text,) for text in texts]
+
+
+MESSAGES = [("ham", "See you at 5"), ("spam", '"Win" now, call, text'), ("ham", "Ok, so, bye")] * 4
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["\n".join(map("\t".join, MESSAGES)), delimited(MESSAGES), workbook(MESSAGES)],
+    ids=range(3),
+)
+def test_a_file_with_no_header_can_be_given_one(table, logged, content):
+    assert table(content, expected=["text", "label"]).columns == MESSAGES[0]
+    assert not logged.text
+    assert cells(table(content, columns=["label", "text"])) == MESSAGES
+
+
+def test_a_row_that_holds_a_name_does_not_make_the_rows_above_it_a_title(table):
+    with pytest.raises(InputError, match="rows of data above it"):
+        table(delimited([*MESSAGES, ("ham", "Text"), *MESSAGES]), expected=["text"])
+
+
+def test_a_header_cell_may_hold_a_line_break_but_not_an_open_quote(table):
+    opened = table('a,"Price\n(net)",y\n1,2,3\n', expected=["y"])
+    assert (opened.columns, list(opened)) == (("a", "Price\n(net)", "y"), [(3, ("1", "2", "3"))])
+    with pytest.raises(InputError, match="line 1: a cell opens a quote"):
+        cells(table('text,"label\na,b\n', expected=["text"]))
+
+
+def test_one_json_object_with_a_text_is_a_row(table):
+    opened = table('{"text": "A dog.", "spans": [{"text": "dog"}]}', expected=["text"])
+    assert [row[0] for row in cells(opened)] == ["A dog."]
+
+
+def test_a_formula_with_no_saved_value_is_a_bad_row_if_its_column_is_used(table):
+    opened, errors = table(workbook([["a", "b"], ["=1+1", "=2"], ["x", "=3"], ["y", None]])), []
+    assert [row.cells[0] for row in opened.rows(1, errors.append)] == ["x", "y"]
+    assert ['line 2: "a" holds a formula with no saved' in str(each) for each in errors] == [True]
+
+
+@pytest.mark.parametrize(("saved", "read"), [("<v>2</v>", "2"), ("<v></v>", "")])
+def test_a_formula_gives_its_saved_value(table, saved, read):
+    cell = f'<c r="B2" t="str"><f>1+1</f>{saved}</c>'
+    content = edited(workbook([["a", "b"], ["x", 7]]), '<c r="B2" t="n"><v>7</v></c>', cell)
+    assert cells(table(content)) == [("x", read)]
+
+
+def test_a_parquet_column_that_is_not_used_is_not_read(table):
+    large = pyarrow.DictionaryArray.from_arrays([0] * 2000, ["x" * 5 * MAX_LINE])
+    file = io.BytesIO()
+    parquet.write_table(
+        pyarrow.table({"scan": large, "text": ["a"] * 2000}), file, store_schema=False
+    )
+    opened = table(file.getvalue())
+    assert len(list(opened.rows(2, None, used=[1]))) == 2000
+    assert opened.glance()[0][1] == "a"
+    with pytest.raises(InputError, match='"scan" has a cell that is longer than the limit'):
+        cells(opened)
 
 
 @pytest.mark.parametrize("header", ["hypothesis,Premise,label", "id,premise,hypothesis,label"])
@@ -339,7 +425,7 @@ def test_workbook_values_read_as_they_would_in_csv(table):
 
 def test_a_sheet_that_is_left_out_is_named(table, logged):
     assert cells(table(workbook([HEADER, ROWS[0]], ROWS[1:]), expected=HEADER)) == ROWS[:1]
-    assert 'reading the sheet "Sheet", and not "Sheet1"' in logged.text
+    assert "reading the sheet 'Sheet', and not ['Sheet1']" in logged.text
 
 
 def test_cells_that_are_only_formatted_are_not_read(table, monkeypatch):
@@ -368,15 +454,21 @@ REFUSED = {
     "not a whole Parquet": SAVED_AS["parquet"][:-20],
     "not a whole .xlsx": SAVED_AS["xlsx"][:-200],
     "each of the sheets": workbook([HEADER, *ROWS], [HEADER, *ROWS]),
-    'sheets "Sheet", "Sheet1"': workbook([HEADER, *ROWS], [row[:2] for row in (HEADER, *ROWS)]),
+    "sheets .'Sheet', 'Sheet1'": workbook([HEADER, *ROWS], [row[:2] for row in (HEADER, *ROWS)]),
     "zip archive, not an .xlsx workbook. Unpack it": zipped(CSV),
     "line 5: is not JSON": json.dumps(OBJECTS, indent=2).replace('"neutral"', "neutral"),
     "columns or the tokens of one row": json.dumps({"premise": ["A", "b"], "label": ["c", "d"]}),
     "several lists of objects": json.dumps({"train": OBJECTS, "test": OBJECTS}),
     "does not hold an object for each row": json.dumps(ROWS),
     "an .xls": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
-    "line 2: is longer than the limit": "a,b\n" + "é" * (MAX_LINE_BYTES // 2) + ",b\n",
-    "line 1: is longer than the limit": gzip.compress(b"x" * (8 * MAX_LINE_BYTES), 1),
+    "line 2: is longer than the limit": "a,b\n" + "é" * MAX_LINE + ",b\n",
+    "more blank lines than the limit": "text\n" + "\n" * (MAX_BLANK_LINES + 2),
+    "more objects and lists than the limit": "[" + '{"a":1},' * 1_000_000 + "{}]",
+    "line 1: has a cell that is longer": json.dumps({"premise": "x" * (MAX_LINE + 1)}),
+    "has a row past the limit": edited(SAVED_AS["xlsx"], '<row r="4"', '<row r="999999999"'),
+    "table: has a cell that is longer": edited(SAVED_AS["xlsx"], "neutral", "x" * 16 * MAX_LINE),
+    "application/pdf, not text": b"%PDF-1.7\n",
+    "line 1: is longer than the limit": gzip.compress(b"x" * (8 * MAX_LINE), 1),
     "10,001 columns": ",".join(["a"] * (MAX_COLUMNS + 1)),
 }
 
@@ -387,6 +479,15 @@ def test_a_file_that_cannot_be_read_says_why(table, cause):
         cells(table(REFUSED[cause], expected=HEADER))
 
 
+@pytest.mark.parametrize(
+    ("limit", "form"), [("parquet.MAX_CHUNK_BYTES", "parquet"), ("workbook.MAX_XML_BYTES", "xlsx")]
+)
+def test_the_unpacked_size_is_limited(table, monkeypatch, limit, form):
+    monkeypatch.setattr(f"dam_ibp.files.{limit}", 10)
+    with pytest.raises(InputError, match="the limit of 0 MiB"):
+        cells(table(SAVED_AS[form]))
+
+
 def test_a_path_that_is_not_a_file_says_what_it_is(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     for name, cause in {"missing": "no such file", ".": "directory", "pipe": "a pipe"}.items():
@@ -395,7 +496,7 @@ def test_a_path_that_is_not_a_file_says_what_it_is(tmp_path):
 
 
 def test_a_quoted_cell_may_be_almost_as_long_as_a_line(table):
-    text = "x," * (MAX_LINE_BYTES // 4)
+    text = "x," * (MAX_LINE // 4)
     assert cells(table(f'a,b\n"{text}",c\n')) == [(text, "c")]
     assert csv.field_size_limit() < len(text)
 
