@@ -9,14 +9,24 @@ from dam_ibp.files.versioned import Format
 # Version 2 adds "kind" and "inputs".
 FORMAT = Format("dam-ibp model", 2)
 FILENAME = "model.json"
+MAX_BYTES = 16 << 20
 
 
 def read(directory: Path) -> dict[str, Any]:
     """Returns the manifest as the newest version has it."""
-    if not (directory / FILENAME).is_file():
+    if not (path := directory / FILENAME).is_file():
         cause = f"holds no model: it has no {FILENAME}" if directory.is_dir() else "is no directory"
         raise error_at(directory, None, f"{cause}.")
-    return {"kind": "dam", "inputs": ["premise", "hypothesis"], **FORMAT.read(directory / FILENAME)}
+    if path.stat().st_size > MAX_BYTES:
+        raise error_at(path, None, f"is larger than the limit of {MAX_BYTES >> 20} MiB.")
+    record = {"kind": "dam", "inputs": ["premise", "hypothesis"], **FORMAT.read(path)}
+    labels = record.get("labels", [])
+    are_names = isinstance(labels, list) and all(isinstance(name, str) and name for name in labels)
+    if not are_names or len(set(labels)) < len(labels):
+        raise error_at(
+            path, None, f"is damaged: its labels are not distinct names: {labels!r:.80}."
+        )
+    return record
 
 
 def write(directory: Path, kind: str, record: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ import pytest
 
 import dam_ibp
 from dam_ibp.data.examples import SINGLE
+from dam_ibp.models.dam.export import export
 from dam_ibp.models.external.function import FunctionClassifier
 from tests import toy
 
@@ -69,6 +70,9 @@ def test_what_cannot_be_exported(tmp_path, monkeypatch):
         (lambda: model.export(tmp_path / "out", "tflite"), "'tflite'"),
         (lambda: model.export(tmp_path / "out", "onnx"), "onnx extra"),
         (lambda: model.export(tmp_path / "file" / "out"), "cannot be written"),
+        (lambda: model.export(tmp_path / "m.onnx", "saved_model"), "no name for a SavedModel"),
+        (lambda: model.export(tmp_path / "m.tflite"), "not exported"),
+        (lambda: export(model._classifier, tmp_path / "m.ONNX"), "onnx extra"),
         (lambda: model.encode([]), "no examples"),
         (lambda: model.encode([("a", " ")]), "hypothesis is empty"),
     ]:

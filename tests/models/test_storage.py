@@ -62,6 +62,9 @@ def test_a_broken_file_is_named(directory, name, fault):
     [
         ({"format_version": 3}, "Upgrade dam-ibp"),
         ({"labels": ["yes", "no"]}, "does not describe"),
+        ({"labels": [0, 1, 2]}, "not distinct names"),
+        ({"labels": ["a", "b", "c", "a"]}, "not distinct names"),
+        ({"labels": "abc"}, "not distinct names"),
         ({"vectors": None}, "is damaged"),
         ({"vectors": {"kind": "random", "sha256": "0"}}, "not those it was trained on"),
     ],
@@ -72,15 +75,26 @@ def test_a_wrong_manifest(directory, changes, message):
         storage.load(directory)
 
 
-def test_loading_builds_no_class_that_the_file_names(directory):
+def edit_network(directory, change):
     path = directory / "model.keras"
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
-    foreign = {"module": "no_such_module", "class_name": "Other", "registered_name": "Other"}
-    members["config.json"] = json.dumps({**json.loads(members["config.json"]), **foreign})
+    change(config := json.loads(members["config.json"]))
     with zipfile.ZipFile(path, "w") as archive:
-        for name, content in members.items():
+        for name, content in {**members, "config.json": json.dumps(config)}.items():
             archive.writestr(name, content)
+
+
+@pytest.mark.parametrize("name", ["units", "vector_size", "classes"])
+def test_a_size_that_the_file_cannot_hold_is_refused_before_it_is_built(directory, name):
+    edit_network(directory, lambda config: config["config"]["architecture"].update({name: 10**8}))
+    with pytest.raises(dam_ibp.InputError, match=f"cannot be those of {name}=100000000"):
+        storage.load(directory)
+
+
+def test_loading_builds_no_class_that_the_file_names(directory):
+    foreign = {"module": "no_such_module", "class_name": "Other", "registered_name": "Other"}
+    edit_network(directory, lambda config: config.update(foreign))
     assert (
         storage.load(directory).fingerprint() == storage.load(toy.SAVED / "model_v1").fingerprint()
     )

@@ -16,10 +16,21 @@ from dam_ibp.models.dam.classifier import DamClassifier
 from dam_ibp.verify.classifier import Classifier
 
 _ONNX_OPSET = 17
+_OTHER_FORMATS = (".keras", ".h5", ".tflite", ".pt", ".pth", ".safetensors")
 
 
-def export(classifier: Classifier, path: Path, format: str) -> None:
-    """Writes a float32 graph from the arrays of `encode` to `logits` and `probabilities`."""
+def export(classifier: Classifier, path: Path, format: str | None = None) -> None:
+    """Writes a float32 graph from the arrays of `encode` to `logits` and `probabilities`.
+
+    Without a `format`, a name that ends in .onnx gets "onnx", and any other "saved_model".
+    """
+    path, is_onnx = path.expanduser(), path.suffix.lower() == ".onnx"
+    format = format or ("onnx" if is_onnx else "saved_model")
+    if is_onnx and format == "saved_model":
+        raise error_at(path, None, 'is no name for a SavedModel directory. Give format="onnx".')
+    if path.suffix.lower() in _OTHER_FORMATS:
+        cause = "names a format that is not exported. Give an .onnx file or a SavedModel directory."
+        raise error_at(path, None, cause)
     if format not in _WRITERS:
         raise InputError(f"format must be one of {', '.join(_WRITERS)}. Received: {format!r}.")
     _WRITERS[format](_Served(_exportable(classifier)), path)
