@@ -27,6 +27,7 @@ _SPACED_EQUALS = re.compile(r"^(--?\w+)\s*=\s*")
 _SENTENCES = ("premise", "hypothesis", "text")
 _SENTENCE = re.compile(rf"--?(?:{'|'.join(_SENTENCES)})=")
 _AT_HOME = re.compile(r"((?:hf:|py:)?)(~.*)", re.DOTALL)
+_COMMENTED = re.compile(r"""^(--?\w+=[^"']*?)\s+#(?:\s.*)?$""")
 # A value after a space or in quotes, a comment, a second flag, or a line that goes on.
 _AS_FOR_A_SHELL = re.compile(r"""^--?\w+(?:\s|=["'].*["']$)|\s#(?:\s|$)|\s--\w|\s\\$""")
 
@@ -61,7 +62,7 @@ def run(
     try:
         return action(parse(values, words)) or 0
     except flags.UnrecognizedFlagError as error:
-        close = difflib.get_close_matches(error.flagname, list(values), n=1)
+        close = difflib.get_close_matches(error.flagname.lower(), list(values), n=1)
         hint = f"Did you mean --{close[0]}?" if close else "See --helpfull."
         return _fail(f"unknown flag --{error.flagname}. {hint}", BAD_FLAG)
     except flags.Error as error:
@@ -119,6 +120,8 @@ def _read_flagfile(path: Path) -> Iterator[str]:
         if is_garbled(line):
             raise error_at(path, number, "is not text. Save it as UTF-8.")
         line = _SPACED_EQUALS.sub(r"\1=", line)
+        if not _SENTENCE.match(line):
+            line = _COMMENTED.sub(r"\1", line)
         if _SENTENCE.match(line) or not _AS_FOR_A_SHELL.search(line):
             yield line
             continue

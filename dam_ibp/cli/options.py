@@ -24,7 +24,8 @@ class Definer:
         flags.DEFINE_list(name, list(self._default(name) or ()), help, flag_values=self._values)
 
     def choice(self, name: str, choices: Sequence[str], help: str) -> None:
-        flags.DEFINE_enum(name, self._default(name), choices, help, flag_values=self._values)
+        flag = flags.EnumFlag(name, self._default(name), help, choices, case_sensitive=False)
+        flags.DEFINE_flag(flag, self._values)
 
     def switch(self, name: str, help: str) -> None:
         flags.DEFINE_bool(name, bool(self._default(name)), help, flag_values=self._values)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import itertools
 import logging
 import re
 import shlex
@@ -150,7 +151,7 @@ class ExampleFile:
         def reject(error: InputError) -> None:
             nonlocal skipped
             if not self.format.skip_bad_rows:
-                raise InputError(f"{error} --skip_bad_rows leaves such rows out.") from None
+                raise _with_advice(error) from None
             skipped += 1
             if len(examples) < SHOWN_SKIPS:
                 examples.append(str(error))
@@ -173,6 +174,16 @@ class ExampleFile:
             empty = f"has no {noun(self.inputs)}s."
             cause = f"has only bad rows. The first: {examples[0]}" if skipped else empty
             raise error_at(self.name, None, cause)
+
+    def check(self, limit: int | None = None) -> None:
+        """Finds what is wrong with the file whatever the model, which takes seconds to load."""
+
+        def reject(error: InputError) -> None:
+            if not self.format.skip_bad_rows:
+                raise _with_advice(error) from None
+
+        for _ in itertools.islice(self._rows(reject), limit):
+            pass
 
     def fingerprint(self) -> str:
         return file_sha256(self._table.path)
@@ -255,3 +266,7 @@ class ExampleFile:
                 "or --columns=text for a list of texts"
             )
         return error_at(self.name, None, f"{cause}{advice}.")
+
+
+def _with_advice(bad_row: InputError) -> InputError:
+    return InputError(f"{bad_row} --skip_bad_rows leaves such rows out.")

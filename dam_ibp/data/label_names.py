@@ -9,7 +9,7 @@ from dam_ibp.files.grid import fold
 
 NLI_LABELS = ("entailment", "neutral", "contradiction")
 
-_WHOLE_FLOAT = re.compile(r"(-?\d+)[.,]0+")
+_WHOLE_FLOAT = re.compile(r"(-?\d+)(?:[.,]0+)?(?:e[+-]?0+)?")
 _NEGATION = re.compile(r"no[tn]-?(.{3,})")
 
 

@@ -12,6 +12,7 @@ from dam_ibp.files.errors import InputError, error_at
 
 _TYPO_SHARE = 0.001
 _MAX_SPELLINGS = 1000
+_TOTALS = ("total", "total:", "totals", "grandtotal", "sum")
 _WELL_KNOWN = {*NLI_LABELS, "positive", "negative"}
 
 
@@ -61,6 +62,9 @@ def _count_spellings(source: ExampleFile) -> dict[str, collections.Counter[str]]
         if len(counts) > _MAX_SPELLINGS:
             cause = f"has over {_MAX_SPELLINGS:,} different labels. Check --label_column."
             raise error_at(source.name, None, cause)
+    if label_key(example.texts[0]) in _TOTALS and counts[example.label or ""] == 1:
+        cause = f'ends with a row of totals, "{example.texts[0]}". Delete it, or give --labels.'
+        raise error_at(source.name, None, cause)
     spellings: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     for label, count in counts.items():
         spellings[label_key(label)][label] = count

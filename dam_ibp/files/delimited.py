@@ -128,8 +128,9 @@ def _split(lines: Iterator[tuple[int, str]], separator: str, quoted: bool) -> It
             size += len(following[1])
             yield following[1]
 
+    blank = f"{separator} \t\r\n"
     for number, line in lines:
-        if not line.strip() or line.rstrip() == "```":  # the end of a table copied from Markdown
+        if line.strip(blank) in ("", "```"):  # the fence ends a table copied from Markdown
             continue
         taken = [line]
         if separator == " " or (quoted and '"' in line):

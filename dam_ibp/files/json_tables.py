@@ -46,7 +46,7 @@ def _read_document(file: TextFile) -> object:
                 if count > limit:
                     cause = f"is one JSON value, and has more {name} than the limit of {limit:,}."
                     raise error_at(file.path, None, f"{cause} Save it as JSON Lines.")
-            if len(block) == MAX_JSON_LINE and '"' not in block:
+            if len(block) == MAX_JSON_LINE and '"' not in block and not block.isspace():
                 raise error_at(file.path, None, TOO_LONG)
     whole = "\n".join(line.rstrip() for _, line in file.lines(MAX_DOCUMENT["characters"]))
     if isinstance(document := _decode(file.path, 1, _COMMENT.sub("", whole)), InputError):

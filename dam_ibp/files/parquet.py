@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,9 @@ from dam_ibp.files import grid
 from dam_ibp.files.errors import damage_reported, error_at
 from dam_ibp.files.text import MAX_LINE, TOO_LONG
 
-MAX_CHUNK_BYTES = 200 << 20  # of one column in one row group, unpacked
+MAX_CHUNK_BYTES = 128 << 20  # of one column in one row group, unpacked
+
+_TEXT_TYPE = re.compile(r"(?:dictionary<values=)?(?:large_)?(?:string|binary)\b")
 
 
 def open_parquet(path: Path) -> grid.Grid:
@@ -26,7 +29,7 @@ def open_parquet(path: Path) -> grid.Grid:
                 name = name if name in sizes else name.partition(".")[0]  # part of a list
                 sizes[name] = max(sizes.get(name, 0), chunk.total_uncompressed_size)
     classes = _hugging_face_classes(schema.metadata or {})
-    texts = [field.name for field in schema if str(field.type).endswith(("string", "binary"))]
+    texts = [field.name for field in schema if _TEXT_TYPE.match(str(field.type))]
 
     def cells_of(name: str, column: Any) -> list[str]:
         # A text that many rows share is stored once, and stays one string.

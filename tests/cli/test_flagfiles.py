@@ -21,6 +21,7 @@ def parse(path, content):
         "# mine\r\n--input=my café.csv\r\n\r\n  --steps=3",
         "--input = my café.csv\n--steps=3  # it's quick",
         '--input="my café.csv" \\\n--steps 3',
+        "--input=my café.csv # Ann's\n--steps=3",
         "--steps=3 --input 'my café.csv'",
     ],
 )

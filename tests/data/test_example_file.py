@@ -159,6 +159,14 @@ def test_an_error_spells_out_the_line_break_that_it_quotes(pairs):
         pairs('"a\nb",\x1b[2J\n1,2\n')
 
 
+def test_a_check_finds_bad_rows_within_the_limit_and_judges_no_label(pairs):
+    text = f"{HEADER}a,b,typo\na,b,c,d\n"
+    pairs(text).check(limit=1)
+    pairs(text, skip_bad_rows=True).check()
+    with pytest.raises(InputError, match="line 3: has 4 cells"):
+        pairs(text).check()
+
+
 def test_the_fingerprint_is_the_hash_of_the_file(pairs):
     assert pairs(HEADER).fingerprint() == hashlib.sha256(HEADER.encode()).hexdigest()
 

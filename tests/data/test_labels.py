@@ -23,6 +23,7 @@ def file_with(tmp_path):
         (["2", "0", "-1", "1.0"], NLI_LABELS),
         (["contradiction", "entailment"], ("entailment", "contradiction")),
         (["1", "0"], ("0", "1")),
+        (["1.000E+00", "0e0"], ("0", "1")),
         (["10", "9", "1"], ("1", "9", "10")),
         (["Yes", "yes", "Yes", "no"], ("no", "Yes")),
     ],
@@ -50,6 +51,12 @@ def test_a_likely_typo_in_a_small_file_stops_the_run(file_with):
 def test_single_texts_keep_their_digits(tmp_path):
     (tmp_path / "t.csv").write_text("text,label\na,0\nb,1\nc,2\n")
     assert infer_labels(tmp_path / "t.csv", ExampleFormat()) == ("0", "1", "2")
+
+
+def test_a_row_of_totals_is_no_class(tmp_path):
+    (tmp_path / "t.csv").write_text("text,label\na,0\nb,1\nc,1\nGrand Total,2\n")
+    with pytest.raises(InputError, match="ends with a row of totals"):
+        infer_labels(tmp_path / "t.csv", ExampleFormat())
 
 
 def test_a_common_minus_one_must_be_explained_for_training(file_with):

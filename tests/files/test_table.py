@@ -378,11 +378,12 @@ def test_a_formula_gives_its_saved_value(table, saved, read):
     assert cells(table(content)) == [("x", read)]
 
 
-def test_a_parquet_column_that_is_not_used_is_not_read(table):
+@pytest.mark.parametrize("categorical", [False, True])
+def test_a_parquet_column_that_is_not_used_is_not_read(table, categorical):
     large = pyarrow.DictionaryArray.from_arrays([0] * 2000, ["x" * 5 * MAX_LINE])
     file = io.BytesIO()
     parquet.write_table(
-        pyarrow.table({"scan": large, "text": ["a"] * 2000}), file, store_schema=False
+        pyarrow.table({"scan": large, "text": ["a"] * 2000}), file, store_schema=categorical
     )
     opened = table(file.getvalue())
     assert len(list(opened.rows(2, None, used=[1]))) == 2000
