@@ -36,9 +36,17 @@ class Corpus:
 
     MultiNLI's test labels are not public. Its `validation` is 2,000 fixed pairs of the matched
     development set, and its `test` is the rest.
+
+    Args:
+        any_order: the rows may come as tensorflow-datasets has shuffled them, as for training.
+
+    Attributes:
+        in_file_order: whether the first rows are the published file's first. See `TfdsSplit`.
     """
 
-    def __init__(self, name: str, split: str, data_dir: str | Path | None = None) -> None:
+    def __init__(
+        self, name: str, split: str, data_dir: str | Path | None = None, any_order: bool = False
+    ) -> None:
         if name not in SPLITS:
             raise InputError(f'data set "{name}" is not one of {", ".join(SPLITS)}.')
         if split not in SPLITS[name]:
@@ -51,7 +59,8 @@ class Corpus:
         self._split = split
         self._labels: dict[str, str | None] = {label: label for label in NLI_LABELS}
         self._is_renamed = False
-        self._source = _open(name, SPLITS[name][split], data_dir)
+        self._source = _open(name, SPLITS[name][split], data_dir, any_order)
+        self.in_file_order = not isinstance(self._source, TfdsSplit) or self._source.in_file_order
         is_divided = SPLITS[name][split] == "validation_matched"
         self._validation = _choose_validation(self._source) if is_divided else None
 
@@ -65,6 +74,20 @@ class Corpus:
             cause = f"the model's labels are not those of {self.name}: {listed(classes)}."
             raise InputError(f"{cause} Say which is which with {flag}.") from None
         self._is_renamed = bool(renames)
+
+    def read_as(self, format: ExampleFormat) -> tuple[str, ...]:
+        """Applies `--labels` and `--rename_labels` as to a training file. Returns the classes."""
+        reader = LabelReader(self.name, format.labels, format.rename_labels)
+        try:
+            self._labels = {label: reader.read(label) for label in NLI_LABELS}
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        self._is_renamed = any(old != new for old, new in self._labels.items())
+        found = set(filter(None, self._labels.values()))
+        if len(found) < 2:
+            raise InputError(f"--rename_labels leaves {self.name} fewer than two classes.")
+        in_nli_order = tuple(label for label in NLI_LABELS if label in found)
+        return format.labels or (in_nli_order if found <= {*NLI_LABELS} else tuple(sorted(found)))
 
     def __iter__(self) -> Iterator[Example]:
         pairs = iter(self._source)
@@ -86,7 +109,7 @@ class Corpus:
         return self._source.fingerprint() if is_whole else hash_examples(self)
 
 
-def _open(name: str, split: str, data_dir: str | Path | None) -> ExampleSource:
+def _open(name: str, split: str, data_dir: str | Path | None, any_order: bool) -> ExampleSource:
     file_name = f"{_FILE_PREFIXES[name]}_{split}.tsv"
     folder = None if data_dir is None else Path(data_dir).expanduser()
     if folder is not None:
@@ -97,7 +120,7 @@ def _open(name: str, split: str, data_dir: str | Path | None) -> ExampleSource:
     if split == "test_hard":
         raise InputError(f"tensorflow-datasets does not have SNLI's hard test set. {advice}")
     try:
-        return TfdsSplit(name, split, folder)
+        return TfdsSplit(name, split, folder, any_order)
     except InputError as error:
         raise InputError(f"{error} {advice}") from error
 

@@ -21,7 +21,7 @@ _logger = logging.getLogger(__name__)
 
 _RANDOM_SIZE = 300
 _HELD_OUT_SHARE = 0.1
-_MOST_HELD_OUT = 10_000
+_MAX_HELD_OUT = 10_000
 
 
 def read_data(config: DataConfig) -> TrainingData:
@@ -32,20 +32,25 @@ def read_data(config: DataConfig) -> TrainingData:
         labels = infer_labels(config.train_file, config.format)
         train = ExampleFile(config.train_file, dataclasses.replace(config.format, labels=labels))
     elif config.dataset:
-        labels, train = NLI_LABELS, Corpus(config.dataset, "train", config.data_dir)
+        train, labels = _corpus(config, "train")
         if not config.validation_file:
-            validation = Corpus(config.dataset, "validation", config.data_dir)
+            validation, _ = _corpus(config, "validation")
     else:
         raise InputError("there is nothing to train on. Give --train_file or --dataset.")
     if config.validation_file:
         format = dataclasses.replace(config.format, labels=labels)
-        validation = ExampleFile(config.validation_file, format, train.inputs)
+        order_given = bool(config.format.labels)
+        validation = ExampleFile(
+            config.validation_file, format, train.inputs, order_given=order_given
+        )
     # Contents count and paths do not, so a run can move to another machine.
     identity = {
         **dataclasses.asdict(config.format),
         "training data": train.fingerprint(),
         "validation data": validation and validation.fingerprint(),
     }
+    if not config.train_file and labels != NLI_LABELS:
+        identity["list of classes"] = labels
     parts = (_labelled(train), _labelled(validation)) if validation else _hold_out(train)
     return TrainingData(*parts, labels, train.inputs, identity, config.format.encoding)
 
@@ -63,6 +68,11 @@ def open_vectors(name: str, encoding: str | None = None) -> WordVectors:
 def check_vectors(name: str) -> None:
     if _is_path(name) and not Path(name).expanduser().exists():
         raise error_at(name, None, "cannot be read: there is no such file. See --embeddings.")
+
+
+def _corpus(config: DataConfig, split: str) -> tuple[Corpus, tuple[str, ...]]:
+    corpus = Corpus(str(config.dataset), split, config.data_dir, any_order=True)
+    return corpus, corpus.read_as(config.format)
 
 
 def _is_path(name: str) -> bool:
@@ -89,6 +99,6 @@ def _hold_out(source: ExampleSource) -> tuple[list[Example], list[Example]]:
     if len(examples) < 2:
         cause = f"has one labelled {noun(source.inputs)}. Training needs two or more."
         raise error_at(source.name, None, cause)
-    size = min(max(round(_HELD_OUT_SHARE * len(examples)), 1), _MOST_HELD_OUT)
+    size = min(max(round(_HELD_OUT_SHARE * len(examples)), 1), _MAX_HELD_OUT)
     examples.sort(key=lambda each: hashlib.sha256(ascii(tokenize(each.texts[0])).encode()).digest())
     return examples[size:], examples[:size]

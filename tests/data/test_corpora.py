@@ -1,5 +1,6 @@
 import gzip
 import hashlib
+import shutil
 import urllib.error
 import urllib.request
 import zipfile
@@ -8,8 +9,11 @@ import pytest
 import tensorflow_datasets as tfds
 
 from dam_ibp.data.corpora import Corpus
+from dam_ibp.data.example_file import ExampleFormat
 from dam_ibp.data.labels import NLI_LABELS
 from dam_ibp.files.errors import InputError
+from dam_ibp.training.config import DataConfig
+from dam_ibp.training.data import read_data
 
 ROWS = [(f"Man {n} isn't here.", f'"He is {n}.', NLI_LABELS[n % 3]) for n in range(12)]
 ARCHIVES = {
@@ -74,6 +78,55 @@ def test_mnli_is_divided_alike_from_the_builder_and_from_files(tmp_path, monkeyp
     assert validation == hypotheses("validation", tmp_path / "tfds")
     fingerprints = {Corpus("multi_nli", s, tmp_path).fingerprint() for s in ("validation", "test")}
     assert len(fingerprints) == 2
+
+
+@pytest.mark.parametrize("name", ARCHIVES)
+def test_the_builders_rows_come_in_the_order_of_the_file(name, tmp_path, monkeypatch):
+    write_archive(name, [*ROWS[:3], ("a", "b", "-"), *ROWS[3:]], tmp_path, monkeypatch)
+    split = "test" if name == "snli" else "validation_mismatched"
+
+    def rows(**options):
+        corpus = Corpus(name, split, tmp_path, **options)
+        return corpus.in_file_order, [(*pair.texts, pair.label) for pair in corpus if pair.label]
+
+    assert rows() == (True, ROWS) and rows(any_order=True)[1] != ROWS
+    shutil.rmtree(tmp_path / "downloads")
+    assert rows()[0] == (name == "snli")
+
+
+@pytest.mark.parametrize("layout", ["tfrecord", "array_record"])
+def test_a_prepared_corpus_is_read_whole_or_called_damaged(layout, tmp_path, monkeypatch):
+    write_archive("snli", ROWS, tmp_path, monkeypatch)
+    config = tfds.download.DownloadConfig(tmp_path / "x", tmp_path / "downloads" / "manual")
+    builder = tfds.builder("snli", data_dir=tmp_path, file_format=layout)
+    builder.download_and_prepare(download_config=config.replace(try_download_gcs=False))
+    assert [(*pair.texts, pair.label) for pair in Corpus("snli", "test", tmp_path)] == ROWS
+    for split, name in (("train", "snli-train.*"), ("validation", "dataset_info.json")):
+        [path] = tmp_path.glob(f"snli/*/{name}")
+        path.write_bytes(path.read_bytes()[:200])
+        with pytest.raises(InputError, match=r"damaged.*Delete it"):
+            Corpus("snli", split, tmp_path)
+
+
+def test_a_corpus_to_train_on_follows_labels_and_renames(tmp_path):
+    for split in ("train", "validation"):
+        write_file(tmp_path / f"snli_{split}.tsv", ROWS)
+    write_file(numbered := tmp_path / "mine.tsv", [("a", "b", "0"), ("c", "d", "2")])
+
+    def read(validation_file=None, **format):
+        return read_data(
+            DataConfig("snli", tmp_path, None, validation_file, ExampleFormat(**format))
+        )
+
+    turned = read(numbered, labels=NLI_LABELS[::-1])
+    assert turned.labels == NLI_LABELS[::-1]
+    assert [pair.label for pair in turned.validation] == ["contradiction", "entailment"]
+    merged = read(rename_labels="neutral:other,contradiction:other")
+    assert merged.labels == ("entailment", "other")
+    for part in (merged.train, merged.validation):
+        assert [pair.label for pair in part] == ["entailment", "other", "other"] * 4
+    with pytest.raises(InputError, match='snli/train: label "neutral" is not one of'):
+        read(labels=("entailment", "contradiction"))
 
 
 def test_a_plain_file_needs_no_download_and_its_bad_rows_are_counted(tmp_path):
