@@ -9,7 +9,7 @@
   method  --method=NAME   --loss_weight=W   --steps=N   --seed=N
 {methods}
   start   --embeddings=FILE|HUB_NAME|random   or   --init_from=DIR|shipped
-  choice  --select_by=accuracy|verified_accuracy   --sweep=grid|hyperband
+  choice  --select_by=accuracy|verified_accuracy|paper_verified_accuracy   --sweep=grid|hyperband
 
 The same command resumes an interrupted run. `tensorboard --logdir=DIR` shows it.
 """
@@ -24,6 +24,7 @@ from absl import flags
 from dam_ibp.cli import command, options, runtime, train_flags
 from dam_ibp.files import atomic
 from dam_ibp.models.dam.training.config import METHODS
+from dam_ibp.report.plain_text import plain
 from dam_ibp.training.config import check
 from dam_ibp.training.data import check_vectors, read_data
 
@@ -32,7 +33,7 @@ _logger = logging.getLogger(__name__)
 
 def main(argv: Sequence[str] | None = None) -> int:
     values = train_flags.define()
-    names = textwrap.fill(f"NAME is {', '.join(METHODS)}", 86)
+    names = textwrap.fill(f"NAME is {', '.join(METHODS)}, or py:MODULE:CLASS", 86)
     usage = __doc__.format(methods=textwrap.indent(names, " " * 10))
     return command.run(usage, values, lambda words: _train(values, words), argv)
 
@@ -55,8 +56,9 @@ def _train(values: flags.FlagValues, words: list[str]) -> None:
         check_vectors(config.embeddings)
 
     runtime.start_tensorflow(values.threads, values.threads)
-    if values.model:
-        runtime.start_for(values.model, values.threads)
+    for own in (values.model, values.method if values.method.startswith("py:") else None):
+        if own:
+            runtime.start_for(own, values.threads)
     _logger.info(f"training on {runtime.tensorflow_device()}")
     from dam_ibp.training.monitor import describe
 
@@ -70,6 +72,6 @@ def _train(values: flags.FlagValues, words: list[str]) -> None:
         trained = train(data, config, directory)
     if trained:
         print(
-            f"Saved the model of step {trained.step:,} in {directory}: "
+            f"Saved the model of step {trained.step:,} in {plain(str(directory))}: "
             f"validation {describe(trained.figures)}."
         )

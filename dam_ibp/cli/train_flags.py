@@ -44,9 +44,9 @@ def _define_settings(values: flags.FlagValues, kind: type[TrainingConfig]) -> No
         elif own_type is bool:
             flag.switch(name, setting.help)
         elif own_type is int:
-            flag.count(name, setting.help, setting.least)
+            flag.count(name, setting.help, setting.minimum)
         elif own_type is float:
-            flag.number(name, setting.help, setting.most)
+            flag.number(name, setting.help, setting.maximum)
         else:
             flag.text(name, setting.help)
 

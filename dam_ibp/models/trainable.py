@@ -24,6 +24,16 @@ Figures: TypeAlias = dict[str, float]
 Loss: TypeAlias = "Callable[[Mapping[str, tf.Tensor]], Mapping[str, tf.Tensor]]"
 
 
+def variety(predictions: np.ndarray, labels: np.ndarray) -> float:
+    """How often a model says other than its commonest class, over how often the labels do.
+
+    >>> variety(np.array([1, 1, 1, 0]), np.array([0, 1, 1, 0]))
+    0.5
+    """
+    said, true = (len(each) - np.bincount(each).max() for each in (predictions, labels))
+    return float(said / true) if true else 1.0
+
+
 class TrainingData(NamedTuple):
     """Labelled examples.
 
@@ -67,6 +77,10 @@ class Trainable(abc.ABC, Generic[Config]):
     def read(self, data: TrainingData, vectors: WordVectors) -> None:
         """Encodes the examples, and keeps them."""
 
+    def prepare(self, directory: Path) -> None:
+        """May do work that the run keeps in `directory`, and refuse before any training."""
+        return
+
     @abc.abstractmethod
     def network(self, config: Config) -> keras.Model:
         """A new, built network that takes a batch, with the weights that a run starts from."""
@@ -81,7 +95,10 @@ class Trainable(abc.ABC, Generic[Config]):
 
     @abc.abstractmethod
     def validator(self, config: Config) -> Callable[[Weights], Figures]:
-        """Measures weights: "accuracy", "nll", `config.select_by` and `config.shown_figures`."""
+        """Measures weights: "accuracy", "nll", `config.select_by` and `config.shown_figures`.
+
+        With "variety" too, a model that has collapsed to one class fails its run.
+        """
 
     def preview(
         self, config: Config, weights: Weights, training: Mapping[str, object], directory: Path

@@ -14,19 +14,19 @@ _FEWEST_STEPS = 300
 
 
 class Setting(NamedTuple):
-    """A field's help, and its values: `choices`, or numbers from `least` to `most`."""
+    """A field's help, and its values: `choices`, or numbers from `minimum` to `maximum`."""
 
     help: str
     choices: Collection[str]
-    least: int
-    most: float
+    minimum: int
+    maximum: float
 
 
 def setting(
-    default: T, help: str, *, choices: Collection[str] = (), least: int = 0, most: float = 1e30
+    default: T, help: str, *, choices: Collection[str] = (), minimum: int = 0, maximum: float = 1e30
 ) -> T:
     """A field of a `TrainingConfig`. Its annotation gives its flag's type."""
-    described = Setting(help, choices, least, most)
+    described = Setting(help, choices, minimum, maximum)
     return cast(T, dataclasses.field(default=default, metadata={"setting": described}))
 
 
@@ -48,20 +48,20 @@ class TrainingConfig:
         "A GloVe or word2vec text file, a Hugging Face model, or 'random'.",
     )
     max_tokens: int = setting(
-        48, "Training cuts sentences to this length. Verification never does.", least=1
+        48, "Training cuts sentences to this length. Verification never does.", minimum=1
     )
     side: str = setting("premise", "The sentence of a pair that loses words.", choices=PAIR)
 
     steps: int | None = setting(
-        None, "Steps in all, warm-up included. If not set, --epochs decides.", least=1
+        None, "Steps in all, warm-up included. If not set, --epochs decides.", minimum=1
     )
     epochs: float = setting(
         10.0, f"Passes over the data if --steps is not set, but {_FEWEST_STEPS} steps at least."
     )
-    batch_size: int = setting(128, "Examples in one step, over all devices.", least=1)
+    batch_size: int = setting(128, "Examples in one step, over all devices.", minimum=1)
     learning_rate: float = setting(0.001, "Adam's learning rate.")
     decay_share: float = setting(
-        0.4, "The rate falls to 0 over this last share of the main steps.", most=1
+        0.4, "The rate falls to 0 over this last share of the main steps.", maximum=1
     )
     clip_norm: float = setting(5.0, "Gradients are clipped to this norm, or not at all if 0.")
     seed: int = setting(0, "The same seed, data and threads give the same model.")
@@ -74,16 +74,16 @@ class TrainingConfig:
         "accuracy", "The validation figure that chooses the model.", choices=("accuracy",)
     )
     min_accuracy: float = setting(
-        0.0, "Models and trials below this validation accuracy come last.", most=1
+        0.0, "Models and trials below this validation accuracy come last.", maximum=1
     )
     select_start: bool = setting(
         False, "The weights before the first step may be chosen too, so a run never ends worse."
     )
     validate_every: int = setting(
-        1000, "Steps between validations, which are also checkpoints.", least=1
+        1000, "Steps between validations, which are also checkpoints.", minimum=1
     )
     patience: int | None = setting(
-        None, "Stop after so many validations without a gain, after the phase-in.", least=1
+        None, "Stop after so many validations without a gain, after the phase-in.", minimum=1
     )
 
     jit_compile: bool = setting(False, "Compile the training step with XLA.")
@@ -92,12 +92,12 @@ class TrainingConfig:
     )
 
     def __post_init__(self) -> None:
-        for name, (_, choices, least, most) in self.settings().items():
+        for name, (_, choices, minimum, maximum) in self.settings().items():
             value = getattr(self, name)
             if choices and value not in choices:
                 raise InputError(f"--{name} must be one of {', '.join(choices)}, not {value!r}.")
-            if isinstance(value, int | float) and not least <= value <= most:
-                raise InputError(f"--{name} must be from {least} to {most:g}, not {value}.")
+            if isinstance(value, int | float) and not minimum <= value <= maximum:
+                raise InputError(f"--{name} must be from {minimum} to {maximum:g}, not {value}.")
 
     @classmethod
     def settings(cls) -> dict[str, Setting]:
@@ -107,6 +107,8 @@ class TrainingConfig:
         """Raises `InputError` for what can be seen to be wrong without TensorFlow."""
         if inputs != PAIR and self.side != "premise":
             raise InputError(f"--side={self.side} needs pairs, and these are single texts.")
+        if self.jit_compile and self.strategy == "mirrored":
+            raise InputError("Keras does not use XLA under --strategy=mirrored. Drop one of them.")
 
     def check_sweep(self) -> None:
         """Raises `InputError` if the loss weight has no effect."""

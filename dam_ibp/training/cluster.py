@@ -1,4 +1,4 @@
-"""A sweep over several machines: Keras Tuner's chief and workers, and what it does not see to.
+"""A sweep over several machines: Keras Tuner's chief and workers, made to survive a death.
 
 Its chief would wait for ever for a worker that died. So each worker holds a lock in the run's
 directory for as long as it lives, and the chief stands in for any whose lock comes free too soon.
@@ -7,6 +7,7 @@ directory for as long as it lives, and the chief stands in for any whose lock co
 import contextlib
 import logging
 import os
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -22,6 +23,7 @@ from dam_ibp.files.errors import InputError
 _logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
+_CONNECT_SECONDS = 10
 
 
 def own_name() -> str | None:
@@ -29,15 +31,25 @@ def own_name() -> str | None:
     address, port, name = (
         os.environ.get(f"KERASTUNER_{part}") for part in ("ORACLE_IP", "ORACLE_PORT", "TUNER_ID")
     )
-    if address and not (port and name):
+    if address and not (port and port.isdecimal() and name):
         raise InputError(
-            "KERASTUNER_ORACLE_IP needs KERASTUNER_ORACLE_PORT and KERASTUNER_TUNER_ID."
+            "KERASTUNER_ORACLE_IP needs KERASTUNER_ORACLE_PORT, a number, and KERASTUNER_TUNER_ID."
         )
     return name if address else None
 
 
 def is_chief(name: str) -> bool:
     return "chief" in name  # as Keras Tuner decides it
+
+
+def wait_for_chief() -> None:
+    """The chief listens once its warm-up is done, and Keras Tuner would give up after an hour."""
+    host, port = (os.environ[f"KERASTUNER_ORACLE_{part}"] for part in ("IP", "PORT"))
+    while True:
+        try:
+            return socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
+        except OSError:
+            time.sleep(_POLL_SECONDS)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """What defines a run, apart from its kind's own settings. This needs no TensorFlow."""
 
 import dataclasses
+import math
 import os
 import pkgutil
 from collections.abc import Mapping
@@ -27,6 +28,8 @@ class Kind(NamedTuple):
     config: type[TrainingConfig]
     trainable: str
 
+
+HYPERBAND_FACTOR = 3
 
 DEFAULT_KIND = "dam"
 KINDS: Mapping[str, Kind] = {
@@ -57,6 +60,15 @@ class SweepConfig:
     sweep_loss_weights: tuple[float, ...] = (0.01, 0.1, 1.0, 10.0, 100.0)
     sweep_phase_in_steps: tuple[int, ...] = ()
     hyperband_rounds: int = 3
+
+    @property
+    def trials(self) -> int:
+        """How many models are trained."""
+        if self.sweep == "hyperband":
+            rounds = self.hyperband_rounds
+            return sum(math.ceil(rounds * HYPERBAND_FACTOR**n / (n + 1)) for n in range(rounds))
+        grid = len(set(self.sweep_loss_weights)) * max(len(set(self.sweep_phase_in_steps)), 1)
+        return grid if self.sweep else 1
 
     def check(self, config: TrainingConfig, examples: int) -> None:
         config.check_sweep()

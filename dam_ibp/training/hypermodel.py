@@ -1,6 +1,7 @@
 """Training as a Keras Tuner `HyperModel`."""
 
 import dataclasses
+import hashlib
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +17,7 @@ from dam_ibp.files.errors import InputError
 from dam_ibp.models.trainable import Figures
 from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.training.checkpoint import Checkpoint
-from dam_ibp.training.config import check_phase_in, split_settings
+from dam_ibp.training.config import HYPERBAND_FACTOR, check_phase_in, split_settings
 from dam_ibp.training.data import read_data
 from dam_ibp.training.run import Run, Trained, open_run
 from dam_ibp.training.trainer import Trainer
@@ -24,11 +25,10 @@ from dam_ibp.training.trainer import Trainer
 # Declares the hyperparameters, and returns the settings that they stand for.
 Space: TypeAlias = Callable[[keras_tuner.HyperParameters], Mapping[str, object]]
 
-HYPERBAND_FACTOR = 3
-
 _logger = logging.getLogger(__name__)
 
 _ALWAYS_NAMED = ("loss_weight", "phase_in_steps")
+_MAX_FILE_NAME = 255
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +53,8 @@ class RunHyperModel(keras_tuner.HyperModel):
     def __init__(self, run: Run, space: Space) -> None:
         super().__init__()
         self._run, self._space = run, space
+        self._fitted: keras_tuner.HyperParameters | None = None
+        self._execution = 0
 
     def build(self, hp: keras_tuner.HyperParameters) -> Trainer:
         """Returns the compiled model of a trial. Its `network` has the run's first weights."""
@@ -68,9 +70,12 @@ class RunHyperModel(keras_tuner.HyperModel):
         """Trains a trial, and gives `model` its best weights. Returns their `val_` figures.
 
         The settings decide how long it trains, and `epochs` does not. `callbacks` hear of the
-        trial once, as of one epoch that ends on the best weights.
+        trial once, as of one epoch that ends on the best weights. Each further call in a row with
+        the same `hp`, as `executions_per_trial` makes them, takes the next seed.
         """
-        state = self.train(hp)
+        self._execution = self._execution + 1 if hp is self._fitted else 0
+        self._fitted = hp
+        state = self.train(hp, self._execution)
         model.network.set_weights(state.best_weights)
         best = state.history[state.best]
         figures = {f"val_{name}": value for name, value in best.items() if name != "step"}
@@ -81,23 +86,23 @@ class RunHyperModel(keras_tuner.HyperModel):
         listeners.on_train_end(dict(figures))
         return figures
 
-    def train(self, hp: keras_tuner.HyperParameters) -> Checkpoint:
+    def train(self, hp: keras_tuner.HyperParameters, execution: int = 0) -> Checkpoint:
         """Trains a trial as far as its tuner wants it, unless its checkpoint is there already."""
-        trial, until = self.trial(hp), self.last_step(hp)
+        trial, until = self.trial(hp, execution), self.last_step(hp)
         _logger.info(f"trial {trial.directory.name}, up to step {until:,}")
         with atomic.locked(trial.directory):
-            stage = self._run.last_stage(trial.config, trial.directory)
-            return dataclasses.replace(stage, hparams=trial.tuned).run(until=until)
+            stage = self._run.last_stage(trial.config, trial.directory, trial.tuned)
+            return stage.run(until=until)
 
     def export(self, hp: keras_tuner.HyperParameters) -> Trained:
-        """Finishes a trial, and makes it the model of the run's directory."""
+        """Finishes a trial with its first seed, and makes it the model of the run's directory."""
         trial = self.trial(hp)
         with atomic.locked(trial.directory):
-            stage = self._run.last_stage(trial.config, trial.directory)
-            state = dataclasses.replace(stage, hparams=trial.tuned).run()
+            stage = self._run.last_stage(trial.config, trial.directory, trial.tuned)
+            state = stage.run()
         return dataclasses.replace(self._run, config=trial.config).export(stage, state)
 
-    def trial(self, hp: keras_tuner.HyperParameters) -> Trial:
+    def trial(self, hp: keras_tuner.HyperParameters, execution: int = 0) -> Trial:
         run = self._run
         values = {
             # A value comes back from a chief, or from the tuner's files, with other last digits.
@@ -107,12 +112,17 @@ class RunHyperModel(keras_tuner.HyperModel):
         if wrong := values.keys() - (run.config.settings().keys() - set(run.config.fixed)):
             raise InputError(f"{min(wrong)} is not a setting that can be tuned.")
         config = dataclasses.replace(run.config, **values)  # type: ignore[arg-type]
+        if execution:
+            values["seed"] = config.seed + execution
+            config = dataclasses.replace(config, seed=config.seed + execution)
         check_phase_in(config, run.examples, "phase_in_steps")
         last = config.stages(run.examples)[""]
         parts = [f"weight-{last.loss_weight:g}", f"phase-in-{last.phase_in_steps}"]
         parts += [f"{name}-{values[name]}" for name in sorted(values.keys() - _ALWAYS_NAMED)]
-        directory = run.directory / "trials" / quote("_".join(parts), safe="+")
-        return Trial(config, last, tuple(values), directory)
+        folder = quote("_".join(parts), safe="+")
+        if len(folder) > _MAX_FILE_NAME:
+            folder = f"{parts[0]}_{parts[1]}_{hashlib.sha256(folder.encode()).hexdigest()[:16]}"
+        return Trial(config, last, tuple(values), run.directory / "trials" / folder)
 
     def last_step(self, hp: keras_tuner.HyperParameters) -> int:
         """Hyperband shares out only the steps after the phase-in, as none before verify."""
@@ -127,7 +137,8 @@ class HyperModel(RunHyperModel):
 
     Each trial has a checkpoint and TensorBoard logs under `model_dir/trials`, and trials share
     the warm-up where they can. The objectives are `val_accuracy`, `val_verified_accuracy`,
-    `val_nll` and, for the methods that attack, `val_single_deletion_accuracy`.
+    `val_paper_verified_accuracy`, `val_nll` and, for the methods that attack,
+    `val_single_deletion_accuracy`.
 
     Args:
         model_dir: where the trials go, and where `export` saves a model.

@@ -1,9 +1,10 @@
 """What a run shows while it trains: a progress bar, log lines and TensorBoard."""
 
 import contextlib
+import hashlib
 import logging
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import keras
@@ -14,31 +15,13 @@ from tensorboard.plugins.hparams import api as hparams_api
 from dam_ibp.files.errors import error_at
 from dam_ibp.models.trainable import Figures, Weights
 from dam_ibp.models.training_config import TrainingConfig
+from dam_ibp.training import selection
+from dam_ibp.training.callbacks import DivergenceError
 from dam_ibp.training.checkpoint import Checkpoint
 
 _logger = logging.getLogger(__name__)
 
 _SHORT_CURVE_POINTS = 4
-
-
-@contextlib.contextmanager
-def monitoring(
-    config: TrainingConfig,
-    directory: Path,
-    state: Checkpoint,
-    validate: Callable[[Weights], Figures],
-    hparams: Collection[str] | None,
-) -> Iterator["Monitor"]:
-    """`hparams` names the settings that TensorBoard lists, and is None for all."""
-    try:
-        with contextlib.closing(Monitor(config, directory, state, validate)) as monitor:
-            monitor.list_settings(config.settings() if hparams is None else hparams)
-            yield monitor
-    except tf.errors.OpError as error:
-        # TensorFlow reports a full disk in errors of its own.
-        if "tfevents" not in error.message:
-            raise
-        raise error_at(directory / "logs", None, "cannot be written. Is the disk full?") from error
 
 
 def describe(figures: Mapping[str, float]) -> str:
@@ -53,7 +36,8 @@ class Monitor(keras.callbacks.Callback):
     """Reports what the other callbacks have put in `state`, so it comes after them.
 
     It validates too, without a say in the choice of weights: before the first step, and along a
-    stage that is too short to have a curve otherwise.
+    stage that is too short to have a curve otherwise. TensorBoard's steps count on from
+    `earlier_steps`, so that a run's stages share one axis.
     """
 
     def __init__(
@@ -62,11 +46,12 @@ class Monitor(keras.callbacks.Callback):
         directory: Path,
         state: Checkpoint,
         validate: Callable[[Weights], Figures],
+        earlier_steps: int,
     ) -> None:
         super().__init__()
         self._config, self._directory = config, directory
         self._state, self._validate = state, validate
-        self._writer = tf.summary.create_file_writer(str(directory / "logs"))
+        self._earlier_steps = earlier_steps
         self._steps = steps = config.steps or 0
         # The bar follows the logger: a library user who asked for no log sees none.
         shown = _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty()
@@ -78,11 +63,24 @@ class Monitor(keras.callbacks.Callback):
             points = (steps * part // _SHORT_CURVE_POINTS for part in range(_SHORT_CURVE_POINTS))
             self._glances = {step for step in points if step % config.validate_every}
 
-    def list_settings(self, names: Collection[str]) -> None:
-        settings = {name: getattr(self._config, name) for name in names}
-        if settings := {name: value for name, value in settings.items() if value is not None}:
-            with self._writer.as_default():
-                hparams_api.hparams(settings, trial_id=str(self._directory.resolve()))
+    @contextlib.contextmanager
+    def writing(self, hparams: Mapping[str, object]) -> Iterator[None]:
+        """Opens the logs for the length of a stage. `hparams` is its row in TensorBoard."""
+        logs = self._directory / "logs"
+        try:
+            self._writer = tf.summary.create_file_writer(str(logs))
+            with self._bar, contextlib.closing(self._writer):
+                self._list_settings(hparams)
+                try:
+                    yield
+                except DivergenceError:
+                    self._write("kept", {"objective": selection.DIVERGED})
+                    raise
+        except tf.errors.OpError as error:
+            # TensorFlow reports a full disk in errors of its own.
+            if "tfevents" not in error.message:
+                raise
+            raise error_at(logs, None, "cannot be written. Is the disk full?") from error
 
     def on_train_begin(self, logs: object = None) -> None:
         if not self._state.step:
@@ -98,23 +96,33 @@ class Monitor(keras.callbacks.Callback):
             self._plot(logs, self._validate(self.model.network.get_weights()))
 
     def on_epoch_end(self, epoch: int, logs: Figures) -> None:
-        figures = self._state.history[-1]
+        figures, best = self._state.history[-1], self._state.history[self._state.best]
         self._plot(logs, figures)
+        # HParams shows each tag's last value, and by default only the first few tags by name.
+        kept = {name: best[name] for name in self._config.shown_figures}
+        self._write("kept", {**kept, "objective": selection.objective(best, self._config)})
         examples = (self._steps - self._state.step) * self._config.batch_size
         left = self._bar.format_interval(examples / logs["pairs_per_second"])
         self._say(f"loss {logs['loss']:.3f}; {self._validation(figures)}; {left} left")
 
-    def close(self) -> None:
-        self._bar.close()
-        self._writer.close()
+    def _list_settings(self, hparams: Mapping[str, object]) -> None:
+        if settings := {name: value for name, value in hparams.items() if value is not None}:
+            # HParams would merge two runs of one name.
+            path = self._directory.resolve()
+            name = f"{path.name} #{hashlib.sha256(bytes(path)).hexdigest()[:6]}"
+            with self._writer.as_default():
+                hparams_api.hparams(settings, trial_id=name)
 
     def _plot(self, training: Figures, validation: Figures) -> None:
         rate, progress = self.model.optimizer.learning_rate, self.model.progress()
-        training = {**training, "learning_rate": float(rate), "phase_in": float(progress)}
-        with self._writer.as_default(self._state.step):
-            for group, figures in (("train", training), ("validation", validation)):
-                for name in sorted(figures.keys() - {"step"}):
-                    tf.summary.scalar(f"{group}/{name}", figures[name])
+        schedule = {"learning_rate": float(rate), "phase_in": float(progress)}
+        self._write("train", training | schedule)
+        self._write("validation", validation)
+
+    def _write(self, group: str, figures: Figures) -> None:
+        with self._writer.as_default(self._earlier_steps + self._state.step):
+            for name in sorted(figures.keys() - {"step"}):
+                tf.summary.scalar(f"{group}/{name}", figures[name])
         self._writer.flush()
 
     def _validation(self, figures: Figures) -> str:

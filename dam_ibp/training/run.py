@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +12,12 @@ from dam_ibp.data.example_file import ExampleFormat
 from dam_ibp.data.examples import noun
 from dam_ibp.data.vectors import load_vectors
 from dam_ibp.files import atomic
-from dam_ibp.files.errors import error_at
+from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.versioned import Format
 from dam_ibp.models import manifest
 from dam_ibp.models.trainable import Figures, Trainable, TrainingData
 from dam_ibp.models.training_config import TrainingConfig
-from dam_ibp.training import checkpoint
+from dam_ibp.training import checkpoint, selection
 from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.config import check, open_trainable
 from dam_ibp.training.data import open_vectors
@@ -25,7 +25,14 @@ from dam_ibp.training.stage import Stage
 
 FORMAT = Format("dam-ibp run", 1)
 
+# A run of fewer steps is a try of the flags, and nobody expects a model of it.
+_TRIAL_RUN_STEPS = 100
+
 _logger = logging.getLogger(__name__)
+
+
+class CollapseError(InputError):
+    """The best model of a run gives nearly every example one class."""
 
 
 class Trained(NamedTuple):
@@ -51,20 +58,26 @@ class Run:
     trainable: Trainable
     examples: int
 
-    def last_stage(self, config: TrainingConfig, directory: Path) -> Stage:
+    def last_stage(
+        self, config: TrainingConfig, directory: Path, listed: Collection[str] | None = None
+    ) -> Stage:
         """Finishes the earlier stages of the run, or of a trial in it, and returns the last.
 
-        A trial shares the run's stages for as long as its own are the same.
+        A trial shares the run's stages for as long as its own are the same. `listed` names the
+        settings that TensorBoard shows, and is None for all.
         """
         *earlier, (_, last) = config.stages(self.examples).items()
-        shared, weights, seconds = self.config.stages(self.examples), None, 0.0
+        shared, weights, steps, seconds = self.config.stages(self.examples), None, 0, 0.0
         for folder, stage in earlier:
             if stage != shared.get(folder):
                 shared = {}
             home = (self.directory if shared else directory) / folder
-            state = Stage(self.trainable, stage, weights, home, hparams=()).run()
-            weights, seconds = state.best_weights, seconds + state.seconds
-        return Stage(self.trainable, last, weights, directory, earlier_seconds=seconds)
+            state = Stage(self.trainable, stage, weights, home, earlier_steps=steps).run()
+            weights = state.best_weights
+            steps, seconds = steps + state.step, seconds + state.seconds
+        names = config.settings() if listed is None else listed
+        hparams = {name: getattr(config, name) for name in names}
+        return Stage(self.trainable, last, weights, directory, hparams, steps, seconds)
 
     def preview(self, stage: Stage, state: Checkpoint) -> None:
         record = self._record(stage, state)
@@ -74,10 +87,24 @@ class Run:
         """Makes the best weights of a stage the directory's model."""
         record, best = self._record(stage, state), state.history[state.best]
         more = self.trainable.export(stage.config, state.best_weights, record, self.directory)
+        if selection.collapsed(best):
+            self._report_collapse(stage.earlier_steps + state.step, best["accuracy"])
         if not best["step"]:
             _logger.warning("no step improved on the first weights, so they are kept")
         shown = {name: best[name] for name in stage.config.shown_figures if name in best}
         return Trained(int(best["step"]), shown | more)
+
+    def _report_collapse(self, steps: int, accuracy: float) -> None:
+        found = (
+            f"{self.directory}: the model collapsed: it gives nearly every validation example the "
+            f"same class, at an accuracy of {accuracy:.1%}."
+        )
+        if steps >= _TRIAL_RUN_STEPS:
+            raise CollapseError(
+                f"{found} Do not use it. Train in a new --model_dir with more --steps, a lower "
+                "--loss_weight or a longer phase-in."
+            )
+        _logger.warning(f"{found} {steps} steps are too few to learn in.")
 
     def _record(self, stage: Stage, state: Checkpoint) -> dict[str, object]:
         return {
@@ -117,6 +144,7 @@ def open_run(
         else:
             vectors = trainable.vectors or open_vectors(config.embeddings, data.encoding)
         trainable.read(data, vectors)
+        trainable.prepare(directory)
         _logger.info(
             f"{len(data.train):,} {noun(data.inputs)}s to train on, "
             f"{len(data.validation):,} to validate"

@@ -5,11 +5,30 @@ from collections.abc import Mapping
 from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.training.checkpoint import Checkpoint
 
+DIVERGED = -2.0  # below any objective
+_MIN_VARIETY = 0.02
+
+
+def collapsed(figures: Mapping[str, float]) -> bool:
+    """Whether a model gives nearly every example one class."""
+    return figures.get("variety", 1.0) < _MIN_VARIETY
+
 
 def merit(figures: Mapping[str, float], config: TrainingConfig) -> tuple[float, float]:
-    """Ranks validations: by `select_by`, then by accuracy. All below the floor come last."""
+    """Ranks validations by `select_by`, then by accuracy.
+
+    Models below `min_accuracy` come last. So do collapsed ones, which the paper's rule favours:
+    a constant model ties with all of its reductions.
+    """
     accuracy = figures["accuracy"]
-    return figures[config.select_by] if accuracy >= config.min_accuracy else accuracy - 1, accuracy
+    eligible = accuracy >= config.min_accuracy and not collapsed(figures)
+    return figures[config.select_by] if eligible else accuracy - 1, accuracy
+
+
+def objective(figures: Mapping[str, float], config: TrainingConfig) -> float:
+    """The merit as one number, for a tuner and for sorting in TensorBoard."""
+    first, second = merit(figures, config)
+    return first + 1e-6 * second
 
 
 def improves(figures: Mapping[str, float], state: Checkpoint, config: TrainingConfig) -> bool:

@@ -1,9 +1,10 @@
 """One resumable stretch of `model.fit` with one loss."""
 
 import dataclasses
+import functools
 import logging
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import tensorflow as tf
@@ -13,7 +14,7 @@ from dam_ibp.models.trainable import Trainable, Weights
 from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.training import callbacks
 from dam_ibp.training.checkpoint import Checkpoint
-from dam_ibp.training.monitor import monitoring
+from dam_ibp.training.monitor import Monitor
 from dam_ibp.training.selection import out_of_patience
 from dam_ibp.training.trainer import Trainer
 
@@ -28,15 +29,16 @@ class Stage:
         config: its settings, with their lengths set.
         weights: where it starts, or None for the start of the run.
         directory: where its checkpoint and logs go.
-        hparams: the settings that TensorBoard lists for it, or None for all.
-        earlier_seconds: what the stages before it took.
+        hparams: the settings that TensorBoard lists for it. With none, it has no row there.
+        earlier_steps, earlier_seconds: what the stages before it took.
     """
 
     trainable: Trainable
     config: TrainingConfig
     weights: Weights | None
     directory: Path
-    hparams: Collection[str] | None = None
+    hparams: Mapping[str, object] = dataclasses.field(default_factory=dict)
+    earlier_steps: int = 0
     earlier_seconds: float = 0.0
 
     def run(
@@ -66,7 +68,8 @@ class Stage:
             whole = batches
             batches = strategy.distribute_datasets_from_function(lambda context: whole)
         validate = self.trainable.validator(config)
-        with monitoring(config, self.directory, state, validate, self.hparams) as monitor:
+        monitor = Monitor(config, self.directory, state, validate, self.earlier_steps)
+        with monitor.writing(self.hparams):
             trainer.fit(
                 batches,
                 epochs=math.ceil((until - state.step) / config.validate_every),
@@ -101,4 +104,10 @@ def _strategy(config: TrainingConfig) -> tf.distribute.Strategy:
         raise InputError(
             f"--batch_size={config.batch_size} does not divide among {len(devices)} devices."
         )
-    return tf.distribute.MirroredStrategy([device.name for device in devices])
+    return _mirrored(tuple(device.name for device in devices))
+
+
+@functools.cache
+def _mirrored(devices: tuple[str, ...]) -> tf.distribute.Strategy:
+    """One for the process: a second would reuse the first's keys for tensors of other shapes."""
+    return tf.distribute.MirroredStrategy(list(devices))

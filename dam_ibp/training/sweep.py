@@ -22,16 +22,14 @@ from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.training import cluster
 from dam_ibp.training.callbacks import DivergenceError
 from dam_ibp.training.checkpoint import Checkpoint
-from dam_ibp.training.config import SweepConfig
-from dam_ibp.training.hypermodel import HYPERBAND_FACTOR, RunHyperModel
+from dam_ibp.training.config import HYPERBAND_FACTOR, SweepConfig
+from dam_ibp.training.hypermodel import RunHyperModel
 from dam_ibp.training.run import Run, Trained, open_run
-from dam_ibp.training.selection import finished, merit
+from dam_ibp.training.selection import DIVERGED, finished, merit, objective
 
 FORMAT = Format("dam-ibp sweep", 1)
 
 _logger = logging.getLogger(__name__)
-
-_DIVERGED = -2.0  # below any merit
 
 
 def run_sweep(
@@ -47,7 +45,7 @@ def run_sweep(
         if worker:
             stack.enter_context(cluster.alive(directory, str(name)))
             _logger.info("waiting for the chief")
-            tuner.oracle.get_space()  # answered once the chief has done the warm-up
+            cluster.wait_for_chief()
         more = dataclasses.asdict(sweep)
         run = stack.enter_context(open_run(data, config, directory, more, joins=worker))
         run.last_stage(config, directory)
@@ -96,13 +94,12 @@ class _Tuner(keras_tuner.engine.base_tuner.BaseTuner):
             history = self.hypermodel.train(hp).history
         except DivergenceError as error:
             _logger.warning(f"trial {own.directory.name}: {error}")
-            return _DIVERGED
+            return DIVERGED
         except Exception as error:  # Keras Tuner would swallow it, and go on to the next trial
             raise keras_tuner.errors.FatalError from error
         # A resumed trial may be further on than this round, and must answer as it did then.
         counted = (h for h in history if (own.last.phase_in_steps or 0) <= h["step"] <= until)
-        first, second = max(merit(figures, own.last) for figures in counted)
-        return first + 1e-4 * second
+        return max(objective(figures, own.last) for figures in counted)
 
     def pre_create_trial(self) -> None:
         time.sleep(0.05)  # an idle worker would otherwise ask the chief without pause

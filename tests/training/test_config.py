@@ -61,6 +61,8 @@ def test_mistakes_are_found_before_tensorflow_is_imported(task_file, tmp_path):
         "--method=ibp --steps=5 --warmup_steps=5",
         "--method=ibp --steps=5 --phase_in_steps=6",
         "--method=entropy --jit_compile",
+        "--method=ibp --phase_in=linear --jit_compile",
+        "--strategy=mirrored --jit_compile",
         "--sweep=grid",
     ]
     program = f"""

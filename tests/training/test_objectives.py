@@ -8,6 +8,7 @@ from scipy.special import expit, log_softmax
 
 from dam_ibp.data.examples import Example
 from dam_ibp.models.dam.batching import batch_signature
+from dam_ibp.models.dam.training import objectives
 from dam_ibp.models.dam.training.config import METHODS, DamConfig
 from dam_ibp.models.dam.training.trainable import encode, objective
 from dam_ibp.models.trainable import StepState
@@ -146,6 +147,13 @@ def test_entropy_is_that_of_the_shortest_reduction_that_keeps_the_label(classifi
     assert short.penalty(method="entropy") == near(total / 3)
 
 
+def test_entropy_takes_no_arg_max_of_integers_which_a_gpu_lacks(setting):
+    traced = tf.function(setting.objective(method="entropy").__call__, autograph=False)
+    graph = traced.get_concrete_function(batch_signature(12)).graph.as_graph_def()
+    nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
+    assert {tf.as_dtype(n.attr["T"].type) for n in nodes if n.op == "ArgMax"} == {tf.float32}
+
+
 def test_worst_deletions_are_single_and_only_correct_pairs_pay(setting):
     exact = worst(setting.rises(max_deletions=1), count=2)
     assert setting.penalty(method="worst_deletions") == near(exact)
@@ -188,7 +196,7 @@ def test_in_a_sign_consistent_network_only_the_first_class_pays():
     assert penalty(1, sign_share=0.5) == 0 < penalty(1)
 
 
-def test_the_papers_hinge_has_a_gradient_as_its_phase_in_starts():
+def test_the_papers_hinge_has_a_gradient_as_its_phase_in_starts(monkeypatch):
     """This network's whole box is so wide that the hinge on it has none, as a trained one's is."""
     wide = Setting(toy.classifier(3, scale=2.0), [PAIRS[0], PAIRS[3]])
     wide.network.classify.set_weights([w / 50 for w in wide.network.classify.get_weights()])
@@ -197,7 +205,7 @@ def test_the_papers_hinge_has_a_gradient_as_its_phase_in_starts():
         settings = {"method": "ibp", "phase_in": "linear", "hinge": "probability", "fold": False}
         paper = wide.objective(progress, **settings)
         bounds = []
-        paper.hinge = lambda upper, nominal: bounds.append(upper) or upper
+        monkeypatch.setattr(objectives, "ibp_loss", lambda upper, *_: bounds.append(upper) or upper)
         with tf.GradientTape() as tape:
             paper(wide.batch)
             probability = tf.sigmoid(bounds[0])

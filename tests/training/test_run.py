@@ -4,7 +4,6 @@ import shutil
 
 import numpy as np
 import pytest
-from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
 import dam_ibp
 from dam_ibp.cli.train import main
@@ -22,6 +21,7 @@ from dam_ibp.training.config import DataConfig
 from dam_ibp.training.data import read_data
 from dam_ibp.training.run import open_run, train
 from tests import toy
+from tests.training import board
 
 CONFIG = DamConfig(
     embeddings="random",
@@ -57,9 +57,7 @@ def fingerprint(directory):
 
 
 def curve(directory, tag):
-    events = EventAccumulator(str(directory / "logs"))
-    events.Reload()
-    return [event.step for event in events.Tensors(tag)]
+    return list(board.scalars(directory)[tag])
 
 
 def test_the_stages_learn_the_task_and_make_it_verifiable_by_the_papers_bound(trained):
@@ -92,10 +90,12 @@ def test_the_hinge_alone_makes_more_than_one_class_verifiable(data, trained, tmp
 
 def test_tensorboard(trained):
     for name in ("nll", "penalty", "bound_width", "pairs_per_second"):
-        assert curve(trained, f"train/{name}") == [60, 120, 150]
+        assert curve(trained, f"train/{name}") == [710, 770, 800]
     for tag in ("train/phase_in", "validation/accuracy", "validation/verified_accuracy"):
-        assert curve(trained, tag) == [0, 60, 120, 150]
-    assert curve(trained, "_hparams_/session_start_info")
+        assert curve(trained, tag) == [650, 710, 770, 800]
+    assert curve(trained / "signs", "validation/accuracy")[::5] == [400, 650]
+    name, settings = board.row(trained)
+    assert name.startswith(trained.name) and (settings["steps"], settings["seed"]) == (800, 0)
 
 
 def test_a_model_is_never_overwritten(data, trained, tmp_path):
@@ -155,6 +155,54 @@ def test_choice_and_patience_start_after_the_phase_in(data, tmp_path, monkeypatc
     assert train(data, config, tmp_path).step == 5
     state = Checkpoint.load(tmp_path)
     assert state.step == 7 and selection.finished(state, config)
+    # HParams shows each tag's last value, and by default the first five tags.
+    shown = {tag: values[7] for tag, values in sorted(board.scalars(tmp_path).items())[:2]}
+    assert shown == pytest.approx({"kept/accuracy": 0.7, "kept/objective": 0.2}, abs=1e-5)
+
+
+def test_a_collapsed_model_fails_its_run_and_is_never_preferred(task_file, tmp_path, capsys):
+    # Weights of 0 that never move give every pair the same logits, and so tie with any reduction.
+    flags = [*toy.QUICK, f"--train_file={task_file}", f"--model_dir={tmp_path}", "--steps=100"]
+    assert main([*flags, "--init_scale=0", "--learning_rate=0"]) == 1
+    out, err = capsys.readouterr()
+    assert "the model collapsed" in err and "Saved" not in out
+    constant = Checkpoint.load(tmp_path).history[-1]
+    assert constant["paper_verified_accuracy"] == constant["accuracy"] > 0
+    assert constant["verified_accuracy"] == 0
+    config = DamConfig(select_by="paper_verified_accuracy")
+    learning = {**constant, "paper_verified_accuracy": 0.0, "variety": 0.9}
+    assert selection.merit(learning, config) > selection.merit(constant, config)
+
+
+OWN_METHOD = """
+import tensorflow as tf
+from dam_ibp.models.dam.training.objectives import Objective
+
+class Dogs(Objective):
+    def terms(self, step):
+        dogs = tf.equal(step.ids("premise"), self.vocabulary["dog"]) & step.alignment.mask
+        return super().terms(step)._replace(penalty=tf.reduce_sum(tf.cast(dogs, tf.float32)))
+"""
+
+
+def test_a_users_own_method_sees_the_token_ids(tmp_path, monkeypatch, capsys, eager):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (source := tmp_path / "own_method.py").write_text(OWN_METHOD)
+    rows = [("a dog saw a dog", "cat", "yes"), ("cat", "a dog", "no"), ("the dog", "man", "no")]
+    toy.write_pairs(tmp_path / "p.csv", rows)
+    flags = [*toy.QUICK, "--train_file=p.csv", "--validation_file=p.csv", "--model_dir=m"]
+    flags += ["--batch_size=3", "--steps=1", "--warmup_steps=0"]
+    assert main([*flags, "--method=py:own_method:Dogs"]) == 0
+    assert board.scalars(tmp_path / "m")["train/penalty"] == {1: 3}
+    source.write_text(f"{OWN_METHOD}# changed")
+    for method, cause in (
+        ("Dogs", "the source of --method has changed"),
+        ("Cats", "cannot be imported"),
+        ("tf", "is not a subclass"),
+    ):
+        assert main([*flags, f"--method=py:own_method:{method}"]) == 1
+        assert cause in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

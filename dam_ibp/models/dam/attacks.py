@@ -50,15 +50,15 @@ def scorer(network: DecomposableAttention, alignment: Alignment, side: str) -> S
 def single_deletions(mask: Tensor, deletions: Deletions) -> tuple[Tensor, Tensor]:
     """Returns `keep` without word r for each r after NULL, and which of those are reductions."""
     gone = tf.eye(tf.shape(mask)[1], dtype=tf.bool)[1:]
-    return mask[:, None] & ~gone, deletions.deletable[:, 1:] & (deletions.most > 0)[:, None]
+    return mask[:, None] & ~gone, deletions.deletable[:, 1:] & ~deletions.vacuous[:, None]
 
 
 def random_reductions(mask: Tensor, deletions: Deletions, samples: int, seed: Tensor) -> Tensor:
     """Draws how many words go, uniformly, and then which. `seed` is two integers."""
     batch, words = tf.unstack(tf.shape(mask))
     noise = tf.random.stateless_uniform([batch, samples, words + 1], seed)
-    most = tf.cast(deletions.most, tf.float32)[:, None, None]
-    how_many = tf.minimum(tf.floor(noise[..., :1] * most) + 1, most)
+    max_deleted = tf.cast(deletions.max_deleted, tf.float32)[:, None, None]
+    how_many = tf.minimum(tf.floor(noise[..., :1] * max_deleted) + 1, max_deleted)
     order = tf.argsort(tf.where(deletions.deletable[:, None], noise[..., 1:], 2.0))
     return mask[:, None] & (tf.cast(tf.argsort(order), tf.float32) >= how_many)
 
@@ -85,20 +85,20 @@ def beam_search(
     """
     words = tf.shape(mask)[1]
     # A batch without any reduction takes one empty step, so that the trail has a shape.
-    depths = tf.maximum(tf.reduce_max(deletions.most), 1)
+    depths = tf.maximum(tf.reduce_max(deletions.max_deleted), 1)
     kinds = Trail(tf.bool, tf.float64, tf.bool)
 
     def step(depth: Tensor, beam: Tensor, alive: Tensor, done: Tensor, trail: Trail) -> tuple:
         allowed = beam & deletions.deletable[:, None] & ~_repeats(beam, alive)
-        allowed &= (alive & (depth < deletions.most)[:, None])[..., None]
+        allowed &= (alive & (depth < deletions.max_deleted)[:, None])[..., None]
         allowed = tf.reshape(allowed, [tf.shape(mask)[0], -1])
-        most = tf.maximum(tf.reduce_max(count(allowed)), 1)
-        valid, moves = tf.math.top_k(tf.cast(allowed, tf.int32), most)
+        children = tf.maximum(tf.reduce_max(count(allowed)), 1)
+        valid, moves = tf.math.top_k(tf.cast(allowed, tf.int32), children)
         keep = tf.gather(beam, moves // words, batch_dims=1)
         keep &= tf.not_equal(tf.range(words), (moves % words)[..., None]) | (valid < 1)[..., None]
         logits = score(keep)
         values = tf.where(valid > 0, tf.cast(confidence(logits, target), tf.float64), -float("inf"))
-        values, best = tf.math.top_k(values, tf.minimum(width, most))
+        values, best = tf.math.top_k(values, tf.minimum(width, children))
         beam, alive = tf.gather(keep, best, batch_dims=1), values > -float("inf")
         label = tf.argmax(tf.gather(logits, best[:, 0], batch_dims=1), -1, target.dtype)
         found = Trail(beam[:, 0], values[:, 0], alive[:, 0] & tf.equal(label, target))

@@ -20,7 +20,11 @@ _WIDTHS = 4
 
 
 class EncodedPairs:
-    """Pairs as word numbers, with one vector for each distinct word."""
+    """Pairs as token ids, with one vector for each distinct word.
+
+    Attributes:
+        vocabulary: the id of each word. Ids count from 1, in the order in which words are met.
+    """
 
     def __init__(
         self, pairs: Iterable[tuple[Sequence[str], Sequence[str], int]], vectors: WordVectors
@@ -38,13 +42,17 @@ class EncodedPairs:
         self._longest = self.lengths.max(0, initial=0)
         self._starts = np.cumsum(self.lengths).reshape(-1, 2) - self.lengths
         self._words = np.array(words, np.int32)
+        self.vocabulary = numbers
         self._vectors = vectors.lookup(list(numbers))
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def batch(self, indices: np.ndarray) -> Batch:
-        """Pads the given pairs, and numbers their distinct words from 1."""
+    def batch(self, indices: np.ndarray, ids: bool = False) -> Batch:
+        """Pads the given pairs, and numbers their distinct words from 1.
+
+        `ids` adds the token id of each of those numbers, after a 0 for padding.
+        """
         padded = []
         for starts, lengths in zip(self._starts[indices].T, self.lengths[indices].T, strict=True):
             positions = np.arange(lengths.max())
@@ -53,21 +61,25 @@ class EncodedPairs:
         distinct = np.unique(np.concatenate([[0], *(words.ravel() for words in padded)]))
         rows = [np.searchsorted(distinct, words).astype(np.int32) for words in padded]
         spare = np.ones(-(len(distinct) - 1) % _WORDS_STEP, int)
+        listed = np.concatenate([distinct, spare]).astype(np.int32)
         return {
-            "vectors": self._vectors[np.concatenate([distinct[1:], spare]) - 1],
+            **({"ids": listed} if ids else {}),
+            "vectors": self._vectors[listed[1:] - 1],
             **dict(zip(SIDES, rows, strict=True)),
             "label": self.labels[indices],
         }
 
-    def coarse_batch(self, indices: np.ndarray) -> Batch:
+    def coarse_batch(self, indices: np.ndarray, ids: bool = False) -> Batch:
         """The same batch, padded further, to one of a few shapes."""
-        batch, widths = self.batch(indices), []
+        batch, widths = self.batch(indices, ids), []
         for side, longest in zip(SIDES, self._longest, strict=True):
             step = max(-(-longest // _WIDTHS), 1)
             batch[side] = np.pad(batch[side], [(0, 0), (0, -batch[side].shape[1] % step)])
             widths.append(batch[side].shape[1])
         rows = min(len(indices) * sum(widths), len(self._vectors))
         batch["vectors"] = np.resize(batch["vectors"], (rows, self._vectors.shape[1]))
+        if ids:
+            batch["ids"] = np.resize(batch["ids"], rows + 1)
         return batch
 
     def by_length(self, indices: np.ndarray, batch_size: int) -> np.ndarray:
@@ -121,17 +133,20 @@ def training_dataset(
     first_step: int = 0,
     replicas: int = 1,
     few_shapes: bool = False,
+    ids: bool = False,
 ) -> tf.data.Dataset:
     """Endless batches, bucketed by length; each step's pairs come as one batch for each replica.
 
     The distinct words are found here, as XLA cannot compile a result of unknown size.
     """
 
+    make = pairs.coarse_batch if few_shapes else pairs.batch
+
     def batches() -> Iterator[Batch]:
         for group in shuffled_groups(pairs, batch_size, seed, first_step):
-            yield from map(
-                pairs.coarse_batch if few_shapes else pairs.batch, np.array_split(group, replicas)
-            )
+            yield from (make(part, ids) for part in np.array_split(group, replicas))
 
     signature = batch_signature(pairs.batch(np.arange(1))["vectors"].shape[1])
+    if ids:
+        signature["ids"] = tf.TensorSpec([None], tf.int32)
     return tf.data.Dataset.from_generator(batches, output_signature=signature).prefetch(4)

@@ -17,20 +17,22 @@ class GuardConfig(TrainingConfig):
     )
     probabilities: bool = setting(False, "The function of --model=py: returns probabilities.")
     rate: float = setting(
-        1.0, "How fast the ceiling falls: at 1, half the words leave half the odds.", most=100
+        1.0, "How fast the ceiling falls: at 1, half the words leave half the odds.", maximum=100
     )
     proved_share: float = setting(
-        0.95, "The share of the validation examples that the ceiling alone must prove.", most=1
+        0.95, "The share of the validation examples that the ceiling alone must prove.", maximum=1
     )
     sharpness: float = setting(
-        1.5, "Spreads the ceilings: above 1, they rank better and are calibrated worse.", most=100
+        1.5,
+        "Spreads the ceilings: above 1, they rank better and are calibrated worse.",
+        maximum=100,
     )
     short_share: float = setting(
-        0.0, "Below the length of this share of texts, the ceiling falls twice as fast.", most=1
+        0.0, "Below the length of this share of texts, the ceiling falls twice as fast.", maximum=1
     )
     init_from: str | None = setting(None, "A guarded model whose evidence network is the start.")
-    units: int = setting(128, "The width of the evidence network.", least=1)
-    dropout: float = setting(0.1, "Dropout in the evidence network.", most=0.99)
+    units: int = setting(128, "The width of the evidence network.", minimum=1)
+    dropout: float = setting(0.1, "Dropout in the evidence network.", maximum=0.99)
 
     def check(self, inputs: tuple[str, ...]) -> None:
         super().check(inputs)

@@ -6,7 +6,7 @@ from dam_ibp.layers.confidence import confidence
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.dam import attacks, bounds
 from dam_ibp.models.dam.network import Alignment
-from dam_ibp.models.dam.training.objectives import Objective, Terms
+from dam_ibp.models.dam.training.objectives import Objective, Step, Terms
 from dam_ibp.verify.searches import RANDOM_SAMPLES
 
 _WIDTH_PAIRS = 32
@@ -24,17 +24,17 @@ class Attack(Objective):
         costs = self.hinge(confidence(reduced, label), confidence(full, label)[:, None])
         return tf.reduce_mean(costs, 1)
 
-    def terms(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
-        attacked, pairs = alignment, self.config.attack_pairs
+    def terms(self, step: Step) -> Terms:
+        attacked, label, pairs = step.alignment, step.label, self.config.attack_pairs
         if pairs:
-            attacked, label = _some(alignment, label, pairs)
+            attacked, label = _some(attacked, label, pairs)
         keep = self.choose(
             attacks.scorer(self.network, attacked, self.config.side), attacked, label
         )
         logits = self.score(attacked, tf.concat([attacked.mask[:, None], keep], 1))
-        penalty = progress * self.mean(self.penalty(logits[:, 0], logits[:, 1:], label), attacked)
-        full = super().terms(alignment, label, progress).logits if pairs else logits[:, 0]
-        return Terms(full, penalty)
+        penalty = self.mean(self.penalty(logits[:, 0], logits[:, 1:], label), attacked)
+        full = super().terms(step).logits if pairs else logits[:, 0]
+        return Terms(full, step.progress * penalty)
 
     def sample(self, alignment: Alignment, samples: int) -> Tensor:
         seed = tf.cast(self.state.seed.next(), tf.int32)
@@ -70,8 +70,9 @@ class Entropy(Attack):
     def choose(self, score: attacks.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
         predicted = tf.argmax(score(alignment.mask[:, None])[:, 0], -1, tf.int32)
         trail = attacks.beam_search(score, alignment.mask, self.deletions(alignment), predicted, 3)
-        depth = tf.range(tf.shape(trail.keep)[1]) + 1
-        return _best(trail.keep, tf.where(trail.same_label, depth, 0))
+        # In floats: the arg max of integers has no GPU kernel.
+        depth = tf.cast(tf.range(tf.shape(trail.keep)[1]) + 1, tf.float32)
+        return _best(trail.keep, tf.where(trail.same_label, depth, 0.0))
 
     def penalty(self, full: Tensor, reduced: Tensor, label: Tensor) -> Tensor:
         return tf.reduce_sum(tf.nn.softmax(reduced) * tf.nn.log_softmax(reduced), [1, 2])
@@ -95,11 +96,11 @@ class WorstDeletions(Attack):
         correct = tf.equal(tf.argmax(full, -1, label.dtype), label)
         return tf.where(correct, super().penalty(full, reduced, label), 0.0)
 
-    def terms(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
-        exact = super().terms(alignment, label, progress)
+    def terms(self, step: Step) -> Terms:
+        exact = super().terms(step)
         network, config = self.network, self.config
         # Looseness is a matter of the weights more than of the pair, so a few pairs show it.
-        alignment, label = _some(alignment, label, _WIDTH_PAIRS)
+        alignment, label = _some(step.alignment, step.label, _WIDTH_PAIRS)
         box = bounds.box(
             network,
             alignment,
@@ -112,7 +113,7 @@ class WorstDeletions(Attack):
         upper = bounds.upper_confidence(network, features, label)[:, 0]
         gap = upper - confidence(network.classify(features.nominal)[:, 0], label)
         looseness = self.mean(tf.math.log1p(tf.nn.relu(gap)), alignment)
-        penalty = exact.penalty + progress * config.width_weight * looseness
+        penalty = exact.penalty + step.progress * config.width_weight * looseness
         return Terms(exact.logits, penalty, tf.reduce_mean(features.upper - features.lower))
 
 

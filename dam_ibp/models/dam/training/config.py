@@ -1,6 +1,7 @@
 """The settings of a decomposable attention model's training, and the table of its methods."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import ClassVar, NamedTuple, Self
 
@@ -16,7 +17,8 @@ class Method(NamedTuple):
     """A value of `--method`.
 
     Attributes:
-        objective: its class, as MODULE:NAME in this folder, so that flags need no TensorFlow.
+        objective: its class, as MODULE:NAME, so that flags are checked without TensorFlow. A
+            leading dot stands for this folder.
         figure: the validation figure that shows whether it works.
         phase_in_share: the usual length of its phase-in.
         compiles: whether XLA can compile it.
@@ -31,15 +33,18 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "standard": Method("objectives:Objective", ACCURACY, weighted=False),
-    "augmentation": Method("adversarial:Augmentation"),
-    "adversarial_random": Method("adversarial:AdversarialRandom"),
-    "adversarial_beam": Method("adversarial:AdversarialBeam", compiles=False),
-    "entropy": Method("adversarial:Entropy", compiles=False),
-    "ibp": Method("objectives:IntervalBound", VERIFIED, phase_in_share=4 / 7),
-    "worst_deletions": Method("adversarial:WorstDeletions"),
-    "sign_consistent": Method("objectives:SignConsistent", VERIFIED, 0.4, weighted=False),
+    "standard": Method(".objectives:Objective", ACCURACY, weighted=False),
+    "augmentation": Method(".adversarial:Augmentation"),
+    "adversarial_random": Method(".adversarial:AdversarialRandom"),
+    "adversarial_beam": Method(".adversarial:AdversarialBeam", compiles=False),
+    "entropy": Method(".adversarial:Entropy", compiles=False),
+    "ibp": Method(".objectives:IntervalBound", VERIFIED, phase_in_share=4 / 7),
+    "worst_deletions": Method(".adversarial:WorstDeletions"),
+    "sign_consistent": Method(".objectives:SignConsistent", VERIFIED, 0.4, weighted=False),
 }
+
+# A user's own subclass of `Objective`.
+OWN_METHOD = re.compile(r"py:(\w+(?:\.\w+)*:\w+)")
 
 # What only the last stage reads. Trials that differ in these alone share the earlier stages.
 _OF_THE_LAST_STAGE = (
@@ -57,26 +62,28 @@ class DamConfig(TrainingConfig):
     init_from: str | None = setting(
         None, "A model directory, 'shipped' or 'shipped_ibp'. There is no warm-up."
     )
-    units: int = setting(200, "The width of F, G and H in a new model.", least=1)
+    units: int = setting(200, "The width of F, G and H in a new model.", minimum=1)
     init_scale: float = setting(1.0, "Scales the random first weights of F, G and H.")
-    dropout: float = setting(0.15, "Dropout on the projected word vectors and in F.", most=0.99)
-    late_dropout: float = setting(0.0, "Dropout inside G, and before and inside H.", most=0.99)
+    dropout: float = setting(0.15, "Dropout on the projected word vectors and in F.", maximum=0.99)
+    late_dropout: float = setting(0.0, "Dropout inside G, and before and inside H.", maximum=0.99)
 
     warmup_steps: int | None = setting(
         None, "Standard steps before --method. Else --warmup_share decides."
     )
-    warmup_share: float = setting(11 / 18, "The warm-up, as a share of --steps.", most=1)
+    warmup_share: float = setting(11 / 18, "The warm-up, as a share of --steps.", maximum=1)
     sign_share: float = setting(
-        0.0, "The sign-consistent stage, as a share of the steps after the warm-up.", most=1
+        0.0, "The sign-consistent stage, as a share of the steps after the warm-up.", maximum=1
     )
 
     first_class_weight: float = setting(
         1.0, "The weight of the first class's examples in the last stage's log-likelihood."
     )
 
-    method: str = setting("standard", "What to add to the log-likelihood loss.", choices=METHODS)
+    method: str = setting(
+        "standard", f"What to add to the log-likelihood: {', '.join(METHODS)}, or py:MODULE:CLASS."
+    )
     max_deletions: int | None = setting(
-        None, "How many words may go at once. Any number, if not set.", least=1
+        None, "How many words may go at once. Any number, if not set.", minimum=1
     )
     hinge: str = setting(
         "log_odds", "The hinge; the paper's is probability.", choices=("log_odds", "probability")
@@ -97,10 +104,10 @@ class DamConfig(TrainingConfig):
         "geometric", "How the box grows; the paper's is linear.", choices=("geometric", "linear")
     )
     phase_in_share: float | None = setting(
-        None, "Of the last stage. Else 4/7 for ibp, 0.4 for sign_consistent, or 0.", most=1
+        None, "Of the last stage. Else 4/7 for ibp, 0.4 for sign_consistent, or 0.", maximum=1
     )
     attack_pairs: int | None = setting(
-        None, "Pairs of each batch to search for reductions. All, if not set.", least=1
+        None, "Pairs of each batch to search for reductions. All, if not set.", minimum=1
     )
     width_weight: float = setting(
         0.0, "For worst_deletions: what a loose bound costs, beside the hinge."
@@ -111,9 +118,20 @@ class DamConfig(TrainingConfig):
         choices=(ACCURACY, VERIFIED, SINGLE_DELETIONS, PAPER_VERIFIED),
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.method not in METHODS and not OWN_METHOD.fullmatch(str(self.method)):
+            choices = f"{', '.join(METHODS)}, or py:MODULE:CLASS"
+            raise InputError(f"--method must be one of {choices}, not {self.method!r}.")
+
+    @property
+    def traits(self) -> Method:
+        own = OWN_METHOD.fullmatch(self.method)
+        return Method(own[1]) if own else METHODS[self.method]
+
     def check(self, inputs: tuple[str, ...]) -> None:
         super().check(inputs)
-        if self.jit_compile and not METHODS[self.method].compiles:
+        if self.jit_compile and not self.traits.compiles:
             raise InputError(f"XLA cannot compile the beam search of --method={self.method}.")
         if self.jit_compile and (self.method, self.phase_in) == ("ibp", "linear"):
             raise InputError("XLA cannot compile --phase_in=linear, whose box changes its form.")
@@ -123,7 +141,7 @@ class DamConfig(TrainingConfig):
             manifest.read(storage.locate(self.init_from))
 
     def check_sweep(self) -> None:
-        if not METHODS[self.method].weighted:
+        if not self.traits.weighted:
             raise InputError(f"--method={self.method} has no loss weight to sweep.")
 
     def stages(self, examples: int) -> Mapping[str, Self]:
@@ -160,7 +178,7 @@ class DamConfig(TrainingConfig):
     def _lasting(self, steps: int) -> Self:
         phase_in, share = self.phase_in_steps, self.phase_in_share
         if phase_in is None:
-            usual = METHODS[self.method].phase_in_share
+            usual = self.traits.phase_in_share
             phase_in = round(steps * (usual if share is None else share))
         return dataclasses.replace(self, steps=steps, warmup_steps=0, phase_in_steps=phase_in)
 
@@ -174,4 +192,4 @@ class DamConfig(TrainingConfig):
         chosen: tuple[str, ...] = () if self.select_by == VERIFIED else (self.select_by,)
         if self.select_by == PAPER_VERIFIED:
             chosen = (PAPER_VERIFIED, SATURATED, VERIFIED)
-        return tuple(dict.fromkeys((ACCURACY, METHODS[self.method].figure, *chosen)))
+        return tuple(dict.fromkeys((ACCURACY, self.traits.figure, *chosen)))

@@ -7,13 +7,27 @@ import tensorflow as tf
 
 from dam_ibp.layers.confidence import confidence
 from dam_ibp.layers.deletions import Deletions, allowed_deletions
-from dam_ibp.layers.hinge import hinge
+from dam_ibp.layers.hinge import hinge, ibp_loss
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.dam import bounds
 from dam_ibp.models.dam.network import Alignment, DecomposableAttention
 from dam_ibp.models.dam.training import constraints, phase_in
 from dam_ibp.models.dam.training.config import DamConfig
 from dam_ibp.models.trainable import StepState
+
+
+class Step(NamedTuple):
+    """What an objective is given at each step."""
+
+    batch: Mapping[str, Tensor]
+    alignment: Alignment  # all that no deletion changes; `mask` marks the words of the reduced side
+    label: Tensor  # [batch]
+    progress: Tensor  # of the phase-in, from 0 to 1
+
+    def ids(self, side: str) -> Tensor:
+        """A sentence's token ids `[batch, words]`, in line with its mask: 0 for NULL or padding."""
+        rows = tf.pad(tf.cast(self.batch[side], tf.int32), [[0, 0], [1, 0]])
+        return tf.gather(self.batch["ids"], rows)
 
 
 class Terms(NamedTuple):
@@ -23,16 +37,27 @@ class Terms(NamedTuple):
 
 
 class Objective:
-    """Standard training: nothing is added. A subclass overrides `terms`, `constrain` or both."""
+    """Standard training: nothing is added. A subclass overrides `terms`, `constrain` or both.
 
-    def __init__(self, network: DecomposableAttention, config: DamConfig, state: StepState) -> None:
+    Attributes:
+        vocabulary: the token id of each word of the training data, as `Step.ids` gives them.
+    """
+
+    def __init__(
+        self,
+        network: DecomposableAttention,
+        config: DamConfig,
+        state: StepState,
+        vocabulary: Mapping[str, int],
+    ) -> None:
         self.network, self.config, self.state = network, config, state
+        self.vocabulary = vocabulary
 
     def __call__(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """The log-likelihood loss plus `loss_weight` times the penalty, and figures to watch."""
         label = batch["label"]
         alignment = self.network.align(batch, self.config.side, training=True)
-        terms = self.terms(alignment, label, self.state.progress())
+        terms = self.terms(Step(batch, alignment, label, self.state.progress()))
         each = tf.nn.sparse_softmax_cross_entropy_with_logits(label, terms.logits)
         nll = tf.reduce_mean(
             each * tf.where(label == 0, float(self.config.first_class_weight), 1.0)
@@ -46,9 +71,9 @@ class Objective:
             "bound_width": terms.width,
         }
 
-    def terms(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
-        """`progress` goes from 0 to 1 during the phase-in."""
-        return Terms(self.score(alignment, alignment.mask[:, None])[:, 0], tf.constant(0.0))
+    def terms(self, step: Step) -> Terms:
+        logits = self.score(step.alignment, step.alignment.mask[:, None])[:, 0]
+        return Terms(logits, tf.constant(0.0))
 
     def constrain(self) -> None:
         """Puts constraints on the network's weights."""
@@ -59,6 +84,7 @@ class Objective:
             constraints.make_sign_consistent(self.network, self.config.side)
 
     def score(self, alignment: Alignment, keep: Tensor) -> Tensor:
+        """The logits `[batch, reductions, classes]` of `keep` `[batch, reductions, words]`."""
         return self.network.score(alignment, self.config.side, keep, training=True)
 
     def deletions(self, alignment: Alignment) -> Deletions:
@@ -69,24 +95,24 @@ class Objective:
 
     def mean(self, penalties: Tensor, alignment: Alignment) -> Tensor:
         """Averages `[batch]`, where a pair with no reduction adds nothing."""
-        return tf.reduce_mean(tf.where(self.deletions(alignment).most > 0, penalties, 0.0))
+        return tf.reduce_mean(tf.where(self.deletions(alignment).vacuous, 0.0, penalties))
 
 
 class IntervalBound(Objective):
     """A hinge on the upper bound of the gold label's confidence."""
 
-    def terms(self, alignment: Alignment, label: Tensor, progress: Tensor) -> Terms:
-        network, config = self.network, self.config
-        box = phase_in.BOXES[config.phase_in](network, alignment, config, progress)
+    def terms(self, step: Step) -> Terms:
+        network, config, label = self.network, self.config, step.label
+        box = phase_in.BOXES[config.phase_in](network, step.alignment, config, step.progress)
         features = network.features(box, training=True)
         logits = network.classify(features.nominal)[:, 0]
         upper = bounds.upper_confidence(network, features, label, config.fold)[:, 0]
-        costs = self.hinge(upper, confidence(logits, label))
+        vacuous = self.deletions(step.alignment).vacuous
+        costs = ibp_loss(upper, confidence(logits, label), vacuous, config.hinge, config.margin)
         if config.sign_share:
             # The other classes could lower their cost only by ignoring the reduced sentence.
             costs = tf.where(label == 0, costs, 0.0)
-        penalty = self.mean(costs, alignment)
-        return Terms(logits, penalty, tf.reduce_mean(features.upper - features.lower))
+        return Terms(logits, tf.reduce_mean(costs), tf.reduce_mean(features.upper - features.lower))
 
 
 class SignConsistent(Objective):

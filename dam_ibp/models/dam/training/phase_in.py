@@ -52,7 +52,7 @@ def linear(
         beta, v2 = (shrink(part, center_and_radius(part)[0], progress) for part in boxes)
         return network.aggregate(alignment, config.side, beta, v2, training=True)
 
-    # Once all words but one may go, the limit changes nothing, and its sorting is 40% of a step.
+    # A limit that lets all words but one go changes nothing, and sorting for it is 40% of a step.
     unlimited = deletions >= tf.maximum(tf.reduce_max(count(alignment.mask)) - 2, 2)
     return tf.cond(unlimited, lambda: box(None), lambda: box(deletions))
 

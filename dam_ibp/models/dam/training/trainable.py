@@ -1,6 +1,5 @@
 """The decomposable attention model, as the training loop sees it."""
 
-import pkgutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -15,7 +14,8 @@ from dam_ibp.models.dam.batching import EncodedPairs, training_dataset
 from dam_ibp.models.dam.classifier import DamClassifier
 from dam_ibp.models.dam.network import Architecture, DecomposableAttention
 from dam_ibp.models.dam.storage import save
-from dam_ibp.models.dam.training.config import METHODS, DamConfig
+from dam_ibp.models.dam.training import methods
+from dam_ibp.models.dam.training.config import DamConfig
 from dam_ibp.models.dam.training.objectives import Objective
 from dam_ibp.models.dam.training.validation import Validator
 from dam_ibp.models.trainable import Figures, StepState, Trainable, TrainingData, Weights
@@ -30,7 +30,7 @@ class DamTrainable(Trainable[DamConfig]):
         if not isinstance(initial, DamClassifier | None):
             raise error_at(str(config.init_from), None, "is not a decomposable attention model.")
         self._initial, self._max_tokens = initial, config.max_tokens
-        self.origin = {"init_from": initial.fingerprint() if initial else None}
+        self.origin = {"init_from": initial and initial.fingerprint(), **methods.origin(config)}
         if initial:
             self.vectors = initial.vectors
 
@@ -50,14 +50,15 @@ class DamTrainable(Trainable[DamConfig]):
         return network
 
     def batches(self, config: DamConfig, first_step: int, replicas: int) -> tf.data.Dataset:
+        size, few_shapes = config.batch_size, config.jit_compile
         return training_dataset(
-            self.train, config.batch_size, config.seed, first_step, replicas, config.jit_compile
+            self.train, size, config.seed, first_step, replicas, few_shapes, ids=True
         )
 
     def loss(
         self, network: DecomposableAttention, config: DamConfig, state: StepState
     ) -> Objective:
-        return objective(network, config, state)
+        return objective(network, config, state, self.train.vocabulary)
 
     def validator(self, config: DamConfig) -> Validator:
         return Validator(self._architecture(config), config, self.validation)
@@ -83,10 +84,14 @@ class DamTrainable(Trainable[DamConfig]):
         )
 
 
-def objective(network: DecomposableAttention, config: DamConfig, state: StepState) -> Objective:
+def objective(
+    network: DecomposableAttention,
+    config: DamConfig,
+    state: StepState,
+    vocabulary: Mapping[str, int] | None = None,
+) -> Objective:
     """The objective of `config.method`, with its constraints put on the network."""
-    kind = pkgutil.resolve_name(f"{__package__}.{METHODS[config.method].objective}")
-    made: Objective = kind(network, config, state)
+    made = methods.objective_class(config)(network, config, state, vocabulary or {})
     made.constrain()
     return made
 

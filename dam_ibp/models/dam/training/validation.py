@@ -23,7 +23,7 @@ from dam_ibp.models.dam.training.config import (
     VERIFIED,
     DamConfig,
 )
-from dam_ibp.models.trainable import Figures, Weights
+from dam_ibp.models.trainable import Figures, Weights, variety
 from dam_ibp.verify.rule import proof_threshold, verified
 
 
@@ -50,7 +50,10 @@ class Validator:
     def __call__(self, weights: Weights) -> Figures:
         self._network.set_weights(weights)
         parts = [self._measure(self._pairs.batch(group)) for group in self._pairs.groups()]
-        return {name: float(np.concatenate([p[name] for p in parts]).mean()) for name in parts[0]}
+        each = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        predictions = each.pop("prediction").astype(int)
+        figures = {name: float(values.mean()) for name, values in each.items()}
+        return {**figures, "variety": variety(predictions, self._pairs.labels)}
 
 
 @functools.lru_cache(maxsize=16)
@@ -70,7 +73,7 @@ def _traced(
 def _figures(network: DecomposableAttention, asked: _Question, batch: Batch) -> dict[str, Tensor]:
     label, alignment = batch["label"], network.align(batch, asked.side)
     deletions = allowed_deletions(alignment.mask, max_deletions=asked.max_deletions)
-    vacuous = deletions.most < 1
+    vacuous = deletions.vacuous
 
     def bounded(tight: bool) -> Interval:
         limit = asked.max_deletions
@@ -80,13 +83,15 @@ def _figures(network: DecomposableAttention, asked: _Question, batch: Batch) -> 
 
     features = bounded(asked.tight)
     logits = network.classify(features.nominal)[:, 0]
-    correct = tf.equal(tf.argmax(logits, -1, label.dtype), label)
+    prediction = tf.argmax(logits, -1, label.dtype)
+    correct = tf.equal(prediction, label)
     threshold = proof_threshold(confidence(logits, label))
     upper = bounds.upper_confidence(network, features, label, asked.fold)[:, 0]
     paper = paper_metrics.judge(
         network, bounded(False) if asked.tight else features, label, vacuous
     )
     figures = {
+        "prediction": prediction,
         ACCURACY: correct,
         VERIFIED: correct & verified(upper, threshold, vacuous),
         PAPER_VERIFIED: paper.verified,
