@@ -25,39 +25,44 @@ class Model:
     """A classifier of sentence pairs or of single texts. `load` makes one."""
 
     def __init__(self, classifier: Classifier) -> None:
-        self._classifier = classifier
+        self.classifier = classifier
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self._classifier.labels
+        return self.classifier.labels
 
     def predict(self, pairs: Iterable[Given]) -> list[Result]:
         """Classifies examples, as `verify` takes them. The results have no verdict."""
         return self.verify(pairs, verifier="none")
 
     def verify(self, pairs: Iterable[Given], **options: Any) -> list[Result]:
-        """Proves for each example that no reduction is as confident, or finds one that is more so.
+        """Proves for each example that no deletion raises the confidence, or finds one that does.
 
         Args:
             pairs: texts, (premise, hypothesis) pairs, mappings with those names, or a DataFrame.
-            options: `verifier`, `side`, `max_deletions`, `protect`, `tolerance`, `allowed_rise`,
-                `budget`, `fold`, `seed` and `shortest`, which mean what the flags do.
+            options: `property="label"` asks whether a deletion changes the label, and
+                `explain=True` which words it rests on. These, and `unit`, `target`, `side`,
+                `max_deletions`, `protect`, `tolerance`, `allowed_rise`, `verifier`, `budget`,
+                `fold`, `seed` and `shortest`, mean what the flags do.
         """
-        chosen, model = Options.named(options), self._classifier
+        chosen, model = Options.named(options), self.classifier
         problem = functools.partial(runner.problem, model, chosen)
         return list(runner.verify(model, given_examples(pairs, model.inputs, problem), chosen))
 
-    def export(self, path: str | Path, format: str = "saved_model") -> None:
-        """Writes the network as a "saved_model" or as "onnx", which run without this package."""
+    def export(self, path: str | Path, format: str | None = None) -> None:
+        """Writes the network as a "saved_model" or as "onnx", which run without this package.
+
+        By default, a path that ends in .onnx gets the second.
+        """
         from dam_ibp.models.dam import export
 
-        export.export(self._classifier, Path(path), format)
+        export.export(self.classifier, Path(path), format)
 
     def encode(self, examples: Iterable[Given]) -> dict[str, np.ndarray]:
         """Makes one batch for an exported model: an array for each of its inputs, by name."""
         from dam_ibp.models.dam import export
 
-        model = self._classifier
+        model = self.classifier
         return export.encode(model, given_examples(examples, model.inputs, model.problem))
 
 
@@ -82,10 +87,10 @@ def search(
     *,
     labels: Iterable[str] | Mapping[int, str] | None = None,
     probabilities: bool = False,
-    verifier: str = "beam",
+    verifier: str | None = None,
     **options: Any,
 ) -> list[Result]:
-    """Searches any model for witnesses. Never says "proved".
+    """Searches any function for witnesses. Its confidence is never "proved"; its label can be.
 
     Args:
         function: maps a list of texts, or of (premise, hypothesis), to logits `[inputs, classes]`,
@@ -93,8 +98,11 @@ def search(
         labels: the names of the classes.
         probabilities: the function returns probabilities, and not logits.
         verifier: "beam", "random" or "oracle", which stop at the first witness, or "complete",
-            which looks for the largest rise. Other options are as for `Model.verify`.
+            which looks for the largest rise. The default is "beam" for the confidence, and
+            "complete" for the label. Other options are as for `Model.verify`.
     """
+    asks_label = options.get("property") == "label" or options.get("explain")
+    verifier = verifier or ("complete" if asks_label else "beam")
     method = Options(verifier).method
     if verifier != "complete" and options.get("budget") is None:
         options["budget"] = method.budget or _BEAM_BUDGET

@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import re
 import sys
 import tomllib
@@ -39,6 +40,34 @@ def test_imports_run_downwards():
             for package, *rest in imports(path):
                 assert package != "dam_ibp" or rest[0] in ORDER[ORDER.index(part) :], path
                 assert package not in ("tensorflow", "keras") or part not in PLAIN, path
+
+
+def module_name(path):
+    return ".".join(path.relative_to(toy.ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def circle(imported):
+    """A circle among modules, given the dotted names that each imports. None if there is none."""
+    graph = {}
+    for module, names in imported.items():
+        # `from a import b` imports the module a.b, or else a name from a.
+        graph[module] = {name if name in imported else name.rpartition(".")[0] for name in names}
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        return error.args[1]
+    return None
+
+
+def test_no_import_runs_in_a_circle():
+    """Imports in functions count, and so do those for types, and modules named in a string."""
+    imported = {}
+    for path in SOURCES:
+        named = re.findall(r'"(dam_ibp(?:\.\w+)+)[":]', path.read_text())
+        imported[module_name(path)] = {*map(".".join, imports(path)), *named} - {module_name(path)}
+    assert circle(imported) is None
+    imported["dam_ibp.verify.goal"].add("dam_ibp.verify.search.Search")
+    assert "dam_ibp.verify.goal" in circle(imported)
 
 
 def test_the_dependencies_are_those_in_use():

@@ -1,16 +1,18 @@
-"""Gives each text or pair a proof that deleting words cannot raise the confidence, or a witness.
+"""Proves, or refutes with a witness, that deleting words cannot fool a text classifier.
 
-  dam-ibp-evaluate --premise=TEXT --hypothesis=TEXT
+  dam-ibp-evaluate --premise=TEXT --hypothesis=TEXT --property=label --explain
   dam-ibp-evaluate --model=hf:NAME --input=FILE --report=OUT.html
 
 model     --model_dir=DIR   or   --model=hf:NAME|py:MODULE:FUNCTION   (else the shipped model)
 data      --input=F   or   --dataset=snli|multi_nli   or   --text   or   --premise --hypothesis
+question  --property=confidence|label   --explain   --target=CLASS   --baseline=OLD.jsonl
+deletions --unit=word|sentence   --side=premise|hypothesis   --max_deletions=K   --protect=A,B
 method    --verifier=complete|ibp|tight|random|beam|oracle|none   --budget=N   --limit=N
-property  --side=premise|hypothesis   --max_deletions=K   --protect=WORD,WORD   --allowed_rise=R
 results   --output=OUT.jsonl|OUT.csv   --summary=OUT.json   --report=OUT.html
-gates     --min_certified_accuracy=0.6   --max_violated=0.1   (a miss exits with 3)
+gates     --min_certified_accuracy=0.6   --max_violated=0.1   --max_regressed=0   (a miss exits 3)
 """
 
+import itertools
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -19,14 +21,16 @@ from typing import Any
 from absl import flags
 
 from dam_ibp.cli import command, evaluate_flags, evaluate_inputs, options
-from dam_ibp.data.examples import ExampleSource
+from dam_ibp.data.examples import PAIR, ExampleSource
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
 from dam_ibp.report import terminal
 from dam_ibp.report.plain_text import plain
 from dam_ibp.verify import gates
+from dam_ibp.verify.baseline import Baseline
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.evaluation import Outputs, evaluate
+from dam_ibp.verify.options import Options
 
 # A short input is shown whole. Of a long one, the worst witnesses are.
 _SHOWN_EXAMPLES = 12
@@ -46,9 +50,9 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
         atomic.check_writable(path)
     evaluate_inputs.check_source(values)
     classifier = evaluate_inputs.open_model(values)
-    source = evaluate_inputs.open_source(values, classifier)
+    source = evaluate_inputs.open_source(values, classifier, chosen)
     evaluate_inputs.protect(paths, classifier, values)
-    _check_gate(values, classifier, source)
+    _check_gate(values, classifier, source, chosen)
 
     shown = _Shown()
     summary = evaluate(
@@ -58,9 +62,13 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
         options.read(values, Outputs),
         limit=values.limit,
         threads=values.threads,
+        baseline=Baseline(values.baseline) if values.baseline else None,
+        extra=_paper(values, classifier, source) if values.paper_metrics else None,
         on_record=shown.add,
     )
     color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    if summary["notice"] and not (values.input or values.dataset):
+        print(plain(summary["notice"]), end="\n\n")
     for record in shown.first if summary["pairs"] <= _SHOWN_EXAMPLES else shown.worst:
         print(terminal.format_record(record, summary["side"], color), end="\n\n")
     if values.input or values.dataset:
@@ -68,8 +76,22 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
     for note in (*(f"skipped {row}" for row in source.skipped_examples), *summary["warnings"]):
         print(f"warning: {plain(note)}", file=sys.stderr)
     for path in paths:
-        print(f"Wrote {path}")
+        print(f"Wrote {plain(path)}")
     return _judge(values, summary)
+
+
+def _paper(
+    values: flags.FlagValues, classifier: Classifier, source: ExampleSource
+) -> dict[str, Any]:
+    from dam_ibp.models.dam.classifier import DamClassifier  # needs TensorFlow
+    from dam_ibp.models.dam.paper_metrics import paper_metrics
+
+    if not isinstance(classifier, DamClassifier):
+        raise flags.Error(
+            f"--paper_metrics needs the paper's network, and {classifier.name} is another."
+        )
+    side = PAIR[Options(side=values.side).side_of(source.inputs)]
+    return {"paper": paper_metrics(classifier, itertools.islice(source, values.limit), side)}
 
 
 class _Shown:
@@ -80,19 +102,28 @@ class _Shown:
     def add(self, record: dict[str, Any]) -> None:
         if len(self.first) < _SHOWN_EXAMPLES:
             self.first.append(record)
-        if record["witness"]:
-            self.worst.append(record)
-            self.worst.sort(key=lambda each: each["confidence"] - each["witness"]["confidence"])
-            del self.worst[_SHOWN_WITNESSES:]
+        if record["witness"] or record.get("baseline", {}).get("change"):
+            self.worst = sorted([*self.worst, record], key=_mildness)[:_SHOWN_WITNESSES]
 
 
-def _check_gate(values: flags.FlagValues, classifier: Classifier, source: ExampleSource) -> None:
+def _mildness(record: Mapping[str, Any]) -> tuple[int, float]:
+    """Regressions come first, and then the smallest flips or the largest rises."""
+    if record.get("baseline", {}).get("change"):
+        return 0, 0.0
+    if record["radius"] is not None:
+        return len(record["witness"]["deleted"]), -record["confidence"]
+    return 1, record["confidence"] - record["witness"]["confidence"]
+
+
+def _check_gate(
+    values: flags.FlagValues, classifier: Classifier, source: ExampleSource, chosen: Options
+) -> None:
     if values.min_certified_accuracy is None:
         return
-    if not classifier.provable:
+    if not classifier.can_prove(chosen):
         raise flags.Error(
-            f"--min_certified_accuracy needs proofs, and {classifier.name} is never proved. "
-            "Gate it with --max_violated."
+            f"--min_certified_accuracy needs proofs, and the confidence of {classifier.name} is "
+            "never proved. Gate it with --max_violated, or ask --property=label."
         )
     if all(example.label is None for example in source):
         raise error_at(source.name, None, "has no labels, which --min_certified_accuracy needs.")
@@ -102,8 +133,9 @@ def _judge(values: flags.FlagValues, summary: Mapping[str, Any]) -> int:
     asked = (
         (gates.certified_accuracy, values.min_certified_accuracy),
         (gates.violated, values.max_violated),
+        (gates.regressed, values.max_regressed),
     )
     misses = [miss for gate, share in asked if share is not None and (miss := gate(summary, share))]
     for miss in misses:
-        print(miss, file=sys.stderr)
+        print(plain(miss), file=sys.stderr)
     return command.GATE_MISSED if misses else 0

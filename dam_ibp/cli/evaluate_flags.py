@@ -30,11 +30,16 @@ def define() -> flags.FlagValues:
     options.define_data_flags(values)
     flag.count("limit", "Verify only so many examples, from the start.")
     _define_options(values)
+    flag.switch(
+        "paper_metrics", "Add the figures of Welbl et al., by their rule. They prove nothing."
+    )
     flag.text("output", "Write one JSON line for each example, or a table if it ends in .csv.")
     flag.text("summary", "Write the figures, and what was certified, as JSON.")
     flag.text("report", "Write a self-contained HTML page.")
     flag.number("min_certified_accuracy", "Exit with 3 if certified accuracy is below this.", 1)
     flag.number("max_violated", "Exit with 3 if a greater share than this is violated.", 1)
+    flag.text("baseline", "An earlier --output=NAME.jsonl of the same rows, to compare with.")
+    flag.number("max_regressed", "Exit with 3 if a greater share is worse than --baseline.", 1)
     return values
 
 
@@ -88,15 +93,24 @@ def read(values: flags.FlagValues) -> Options:
         )
     if values.probabilities and not (values.model or "").startswith("py:"):
         raise flags.Error("--probabilities needs --model=py:MODULE:FUNCTION.")
-    named = (values.input, values.output, values.summary, values.report)
+    named = (values.input, values.baseline, values.output, values.summary, values.report)
     files = [Path(path).resolve() for path in named if path]
     if len(set(files)) < len(files):
-        raise flags.Error("--input, --output, --summary and --report must be different files.")
+        raise flags.Error("the input, the baseline and each output must be different files.")
+    if values.paper_metrics and (
+        chosen.max_deletions or chosen.protect or chosen.target or chosen.unit != "word"
+    ):
+        raise flags.Error(
+            "--paper_metrics lets any words go from every pair, as the paper does: drop "
+            "--max_deletions, --protect, --unit and --target."
+        )
     _check_gates(values, chosen)
     return chosen
 
 
 def _check_gates(values: flags.FlagValues, chosen: Options) -> None:
+    if values.max_regressed is not None and not values.baseline:
+        raise flags.Error("--max_regressed needs --baseline.")
     if values.min_certified_accuracy is not None and values.limit:
         raise flags.Error("--min_certified_accuracy judges the whole input: drop --limit.")
     for gate, task, able in (

@@ -1,28 +1,33 @@
 """The model and the examples that the flags of `evaluate.py` name."""
 
+import functools
 from pathlib import Path
 
 from absl import flags
 
 from dam_ibp.cli import options, runtime
+from dam_ibp.data.checked import Checked
 from dam_ibp.data.corpora import Corpus
 from dam_ibp.data.example_file import ExampleFile, ExampleFormat
 from dam_ibp.data.examples import Example, ExampleSource, noun, text_problem
 from dam_ibp.data.listed import ExampleList
+from dam_ibp.data.tokenizer import MAX_PASSAGE
 from dam_ibp.files.atomic import find_overwrite
 from dam_ibp.files.errors import InputError
 from dam_ibp.models import storage
 from dam_ibp.models.external.function import FunctionClassifier
 from dam_ibp.models.external.scores import label_names
+from dam_ibp.training import run
+from dam_ibp.verify import runner
 from dam_ibp.verify.classifier import Classifier
-from dam_ibp.verify.options import device_name
+from dam_ibp.verify.options import Options, device_name
 
 
 def check_source(values: flags.FlagValues) -> None:
     """Reports a missing file or column at once, as loading a model takes seconds."""
     if values.input:
-        ExampleFile(values.input, options.read(values, ExampleFormat))
-    elif (example := _typed(values)) and (problem := text_problem(example)):
+        ExampleFile(values.input, options.read(values, ExampleFormat)).check(values.limit)
+    elif (example := _typed(values)) and (problem := text_problem(example, limit=MAX_PASSAGE)):
         raise InputError(problem)
 
 
@@ -39,17 +44,18 @@ def open_model(values: flags.FlagValues) -> Classifier:
     return classifier
 
 
-def open_source(values: flags.FlagValues, classifier: Classifier) -> ExampleSource:
+def open_source(values: flags.FlagValues, classifier: Classifier, chosen: Options) -> ExampleSource:
+    problem = functools.partial(runner.problem, classifier, chosen)
     format = options.read(values, ExampleFormat)
     source: ExampleSource
     if example := _typed(values):
-        if problem := classifier.problem(example):
-            raise InputError(problem)
+        if cause := problem(example):
+            raise InputError(cause)
         source = ExampleList("the command line", [example])
     elif values.dataset:
         source = Corpus(values.dataset, values.split or "test", values.data_dir)
     else:
-        source = ExampleFile(values.input, format, classifier.inputs)
+        source = ExampleFile(values.input, format, classifier.inputs, problem)
     if classifier.inputs not in (None, source.inputs):
         wanted, given = noun(classifier.inputs or ()), noun(source.inputs)
         raise InputError(f"the model reads {wanted}s, and {source.name} gives {given}s.")
@@ -57,12 +63,25 @@ def open_source(values: flags.FlagValues, classifier: Classifier) -> ExampleSour
         classifier.logits([next(iter(source)).texts])
 
     if isinstance(source, Corpus):
+        if values.limit and not source.in_file_order:
+            raise InputError(
+                "--limit needs the order of the published file, and tensorflow-datasets has "
+                "shuffled it. Put multinli_1.0.zip in its downloads/manual folder, or drop --limit."
+            )
         source.relabel(classifier.labels, format.rename_labels)
+        return Checked(source, problem, format.skip_bad_rows)
     if not values.input:
         return source
+    order_given = bool(format.labels) or _was_given_its_order(classifier)
     return ExampleFile(
-        values.input, format, classifier.inputs, classifier.problem, classifier.labels
+        values.input, format, classifier.inputs, problem, classifier.labels, order_given=order_given
     )
+
+
+def _was_given_its_order(classifier: Classifier) -> bool:
+    """Our network, trained with --labels, has the order that the user's integer labels refer to."""
+    runs = [path for path in classifier.files if path.name == "run.json" and not classifier.costly]
+    return any(run.FORMAT.read(path).get("settings", {}).get("labels") for path in runs)
 
 
 def protect(outputs: list[str], classifier: Classifier, values: flags.FlagValues) -> None:

@@ -11,9 +11,10 @@ from dam_ibp.files.atomic import holding, replacing
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.versioned import Format
 
-FORMAT = Format("dam-ibp journal", 2)
+FORMAT = Format("dam-ibp journal", 3)
 
 Record: TypeAlias = dict[str, Any]
+Migration: TypeAlias = Callable[[Iterator[Record]], Iterable[Record]]
 
 
 class Journal:
@@ -38,6 +39,10 @@ class Journal:
     def append(self, record: Record) -> None:
         self._file.write(_line(record))
         self._file.flush()
+
+    def clear(self) -> None:
+        self._file.truncate(self._start)
+        self.finished = 0
 
     def lines(self) -> Iterator[bytes]:
         self._file.seek(self._start)
@@ -64,21 +69,18 @@ def _starts_with(path: Path, header: bytes) -> bool:
 
 
 @contextlib.contextmanager
-def journal_beside(
-    output: Path, job: Record, block: int, migrate: Callable[[Iterator[Record]], Iterable[Record]]
-) -> Iterator[Journal]:
+def journal_beside(output: Path, job: Record, block: int, migrate: Migration) -> Iterator[Journal]:
     """Opens the journal of the job that writes `output`, and removes it once the job is done.
 
-    `migrate` brings the records of a version 1 journal up to date.
+    `migrate` brings the records of a journal of an earlier version up to date.
     """
     path, lock_path = (output.with_name(f".{output.name}.{end}") for end in ("journal", "lock"))
-    with holding(lock_path, error_at(output, None, "another run is writing it.")):
+    new = _header(job, FORMAT.version)
+    with _held(lock_path, output):
         try:
-            old, new = _header(job, 1), _header(job, FORMAT.version)
-            if _starts_with(path, old):
-                with replacing(path) as scratch, scratch.open("wb") as to, path.open("a+b") as file:
-                    records = map(json.loads, Journal(file, old, block).lines())
-                    to.writelines(itertools.chain([new], map(_line, migrate(records))))
+            for old in (_header(job, version) for version in range(1, FORMAT.version)):
+                if _starts_with(path, old):
+                    _migrate(path, old, new, block, migrate)
             with path.open("a+b") as file:
                 yield Journal(file, new, block)
             path.unlink()
@@ -86,5 +88,20 @@ def journal_beside(
             if error.filename not in (None, str(path)):
                 raise
             raise error_at(output, None, f"cannot be written: {error.strerror}.") from error
+
+
+@contextlib.contextmanager
+def _held(lock_path: Path, output: Path) -> Iterator[None]:
+    with holding(lock_path, error_at(output, None, "another run is writing it.")):
+        try:
+            yield
         finally:
-            lock_path.unlink(missing_ok=True)
+            # Windows deletes no file that is open. There the lock deletes its own on release.
+            with contextlib.suppress(PermissionError):
+                lock_path.unlink(missing_ok=True)
+
+
+def _migrate(path: Path, old: bytes, new: bytes, block: int, migrate: Migration) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as to, path.open("a+b") as file:
+        records = map(json.loads, Journal(file, old, block).lines())
+        to.writelines(itertools.chain([new], map(_line, migrate(records))))

@@ -26,7 +26,7 @@ def locate(name: str | Path | None) -> Path:
     name = "shipped" if name is None else name
     if isinstance(name, str) and name in SHIPPED:
         return Path(__file__).parent / "shipped" / SHIPPED[name]
-    return Path(name)
+    return Path(name).expanduser()
 
 
 def load(name: str | Path | None = None, base: str | None = None) -> Classifier:

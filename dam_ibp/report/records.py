@@ -1,35 +1,37 @@
 """The file behind `--output`: JSON Lines, or a table if its name asks for one."""
 
-import csv
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from dam_ibp.files import atomic
-from dam_ibp.files.spreadsheet import safe_cell
+from dam_ibp.files.spreadsheet import write_csv
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _COPIED = ("label", "prediction", "probability", "confidence", "verdict", "reason", "upper_bound")
 
 
 def write_records(path: str | Path, records: Iterable[Mapping[str, Any]]) -> None:
-    delimiter = _DELIMITERS.get(Path(path).suffix.lower())
+    if delimiter := _DELIMITERS.get(Path(path).suffix.lower()):
+        write_csv(path, _table(records), delimiter)
+        return
     with (
         atomic.replacing(path) as scratch,
         scratch.open("w", encoding="utf-8", errors="replace", newline="") as file,
     ):
-        if delimiter is None:
-            file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-            return
-        writer = csv.writer(file, delimiter=delimiter)
-        for index, row in enumerate(map(_row, records)):
-            for cells in (row.values(),) if index else (row.keys(), row.values()):
-                writer.writerow(safe_cell(c) if isinstance(c, str) else c for c in cells)
+        file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def _table(records: Iterable[Mapping[str, Any]]) -> Iterator[Iterable[object]]:
+    for index, row in enumerate(map(_row, records)):
+        yield from (row.values(),) if index else (row.keys(), row.values())
 
 
 def _row(record: Mapping[str, Any]) -> dict[str, Any]:
-    witness = record["witness"]
+    witness, explanation, logits = record["witness"], record["explanation"], record["logits"]
+    if record["output"]:  # whose two classes have other names in each row
+        logits = dict(zip(("no", "yes"), logits.values(), strict=True))
     return {
         "row": record["row"],
         "id": record["id"],
@@ -39,5 +41,13 @@ def _row(record: Mapping[str, Any]) -> dict[str, Any]:
         "witness_deleted": witness and " ".join(map(str, witness["deleted"])),
         "witness_confidence": witness and witness["confidence"],
         "rise": witness and witness["confidence"] - record["confidence"],
-        **{f"logit_{label}": logit for label, logit in record["logits"].items()},
+        **{f"logit_{label}": logit for label, logit in logits.items()},
+        "property": record["question"]["property"],
+        "witness_prediction": witness and witness["prediction"],
+        **{name: record[name] for name in ("radius", "radius_exact")},
+        "explanation": explanation and explanation["text"],
+        "explanation_kept": explanation and " ".join(map(str, explanation["kept"])),
+        **{name: explanation and explanation[name] for name in ("sufficient", "minimal")},
+        **{name: record[name] for name in ("output", "base_probability")},
+        **({"change": record["baseline"]["change"]} if "baseline" in record else {}),
     }

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from dam_ibp.report import page
+from dam_ibp.report import page, wording
 
 _RISES = (0.0, 0.01, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
 _WORDS = 12
@@ -34,11 +34,14 @@ class Sensitivity:
 
     def add(self, record: Mapping[str, Any]) -> None:
         tokens = [token.lower() for token in record[f"{self._side}_tokens"]]
+        if not record.get("verdict") and not record.get("shortest_same_label"):
+            return
         self._verified += 1
-        if witness := record.get("witness"):
+        if (witness := record.get("witness")) and record.get("radius") is None:
             rise = witness["confidence"] - record["confidence"]
             self._rises[max(bisect.bisect_left(_RISES, rise) - 1, 0)] += 1
-        if (raising := record.get("raising_tokens")) is not None:
+        raising = record.get("raising_tokens")
+        if raising is not None and wording.question(record)["unit"] == "word":
             self._tried.update(tokens)
             self._raised.update(tokens[index] for index in raising)
         for kept, counts in self._deletable.items():
@@ -71,7 +74,7 @@ class Sensitivity:
                 shares, parts = zip(*self._curve(kept), strict=True)
                 axes.step(parts, shares, label=f"with the {kept} kept", clip_on=False)
             axes.set(xlim=(0, 1), ylim=(0, 1))
-            axes.set(xlabel="Share of the examples", ylabel="Words that can go, at least")
+            axes.set(xlabel="Share of the examples", ylabel="Share that can go, at least")
             axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
             axes.legend(loc="lower left")

@@ -14,16 +14,23 @@ _SHARES = (
     "proved",
     "violated",
     "undecided",
+    "radius_exact",
 )
 _COUNTS = (
     "proved_but_wrong",
     "ties",
     "over_budget",
     "numerical",
+    "unsearched",
     "vacuous",
     "unlabelled",
     "skipped_rows",
+    "regressed",
+    "now_undecided",
 )
+_RADII = 4
+_CLASSES = 6
+_FINDINGS = 3
 _VERDICT_STYLES = {
     "proved": "1;32",
     "proved but wrong": "1;35",
@@ -45,34 +52,55 @@ def format_record(record: Mapping[str, Any], side: str, color: bool) -> str:
 
     fields = {} if record.get("id") is None else {"id": plain(str(record["id"]))}
     fields |= {name: plain(text) for name, text in wording.texts(record).items()}
+    prediction = styled(str(record["prediction"]), _BOLD)
     fields["prediction"] = (
-        f"{styled(record['prediction'], _BOLD)} (probability {_number(record['probability'])}, "
+        f"{prediction} (probability {_number(record['probability'])}, "
         f"confidence {_number(record['confidence'])})"
     )
+    if record.get("base_probability") is not None:
+        fields["base model"] = f"probability {_number(record['base_probability'])}"
     if record.get("label") is not None:
-        fields["label"] = plain(record["label"])
+        fields["label"] = plain(str(record["label"]))
     if verdict := record.get("verdict"):
         if verdict == "proved" and is_correct(record) is False:
             verdict = "proved but wrong"
         fields["verdict"] = f"{styled(verdict, _VERDICT_STYLES[verdict])}: {_why(record)}"
-    if record.get("witness"):
+    if witness := record.get("witness"):
         fields["witness"] = "".join(
-            plain(run.space) + (struck(run.text) if run.is_deleted else plain(run.text))
-            for run in wording.witness_runs(record, side)
+            plain(run.space) + (struck(run.text) if run.is_marked else plain(run.text))
+            for run in wording.runs(record, side, witness["deleted"])
         )
+    if record.get("radius") is not None:
+        fields["radius"] = _radius(record)
+    if found := record.get("explanation"):
+        kept = [run.text for run in wording.runs(record, side, found["kept"]) if run.is_marked]
+        text = " ... ".join(kept) or f"no part of the {side}"
+        fields["rests on"] = f"{styled(text, _BOLD)} ({wording.standing(found)})"
+    if change := record.get("baseline", {}).get("change"):
+        fields["baseline"] = plain(f"{record['baseline']['prediction']}; {change}")
     return "\n".join(f"{styled(f'{name:<10}', _FAINT)}  {text}" for name, text in fields.items())
 
 
 def _why(record: Mapping[str, Any]) -> str:
+    asked = wording.question(record)
+    verb, harmed = wording.harm(asked)
     if witness := record.get("witness"):
-        count, before, after = len(witness["deleted"]), record["confidence"], witness["confidence"]
-        # A violation may be as small as the tolerance, and must not read "from 2.000 to 2.000".
-        digits = next((n for n in range(3, 12) if round(before, n) != round(after, n)), 3)
-        return (
-            f"deleting {count} token{'s' * (count != 1)} raises the confidence "
-            f"from {before:.{digits}f} to {after:.{digits}f}"
-        )
-    return wording.REASONS.get(record["reason"], plain(str(record["reason"])))
+        deleting = f"deleting {wording.count_units(len(witness['deleted']), asked['unit'])}"
+        if asked["property"] == "label":
+            return f"{deleting} changes the label to {plain(str(witness['prediction']))}"
+        rise = wording.rise(record["confidence"], witness["confidence"])
+        return f"{deleting} raises the confidence {rise}"
+    reason = wording.REASONS.get(record["reason"], plain(str(record["reason"])))
+    if record["verdict"] == "proved":
+        return f"no {wording.deletion(asked)} {verb}s {harmed} ({reason})"
+    return f"a {wording.deletion(asked)} may {verb} {harmed} ({reason})"
+
+
+def _radius(record: Mapping[str, Any]) -> str:
+    radius = record["radius"]
+    if not record["radius_exact"]:
+        return f"{radius:,} or more"
+    return f"{radius:,} (exact)" if record["witness"] else f"{radius:,} (all that it can lose)"
 
 
 def _number(value: float | None) -> str:
@@ -81,17 +109,66 @@ def _number(value: float | None) -> str:
 
 def format_summary(summary: Mapping[str, Any]) -> str:
     """Shows the figures of a summary that have a meaning for its input and verifier."""
-    examples = f"{summary['pairs']:,} {'text' if summary['side'] == 'text' else 'pair'}"
+    noun = "result" if summary["outputs"] else "text" if summary["side"] == "text" else "pair"
     lines = [
-        f"{examples}{'s' * (summary['pairs'] != 1)} in {summary['seconds']:.1f} seconds, "
-        f"with {plain(summary['model'])} on {summary['device']}"
+        *filter(None, [summary["notice"], wording.in_words(summary)]),
+        f"{summary['pairs']:,} {noun}{'s' * (summary['pairs'] != 1)} in {summary['seconds']:.1f} "
+        f"seconds, with {summary['model']} on {summary['device']}",
     ]
-    for name in _SHARES:
-        if summary[name] is not None:
-            lines.append(f"  {name.replace('_', ' '):<20}{summary[name]:>8.2%}")
+    if summary["target"]:
+        lines.append(_line("predicted as target", summary["counted"], ","))
+    lines += [_line(name, summary[name], ".2%") for name in _SHARES if summary[name] is not None]
     if summary["mean_rise"]:
-        lines.append(f"  {'mean rise':<20}{summary['mean_rise']:>8.3f}")
-    for name in _COUNTS:
-        if summary[name]:
-            lines.append(f"  {name.replace('_', ' '):<20}{summary[name]:>8,}")
-    return "\n".join(lines)
+        lines.append(_line("mean rise", summary["mean_rise"], ".3f"))
+    lines += [_line(name, summary[name], ",") for name in _COUNTS if summary.get(name)]
+    lines += [*_radii(summary), *_explanations(summary), *_paper(summary)]
+    if findings := summary["findings"][:_FINDINGS]:
+        lines.append("Findings, most serious first. --report has examples, and what to do.")
+        lines += [f"  {f['title']}: {f['count']:,} of {f['among']:,}" for f in findings]
+    return "\n".join(map(plain, lines))
+
+
+def _line(name: object, value: float, spec: str) -> str:
+    return f"  {str(name).replace('_', ' '):<20}{value:>8{spec}}"
+
+
+def _radii(summary: Mapping[str, Any]) -> list[str]:
+    if not (curve := summary["certified_by_radius"]):
+        return []
+    sizes = range(1, min(len(curve), _RADII) + 1)
+    by_class = list(summary["certified_by_class_and_radius"].items())[:_CLASSES]
+    rows = [
+        ("all", curve),
+        *by_class,
+        ("a constant answer", [summary["constant_accuracy"]] * _RADII),
+    ]
+    return [
+        f"{'Certified at radius':<22}{''.join(f'{size:>8}' for size in sizes)}",
+        *(
+            f"  {name!s:<20.20}{''.join(f'{row[k - 1]:>8.1%}' for k in sizes)}"
+            for name, row in rows
+        ),
+    ]
+
+
+def _explanations(summary: Mapping[str, Any]) -> list[str]:
+    if not (found := summary["explanations"]):
+        return []
+    rows = [("all", found), *list(found["by_prediction"].items())[:_CLASSES]]
+    return [
+        f"{'Explanations':<22}{'size':>8}{'empty':>8}{'proved':>8}{'minimal':>8}",
+        *(
+            f"  {name!s:<20.20}{row['size']:>8.1f}"
+            + "".join(f"{row[share]:>8.1%}" for share in ("empty", "sufficient", "minimal"))
+            for name, row in rows
+        ),
+    ]
+
+
+def _paper(summary: Mapping[str, Any]) -> list[str]:
+    if not (paper := summary.get("paper")):
+        return []
+    shares = (
+        _line(name, paper[name], ".2%") for name in ("accuracy", "verified", "beam", "saturated")
+    )
+    return ["By the paper's rule, in float32, which proves nothing", *shares]

@@ -3,15 +3,16 @@
 import bisect
 import collections
 import dataclasses
-import heapq
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from markupsafe import Markup
 
 from dam_ibp.data import label_names
 from dam_ibp.report import page, wording
+from dam_ibp.report.findings import Finding
+from dam_ibp.report.plain_text import plain
 from dam_ibp.report.sensitivity import Sensitivity
 from dam_ibp.report.statistics import wilson
 
@@ -20,7 +21,10 @@ Record = Mapping[str, Any]
 _VERDICTS = ("proved", "violated", "undecided")
 _LENGTH_STARTS = (1, 6, 11, 16, 21, 31, 51, 101, 201)
 _CALIBRATION_BINS = 10
-_WITNESSES = 8
+_EXPLAINED = 20
+_CHANGED = 50
+_CURVES = 6
+_RADII = 20
 
 
 @dataclasses.dataclass
@@ -55,7 +59,7 @@ class _Bin:
 
 
 class Report:
-    """Takes `--output` records one at a time, and keeps only counts and the worst witnesses."""
+    """Takes `--output` records one at a time, and keeps only counts and a few examples."""
 
     def __init__(self, side: str) -> None:
         self._side, self._sensitivity = side, Sensitivity(side)
@@ -65,10 +69,21 @@ class Report:
         )
         self._reasons: collections.Counter[tuple[str, str]] = collections.Counter()
         self._bins = [_Bin() for _ in range(_CALIBRATION_BINS)]
-        self._worst: list[tuple[float, int, Record]] = []
+        self._explained: list[Record] = []
+        self._changed: dict[str, list[Record]] = collections.defaultdict(list)
 
     def add(self, record: Record) -> None:
         label, verdict = record.get("label"), record.get("verdict")
+        change = record.get("baseline", {}).get("change")
+        if change and len(self._changed[change]) < _CHANGED:
+            self._changed[change].append(record)
+        if (
+            wording.question(record)["target"] not in (None, str(record["prediction"]))
+            and not verdict
+        ):
+            return
+        if record.get("explanation") and len(self._explained) < _EXPLAINED:
+            self._explained.append(record)
         is_correct = label_names.is_correct(record)
         keys = {
             "label": label,
@@ -90,12 +105,7 @@ class Report:
             chosen.correct += is_correct
             chosen.probability += probability
 
-        if witness := record.get("witness"):
-            rise = witness["confidence"] - record["confidence"]
-            keep = heapq.heappush if len(self._worst) < _WITNESSES else heapq.heappushpop
-            keep(self._worst, (rise, -self._all.pairs, dict(record)))
-
-    def html(self, summary: Record) -> str:
+    def html(self, summary: Record, findings: Sequence[Finding]) -> str:
         """Returns the page for the records added so far, and for their `--summary`."""
         side = self._side
         classes = self._groups["label" if self._all.labelled else "prediction"]
@@ -114,17 +124,17 @@ class Report:
             ],
             by_length=[(_length_range(index), lengths[index]) for index in sorted(lengths)],
             reasons=self._reasons.most_common(),
-            explanations=wording.REASONS,
             sensitivity=self._sensitivity,
             deletable=self._sensitivity.deletable_plot(),
             calibration=_calibration_plot(bins) if bins else None,
             calibration_error=miscalibrated / max(sum(each.pairs for each in bins), 1),
-            witnesses=[
-                (record, wording.texts(record), wording.witness_runs(record, side))
-                for *_, record in sorted(self._worst, reverse=True)
-            ],
+            findings=findings,
+            explained=self._explained,
+            changed=dict(sorted(self._changed.items(), key=lambda item: "undecided" in item[0])),
+            radii=_radius_plot(summary) if summary.get("certified_by_radius") else None,
+            asked=wording.question(summary),
+            wording=wording,
             wilson=wilson,
-            probability=lambda log_odds: 0.5 + 0.5 * math.tanh(log_odds / 2),
         )
 
 
@@ -133,6 +143,26 @@ def _length_range(index: int) -> str:
     if index == len(_LENGTH_STARTS):
         return f"{start} or more"
     return f"{start} to {_LENGTH_STARTS[index] - 1}"
+
+
+def _radius_plot(summary: Record) -> Markup:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+    by_class = list(summary["certified_by_class_and_radius"].items())[:_CURVES]
+    sizes = range(1, len(summary["certified_by_radius"][:_RADII]) + 1)
+    with page.plot_style():
+        figure = Figure(figsize=(4.2, 3.8))
+        axes, style = figure.subplots(), {"marker": "o", "markersize": 3, "clip_on": False}
+        lines = [axes.plot(sizes, curve[:_RADII], **style)[0] for _, curve in by_class]
+        lines += axes.plot(sizes, summary["certified_by_radius"][:_RADII], "k", lw=2.5, **style)
+        lines.append(axes.axhline(summary["constant_accuracy"], c=page.COLORS["grey"], ls="--"))
+        axes.set(ylim=(0, 1), xlabel="Radius", ylabel="Right, and proved")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        names = [*(plain(str(name))[:24] for name, _ in by_class), "all", "a constant answer"]
+        figure.legend(lines, names, loc="outside lower center", ncols=2)
+        return page.svg(figure)
 
 
 def _calibration_plot(bins: list[_Bin]) -> Markup:

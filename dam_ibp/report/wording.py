@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 REASONS = {
@@ -10,38 +10,100 @@ REASONS = {
     "bound": "one bound covers every reduction",
     "branching": "branch and bound covers every reduction",
     "exhaustive": "every reduction was tried",
-    "tie": "a reduction comes within the tolerance of the confidence",
+    "tie": "a reduction comes within the tolerance",
     "budget": "the budget ran out",
     "incomplete": "this verifier cannot say",
-    "unspaced": "its words have no spaces between them, so they cannot be deleted one by one",
+    "unspaced": "its words have no spaces between them: add some",
     "numerical": "the arithmetic was not reliable enough",
+}
+_USUAL_QUESTION = {
+    "property": "confidence",
+    "unit": "word",
+    "side": "text",
+    "max_deletions": None,
+    "protect": (),
+    "allowed_rise": 0,
+    "target": None,
 }
 
 
 class Run(NamedTuple):
-    """Neighbouring words that a witness keeps or deletes, and the space before them."""
+    """Neighbouring units that are all marked or all unmarked, and the space before them."""
 
     space: str
     text: str
-    is_deleted: bool
+    is_marked: bool
+
+
+def question(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The question of a record, or of a summary."""
+    asked = record.get("question") or record
+    return {name: asked.get(name) or usual for name, usual in _USUAL_QUESTION.items()}
+
+
+def count_units(count: int, unit: str) -> str:
+    """A word is called a token here, as "don't" can be three, and a comma is one."""
+    return f"{count:,} {'token' if unit == 'word' else unit}{'s' * (count != 1)}"
+
+
+def deletion(asked: Mapping[str, Any]) -> str:
+    if asked["max_deletions"]:
+        return f"deletion of up to {count_units(asked['max_deletions'], asked['unit'])}"
+    return "deletion" if asked["unit"] == "word" else f"deletion of {asked['unit']}s"
+
+
+def harm(asked: Mapping[str, Any]) -> tuple[str, str]:
+    """What a witness does, as a verb and its object."""
+    if asked["property"] == "label":
+        return "change", "the label"
+    by = f" by over {asked['allowed_rise']:g}" if asked["allowed_rise"] else ""
+    return "raise", f"the confidence{by}"
+
+
+def in_words(summary: Mapping[str, Any]) -> str | None:
+    """The questions that a run answered."""
+    asked, found = question(summary), []
+    if summary.get("verifier") != "none":
+        found.append(f"Can a {deletion(asked)} from the {asked['side']} {' '.join(harm(asked))}?")
+    if summary.get("explain"):
+        found.append(f"Which {asked['unit']}s of the {asked['side']} is the label resting on?")
+    if found and asked["target"]:
+        found.append(f"Only predictions of {asked['target']} are asked about, and counted.")
+    return " ".join(found) or None
+
+
+def rise(before: float, after: float) -> str:
+    # A rise may be as small as the tolerance, and must not read "from 2.000 to 2.000".
+    digits = next((n for n in range(3, 12) if round(before, n) != round(after, n)), 3)
+    return f"from {before:.{digits}f} to {after:.{digits}f}"
+
+
+def standing(explanation: Mapping[str, Any]) -> str:
+    if explanation["minimal"]:
+        return "proved to be enough, and minimal"
+    return "proved to be enough; fewer may do" if explanation["sufficient"] else "not proved"
 
 
 def texts(record: Mapping[str, Any]) -> dict[str, str]:
     """The record's texts by name, as the user spelt them, each on one line."""
     names = ("text",) if "text_tokens" in record else ("premise", "hypothesis")
     given = record.get("texts") or {name: " ".join(record[f"{name}_tokens"]) for name in names}
-    return {name: re.sub(r"\s+", " ", text).strip() for name, text in given.items()}
+    return {name: _one_line(text) for name, text in given.items()}
 
 
-def witness_runs(record: Mapping[str, Any], side: str) -> list[Run]:
-    """Splits the reduced text into the runs that the witness keeps and deletes."""
-    tokens, deleted = record[f"{side}_tokens"], set(record["witness"]["deleted"])
-    spelt = _spelt(tokens, texts(record)[side]) or [(" ", token) for token in tokens]
-    runs: list[Run] = []
-    for is_deleted, group in itertools.groupby(range(len(tokens)), deleted.__contains__):
+def runs(record: Mapping[str, Any], side: str, marked: Collection[int]) -> list[Run]:
+    """Splits the text that loses units into runs, by whether those are `marked`."""
+    units = list(map(_one_line, record[f"{side}_tokens"]))
+    spelt = _spelt(units, texts(record)[side]) or [(" ", unit) for unit in units]
+    found: list[Run] = []
+    for is_marked, group in itertools.groupby(range(len(units)), set(marked).__contains__):
         space, *rest = (part for index in group for part in spelt[index])
-        runs.append(Run(space if runs else "", "".join(rest), is_deleted))
-    return runs
+        found.append(Run(space if found else "", "".join(rest), is_marked))
+    return found
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"\s+", " ", text).strip()
 
 
 def _spelt(tokens: list[str], text: str) -> list[tuple[str, str]] | None:

@@ -69,6 +69,10 @@ class Classifier(abc.ABC):
         """
         return ([decide(encoded) for encoded in batch] for batch in batches)
 
+    def can_prove(self, options: Options) -> bool:
+        """Any model's label can be proved, by trying every reduction."""
+        return options.method.proves and (self.provable or options.property == "label")
+
     def use_device(self, device: str) -> None:
         if device != self.device:
             raise InputError(f"the device of {self.name} cannot be chosen.")

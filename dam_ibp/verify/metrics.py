@@ -8,21 +8,41 @@ from typing import Any
 import numpy as np
 
 from dam_ibp.data.label_names import classes_of, is_correct
+from dam_ibp.verify.label_metrics import Explanations, Radii
 
 
 class Tally:
-    """Counts records. Only the AUROC needs memory for each: 8 bytes."""
+    """Counts records. Only the AUROC needs memory for each: 8 bytes.
 
-    def __init__(self) -> None:
+    `proves` and `refutes` say which verdicts the verifier could give.
+    """
+
+    def __init__(self, proves: bool = True, refutes: bool = True) -> None:
+        self._proves, self._refutes = proves, refutes
+        self._radii, self._explanations = Radii(), Explanations()
         self._counts: collections.Counter[Any] = collections.Counter()
         self._loss = self._rise = 0.0
         self._confidences = {True: array.array("d"), False: array.array("d")}
 
     def add(self, record: Mapping[str, Any]) -> None:
         verdict, label, logits = record["verdict"], record["label"], record["logits"]
-        self._counts.update(["pairs", verdict, ("reason", record["reason"])])
-        if witness := record.get("witness"):
-            self._rise += witness["confidence"] - record["confidence"]
+        question, reason = record.get("question") or {}, record["reason"]
+        self._counts["pairs"] += 1
+        if question.get("target") not in (None, str(record["prediction"])) and not verdict:
+            return
+        self._counts.update(["counted", verdict, ("reason", reason)])
+        self._radii.add(record)
+        self._explanations.add(record)
+        if verdict and question.get("property") != "label":
+            self._counts["rises"] += self._refutes
+            if witness := record.get("witness"):
+                self._rise += witness["confidence"] - record["confidence"]
+        if verdict == "undecided" and reason != "numerical" and self._refutes:
+            is_tried = (
+                record.get("raising_tokens") is not None
+                or record.get("flipping_tokens") is not None
+            )
+            self._counts["unsearched"] += reason == "unspaced" or not is_tried
         if label is None:
             return
         self._counts["labelled"] += 1
@@ -38,30 +58,35 @@ class Tally:
             self._counts["wrong", verdict] += 1
 
     def figures(self) -> dict[str, Any]:
-        """Shares are None where they have no meaning: without labels, or without verdicts."""
+        """Shares are None where they have no meaning: without labels, or without such verdicts."""
         counts = self._counts
-        labelled, verified = counts["labelled"], counts["pairs"] - counts[None]
+        labelled, verified = counts["labelled"], counts["counted"] - counts[None]
         both = labelled if verified else 0
+        unrefuted = counts["correct"] - counts["correct", "violated"]
 
         def share(part: float, whole: int) -> float | None:
             return float(part / whole) if whole else None
 
         return {
             "pairs": counts["pairs"],
+            "counted": counts["counted"],
             "labelled": labelled,
-            "unlabelled": counts["pairs"] - labelled,
+            "unlabelled": counts["counted"] - labelled,
             "accuracy": share(counts["correct"], labelled),
             "nll": share(self._loss, labelled),
             "confidence_auroc": auroc(*map(np.array, self._confidences.values())),
-            "certified_accuracy": share(counts["correct", "proved"], both),
-            "unrefuted_accuracy": share(counts["correct"] - counts["correct", "violated"], both),
+            "certified_accuracy": share(counts["correct", "proved"], both * self._proves),
+            "unrefuted_accuracy": share(unrefuted, both * self._refutes),
             **{name: share(counts[name], verified) for name in ("proved", "violated", "undecided")},
-            "mean_rise": share(self._rise, verified),
-            "proved_but_wrong": counts["wrong", "proved"] if both else None,
+            "mean_rise": share(self._rise, counts["rises"]),
+            "proved_but_wrong": counts["wrong", "proved"] if both and self._proves else None,
             "numerical": counts["reason", "numerical"],
             "ties": counts["reason", "tie"],
             "vacuous": counts["reason", "vacuous"],
             "over_budget": counts["reason", "budget"],
+            "unsearched": counts["unsearched"],
+            **self._radii.figures(self._proves),
+            **self._explanations.figures(),
         }
 
 

@@ -66,7 +66,7 @@ def test_proofs_of_wrong_predictions_are_counted_apart(tmp_path, capsys):
 
 def test_a_script_without_spaces_is_never_proved(capsys):
     assert evaluate.main([MODEL, "--premise=一只狗在海边跑", "--hypothesis=动物在外面"]) == 0
-    assert "undecided: its words have no spaces" in capsys.readouterr().out
+    assert "its words have no spaces" in capsys.readouterr().out
     assert tokenize("หมา\u200bวิ่ง") == ["หมา", "วิ่ง"]
 
 
@@ -82,6 +82,18 @@ def test_the_warning_about_cuda_gives_the_cause():
     log = ["I0000 port.cc:153] oneDNN is off", "W0000 loader.cc:64] Could not load libcudart.so.12"]
     warning = runtime.cuda_warning(log)
     assert warning.endswith("\n  Could not load libcudart.so.12") and "oneDNN" not in warning
+
+
+def test_the_papers_figures_stand_apart_and_change_no_verdict(task_file, tmp_path, capsys):
+    def summary(*more):
+        flags = [f"--input={task_file}", "--limit=13", f"--summary={tmp_path / 's.json'}"]
+        assert evaluate.main([MODEL, "--verifier=ibp", *flags, *more]) == 0
+        return json.loads((tmp_path / "s.json").read_text()) | {"seconds": 0}
+
+    added = summary("--paper_metrics")
+    assert "By the paper's rule" in capsys.readouterr().out
+    assert added.pop("paper")["accuracy"] == pytest.approx(added["accuracy"])
+    assert added == summary()
 
 
 def test_the_gate(tmp_path):

@@ -30,7 +30,7 @@ def test_only_whole_blocks_of_the_same_job_count(tmp_path):
 def test_a_migration_that_is_stopped_loses_nothing(tmp_path):
     output, path = tmp_path / "out", tmp_path / ".out.journal"
     interrupted(output, {"job": 1})
-    path.write_text(path.read_text().replace('"format_version": 2', '"format_version": 1'))
+    path.write_text(path.read_text().replace('"format_version": 3', '"format_version": 1'))
 
     def stopped(records):
         yield next(records)

@@ -72,7 +72,7 @@ def test_what_cannot_be_exported(tmp_path, monkeypatch):
         (lambda: model.export(tmp_path / "file" / "out"), "cannot be written"),
         (lambda: model.export(tmp_path / "m.onnx", "saved_model"), "no name for a SavedModel"),
         (lambda: model.export(tmp_path / "m.tflite"), "not exported"),
-        (lambda: export(model._classifier, tmp_path / "m.ONNX"), "onnx extra"),
+        (lambda: export(model.classifier, tmp_path / "m.ONNX"), "onnx extra"),
         (lambda: model.encode([]), "no examples"),
         (lambda: model.encode([("a", " ")]), "hypothesis is empty"),
     ]:

@@ -91,7 +91,7 @@ def test_the_command(folder, tmp_path, monkeypatch, capsys):
 
 def test_the_fingerprint_follows_the_contents(folder, tmp_path):
     def fingerprint(path):
-        return dam_ibp.load(f"hf:{path}")._classifier.fingerprint()
+        return dam_ibp.load(f"hf:{path}").classifier.fingerprint()
 
     copy = shutil.copytree(folder, tmp_path / "copy")
     assert fingerprint(copy) == fingerprint(folder)

@@ -4,16 +4,21 @@ import tracemalloc
 import pytest
 from markupsafe import Markup
 
+from dam_ibp.report.findings import Findings
 from dam_ibp.report.verification import Report
+from dam_ibp.verify.metrics import Tally
 
 SUMMARY = {"verifier": "complete", "side": "premise", "tolerance": 1e-4, "input": "pairs.csv"}
 
 
 def html(records, **summary):
-    report = Report(summary.get("side", "premise"))
+    side, tally = summary.get("side", "premise"), Tally()
+    report, findings = Report(side), Findings(side)
     for record in records:
         report.add(record)
-    return report.html(SUMMARY | summary)
+        findings.add(record)
+        tally.add({**record, "logits": {"yes": 1, "no": 0}, "confidence": 1})
+    return report.html(tally.figures() | SUMMARY | summary, findings.ranked())
 
 
 def text(page):
@@ -83,16 +88,31 @@ def test_a_page_claims_only_what_was_measured(record, changes, absent):
     assert absent not in text(html([record(**changes)]))
 
 
+def test_an_explanation_is_marked_in_the_users_own_text(record):
+    explained = record(
+        texts={"premise": "A  BIG old dog runs", "hypothesis": "It moves"},
+        question={"property": "label", "side": "premise", "max_deletions": None},
+        explanation={"kept": [1, 3, 4], "sufficient": True, "minimal": False},
+        radius=4,
+        radius_exact=True,
+    )
+    page = html([explained], property="label", explain=True)
+    assert "A <mark>BIG</mark> old <mark>dog runs</mark>" in page and "fewer may do" in page
+    assert "Can a deletion from the premise change the label?" in page
+    assert "a constant answer" in page and "raise" not in text(page)
+
+
 def test_no_pairs():
     assert "0 pairs" in text(html([]))
 
 
 def test_memory_does_not_grow_with_the_records(record):
-    report = Report("premise")
+    report, findings = Report("premise"), Findings("premise")
     tracemalloc.start()
     try:
         for row in range(2000):
             report.add(record(rise=row, row=row))
+            findings.add(record(rise=row, row=row))
         assert tracemalloc.get_traced_memory()[1] < 100_000
     finally:
         tracemalloc.stop()

@@ -1,0 +1,129 @@
+"""Is the new model worse? Holds each record to the same row of an earlier `--output`."""
+
+import collections
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from dam_ibp.data.examples import Example
+from dam_ibp.data.label_names import is_correct, label_key
+from dam_ibp.files.errors import error_at
+from dam_ibp.files.text import TextFile
+
+Record: TypeAlias = dict[str, Any]
+
+REGRESSIONS = ("now wrong", "now violated", "radius fell")
+UNDECIDED = "now undecided"
+_FIELDS = {"row": int, "prediction": object, "logits": dict, "texts": dict, "verdict": str | None}
+# All that outputs were about before they recorded their question.
+_FIRST_QUESTION = {"property": "confidence", "unit": "word"}
+
+
+class Baseline:
+    """The file is streamed, once for each pass."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def check(
+        self,
+        examples: Iterable[Example],
+        outputs: Iterable[str | None],
+        question: Mapping[str, Any],
+    ) -> None:
+        """Refuses a baseline of other rows, or of another question, before any work is done."""
+        rows = ((example, output) for example in examples for output in outputs)
+        for new, numbered in itertools.zip_longest(rows, self._numbered()):
+            if not (new and numbered):
+                cause = f"has {'fewer' if new else 'more'} rows than this run."
+                raise error_at(self.path, None, f"{cause} A baseline must be of the same rows.")
+            (example, output), (line, old) = new, numbered
+            if (tuple(old["texts"].values()), old.get("output")) != (example.texts, output):
+                cause = f"is not about row {example.row:,} of the input, {example.texts[0]!r:.60}."
+                raise error_at(self.path, line, f"{cause} A baseline must be of the same rows.")
+            for name, value in (old.get("question") or _FIRST_QUESTION).items():
+                if _spelt(value) != _spelt(question.get(name)):
+                    cause = f"has {name} {value!r}, and this run has {question.get(name)!r}."
+                    raise error_at(self.path, line, f"{cause} Ask both the same question.")
+
+    def compared(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Gives each record `baseline`: what the row had there, and its `change` for the worse."""
+        for new, (_, old) in zip(records, self._numbered(), strict=False):
+            shown = ("prediction", "confidence", "verdict", "radius", "witness")
+            before = {name: old.get(name) for name in shown}
+            yield {**new, "baseline": {**before, "change": _change(old, new)}}
+
+    def _numbered(self) -> Iterator[tuple[int, Record]]:
+        for number, line in TextFile(Path(self.path)).lines():
+            if not line.strip():
+                continue
+            try:
+                record = json.loads(line)
+                is_whole = all(isinstance(record[name], kind) for name, kind in _FIELDS.items())
+                is_whole &= isinstance(record.get("radius"), int | None)
+                is_whole &= isinstance(record.get("question"), dict | None)
+            except (ValueError, KeyError, TypeError, RecursionError):
+                is_whole = False
+            if not is_whole:
+                cause = "is not a line of --output. A baseline is written by --output=NAME.jsonl."
+                raise error_at(self.path, number, cause)
+            yield number, record
+
+
+def _spelt(value: object) -> object:
+    """Two models may spell a class differently, and protected words have no order."""
+    if isinstance(value, list):
+        return sorted({str(each).lower() for each in value})
+    return label_key(value) if isinstance(value, str) else value
+
+
+def is_compared(record: Mapping[str, Any]) -> bool:
+    """With a target, only the rows that either model predicts as it are compared."""
+    target = record["question"]["target"]
+    predictions = (record["prediction"], record["baseline"]["prediction"])
+    return (
+        target is None
+        or _spelt(target) in map(_spelt, map(str, predictions))
+        or bool(record["verdict"])
+    )
+
+
+def _change(old: Record, new: Record) -> str | None:
+    if not is_compared({**new, "baseline": old}):
+        return None
+    if is_correct({**old, "label": new["label"]}) and not is_correct(new):
+        return "now wrong"
+    target = new["question"]["target"]
+    if target not in (None, str(new["prediction"])) and not new["verdict"]:
+        return None
+    if (old["verdict"], new["verdict"]) == ("proved", "violated"):
+        return "now violated"
+    if (new["radius"] or 0) < (old.get("radius") or 0):
+        # A radius that is not exact is only as far as the proof got.
+        is_refuted = new["witness"] and len(new["witness"]["deleted"]) <= old["radius"]
+        return "radius fell" if is_refuted else UNDECIDED
+    decided = ("proved", "violated")
+    is_lost = old["verdict"] in decided and new["verdict"] not in decided
+    return UNDECIDED if is_lost or (new["confidence"] is None) else None
+
+
+class Changes:
+    """Counts compared records."""
+
+    def __init__(self) -> None:
+        self._counts: collections.Counter[str | None] = collections.Counter()
+
+    def add(self, record: Mapping[str, Any]) -> None:
+        if is_compared(record):
+            self._counts[record["baseline"]["change"]] += 1
+
+    def figures(self) -> dict[str, Any]:
+        counts = self._counts
+        return {
+            "compared": counts.total(),
+            "regressed": sum(counts[change] for change in REGRESSIONS),
+            "now_undecided": counts[UNDECIDED],
+            "regressions": {change: counts[change] for change in REGRESSIONS},
+        }
