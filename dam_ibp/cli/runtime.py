@@ -1,4 +1,4 @@
-"""Sets up the process as a command wants it. The library itself changes none of these settings."""
+"""Sets up the process as a command wants it. The library leaves the process to its program."""
 
 import contextlib
 import gc
@@ -19,26 +19,28 @@ _logger = logging.getLogger(__name__)
 _NVIDIA = (Path("/proc/driver/nvidia"), Path("/usr/lib/wsl/lib/libcuda.so.1"))
 
 
-def start_for(model: str | None, threads: int | None) -> None:
+def start_for(model: str | None, threads: int | None, device: str | None = None) -> None:
     """Starts what verifying this model needs. Another's model may not need TensorFlow at all."""
     _quieten()
     if threads:
         os.environ.setdefault("OMP_NUM_THREADS", str(threads))
     if not storage.is_external(model):
         # Examples run side by side, which is quicker than threads within their small operations.
-        start_tensorflow(1, threads)
+        start_tensorflow(1, threads, use_gpus=device != "cpu")
     # As `python -m` does. An installed command would not find the user's module.
     if str(model).startswith("py:") and str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
 
 
-def start_tensorflow(op_threads: int | None = None, parallel_ops: int | None = None) -> None:
+def start_tensorflow(
+    op_threads: int | None = None, parallel_ops: int | None = None, use_gpus: bool = True
+) -> None:
     """Imports TensorFlow, with so many threads within one operation, and across them."""
     if "tensorflow" in sys.modules:  # called from a program that has made its own choices
         return
     _quieten()
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    has_gpu = any(map(Path.exists, _NVIDIA)) and not _gpus_hidden()
+    has_gpu = use_gpus and any(map(Path.exists, _NVIDIA)) and not _gpus_hidden()
     # Only at level 0 does TensorFlow say why CUDA does not load.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if has_gpu else "3")
     # oneDNN compiles a kernel for each new shape: no faster here, and 600 MB larger.
@@ -56,6 +58,8 @@ def start_tensorflow(op_threads: int | None = None, parallel_ops: int | None = N
     tf.config.experimental.enable_tensor_float_32_execution(False)
     for gpu in gpus:
         tf.config.experimental.set_memory_growth(gpu, True)
+    if not use_gpus:
+        tf.config.set_visible_devices([], "GPU")
 
 
 def tensorflow_device() -> str:
@@ -72,8 +76,9 @@ def cuda_warning(log: list[str]) -> str:
     causes = [line.partition("] ")[2] or line for line in log if re.search("(?i)cuda|gpu", line)]
     return "\n  ".join(
         [
-            "warning: this machine has an NVIDIA driver, but CUDA did not load, so this runs on "
-            "the CPU. pip install '.[cuda]' adds its libraries.",
+            "warning: this machine has an NVIDIA driver, but TensorFlow's CUDA did not load, so "
+            "TensorFlow runs on the CPU. pip install '.[cuda]' adds its libraries, in an "
+            "environment that has no CUDA build of PyTorch.",
             *dict.fromkeys(causes),
         ]
     )

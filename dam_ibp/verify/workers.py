@@ -3,6 +3,7 @@
 A search is many small NumPy calls, and threads would queue for the interpreter between them.
 """
 
+import contextvars
 import functools
 import itertools
 import os
@@ -10,6 +11,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
 
 import threadpoolctl
@@ -21,35 +23,84 @@ T = TypeVar("T")
 # Fewer batches than this are done before a process has started.
 _WORTH_PROCESSES = 8
 
+_leaving = contextvars.ContextVar("leaving", default=False)
+
+
+class _LeftToParent(Exception):
+    """Carries a batch back from a worker, undecided."""
+
+
+def leave_to_parent() -> None:
+    """Comes before work that is done once for all processes, such as compiling.
+
+    A worker then gives its batch back. So the work is done once, where it can be announced and
+    interrupted, and the workers find its result.
+    """
+    if _leaving.get():
+        raise _LeftToParent
+
 
 def map_batches(
     decide: Callable[[Encoded], T], batches: Iterable[Iterable[Encoded]], cores: int | None
 ) -> Iterator[list[T]]:
-    """Uses all cores if `cores` is None. The batches must be fit to send to another process."""
+    """Uses all cores if `cores` is None.
+
+    The batches must be fit to send to another process, and to be read twice.
+    """
     remaining = iter(batches)
     with _libraries().limit(limits=1, user_api="blas"):
         first = list(itertools.islice(remaining, _WORTH_PROCESSES))
         work = itertools.chain(first, remaining)
         if cores == 1 or len(first) < _WORTH_PROCESSES:
-            yield from (_decide_all(decide, batch) for batch in work)
+            yield from (list(map(decide, batch)) for batch in work)
             return
-        import joblib
-
-        parallel = joblib.Parallel(
-            cores or -1,
-            "loky",
-            return_as="generator_unordered",
-            batch_size=1,
-            pre_dispatch="4 * n_jobs",
-            max_nbytes=None,
-            initializer=_follow,
-            initargs=(os.getpid(),),
-        )
-        yield from parallel(joblib.delayed(_decide_all)(decide, batch) for batch in work)
+        returned: list[Iterable[Encoded]] = []
+        for results, left in _in_workers(decide, work, cores, may_leave=True):
+            returned += left
+            yield results
+        if returned:
+            yield list(map(decide, returned.pop()))
+            yield from (done for done, _ in _in_workers(decide, returned, cores, may_leave=False))
 
 
-def _decide_all(decide: Callable[[Encoded], T], batch: Iterable[Encoded]) -> list[T]:
-    return [decide(encoded) for encoded in batch]
+def _in_workers(
+    decide: Callable[[Encoded], T],
+    batches: Iterable[Iterable[Encoded]],
+    cores: int | None,
+    may_leave: bool,
+) -> Iterator[tuple[list[T], list[Iterable[Encoded]]]]:
+    import joblib
+
+    parallel = joblib.Parallel(
+        cores or -1,
+        "loky",
+        return_as="generator_unordered",
+        batch_size=1,
+        pre_dispatch="4 * n_jobs",
+        max_nbytes=None,
+        initializer=_follow,
+        initargs=(os.getpid(),),
+    )
+    try:
+        yield from parallel(joblib.delayed(_work)(decide, batch, may_leave) for batch in batches)
+    except BrokenProcessPool as error:
+        raise ChildProcessError(
+            "a worker process was killed, perhaps for lack of memory. Run the same command again, "
+            "with fewer --threads if this recurs"
+        ) from error
+
+
+def _work(
+    decide: Callable[[Encoded], T], batch: Iterable[Encoded], may_leave: bool
+) -> tuple[list[T], list[Iterable[Encoded]]]:
+    """Returns the results, or else the batch that is left."""
+    token = _leaving.set(may_leave)
+    try:
+        return list(map(decide, batch)), []
+    except _LeftToParent:
+        return [], [batch]
+    finally:
+        _leaving.reset(token)
 
 
 @functools.cache

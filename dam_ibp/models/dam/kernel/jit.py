@@ -1,16 +1,26 @@
 """How the kernel is compiled: once for an installation, and with IEEE's infinities and NaN."""
 
+import contextlib
 import functools
 import hashlib
 import logging
-from collections.abc import Callable
+import pickle
+import signal
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event, serialize
+
+from dam_ibp.files import atomic
+from dam_ibp.files.errors import InputError
+from dam_ibp.verify import workers
 
 F = TypeVar("F", bound=Callable)
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 _logger = logging.getLogger(__name__)
 
@@ -38,15 +48,16 @@ def entry(function: F) -> F:
         path.read_bytes() for path in [*sorted(folder.glob("*.py")), folder.parent / "tail.py"]
     )
     function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
+    compiled: Any = _compiled(function)
     try:
-        compiled = _compiled(function, cache=True)
+        compiled._cache = _CheckedCache(function)
     except RuntimeError:  # There is no folder that it may write to.
-        compiled = _compiled(function)
-    notice = _Notice(compiled)
+        compiled._cache = _NoCache()
 
     @functools.wraps(function)
     def call(*arguments: object) -> object:
-        with event.install_listener("numba:compile", notice):
+        is_ready = numba.config.DISABLE_JIT or compiled.overloads
+        with contextlib.nullcontext() if is_ready else _interruptible():
             return compiled(*arguments)
 
     return cast(F, call)
@@ -63,15 +74,74 @@ def _compiled(function: F, **options: Any) -> F:
     return cast(F, numba.njit(function, **options))
 
 
-class _Notice(event.Listener):
-    """Explains the pause."""
+class _CheckedCache(caching.FunctionCache):
+    """One file for each signature, led by a checksum. Numba's own cache runs damaged code."""
 
-    def __init__(self, compiled: object) -> None:
-        self._compiled = compiled
+    def load_overload(self, signature: tuple, context: Any) -> object:
+        context.refresh()
+        try:
+            stored = self._path(signature, context.codegen()).read_bytes()
+        except OSError:
+            stored = b""
+        checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        if checksum == hashlib.sha256(code).digest():
+            return self._impl.rebuild(context, pickle.loads(code))
+        _before_compiling("Later runs will use the result.")
+        return None
+
+    def save_overload(self, signature: tuple, result: Any) -> None:
+        code = serialize.dumps(self._impl.reduce(result))
+        try:
+            with atomic.replacing(self._path(signature, result.codegen)) as scratch:
+                scratch.write_bytes(hashlib.sha256(code).digest() + code)
+        except (InputError, OSError) as error:
+            _logger.info(f"{error} So the next run will compile again.")
+
+    def _path(self, signature: tuple, codegen: Any) -> Path:
+        key = repr((numba.__version__, self._index_key(tuple(signature), codegen)))
+        name = f"{self._impl.filename_base}.{hashlib.sha256(key.encode()).hexdigest()[:16]}.nbc"
+        return Path(self.cache_path, name)
+
+
+class _NoCache(caching.NullCache):
+    def load_overload(self, signature: tuple, context: Any) -> None:
+        _before_compiling("Every run will, until NUMBA_CACHE_DIR names a folder that can keep it.")
+
+
+def _before_compiling(outlook: str) -> None:
+    workers.leave_to_parent()
+    _logger.info(f"compiling the complete verifier, which takes about half a minute. {outlook}")
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """Holds Ctrl-C until the compiler's next pass: LLVM's callbacks would print and drop it."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    interrupt = _Interrupt()
+    signal.signal(signal.SIGINT, interrupt.hold)
+    try:
+        with event.install_listener("numba:run_pass", interrupt):
+            yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    interrupt.release()
+
+
+class _Interrupt(event.Listener):
+    _held = False
+
+    def hold(self, *_: object) -> None:
+        self._held = True
+
+    def release(self) -> None:
+        if self._held:
+            raise KeyboardInterrupt
 
     def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"] is self._compiled:
-            _logger.info("compiling the complete verifier, once for this installation")
+        self.release()
 
     def on_end(self, ended: event.Event) -> None:
         pass

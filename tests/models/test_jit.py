@@ -1,0 +1,69 @@
+"""The cache of compiled code, on a function that compiles at once."""
+
+import errno
+import os
+import signal
+from pathlib import Path
+
+import numba
+import pytest
+from numba.core import caching, event
+
+from dam_ibp.models.dam.kernel import jit
+
+
+def added():
+    return jit.entry(lambda x: x + 1)(1)
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda code: b"",
+        lambda code: code[: len(code) // 2],
+        lambda code: code[:500] + bytes(1000) + code[1500:],
+    ],
+)
+def test_damaged_code_is_compiled_again_and_replaced(damage, tmp_path, logged):
+    assert [added(), added()] == [2, 2] and logged.text.count("compiling") == 1
+    [path] = tmp_path.glob("*/*")
+    path.write_bytes(damage(path.read_bytes()))
+    assert [added(), added()] == [2, 2] and logged.text.count("compiling") == 2
+
+
+def test_a_full_disk_does_not_stop_the_run(monkeypatch, logged):
+    def full(path, data):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    assert added() == 2
+    assert "No space left on device. So the next run will compile again." in logged.text
+
+
+def test_without_a_folder_it_says_that_every_run_compiles(monkeypatch, logged):
+    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
+    assert added() == 2
+    assert "Every run will" in logged.text
+
+
+def test_ctrl_c_is_not_lost_in_a_callback_that_drops_errors():
+    class Dropping(event.Listener):
+        def on_start(self, started):
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt:
+                pytest.fail("it was raised where LLVM would drop it")
+
+        def on_end(self, ended):
+            pass
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), event.install_listener("numba:compile", Dropping()):
+        added()
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert added() == 2
