@@ -6,8 +6,8 @@ from typing import Any
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.versioned import Format
 
-# Version 2 adds "kind" and "inputs".
-FORMAT = Format("dam-ibp model", 2)
+# Version 2 adds "kind" and "inputs", and version 3 a guard's "max_words" and its tokenizer's hash.
+FORMAT = Format("dam-ibp model", 3)
 FILENAME = "model.json"
 MAX_BYTES = 16 << 20
 

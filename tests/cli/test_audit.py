@@ -28,6 +28,12 @@ def failing(texts):
 
 def broken(texts):
     return [[float("nan"), 0]] * len(texts)
+
+def leaving(texts):
+    raise SystemExit(0)
+
+def unsaid(texts):
+    return [[0.3, 0.7]] * len(texts)
 """
 FLAGS = ["--model=py:mine:predict", "--labels=bad,good", "--input=in.csv"]
 
@@ -37,6 +43,7 @@ def workplace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path[:])
     Path("mine.py").write_text(MODULE)
+    Path("script.py").write_text("import sys\nsys.exit()\n")
     rows = ["Perhaps it's a VERY good film.", "I like it", "Perhaps <b>so</b> it is good", "So so"]
     Path("in.csv").write_text("sentence,label\n" + "".join(f"{row},good\n" for row in rows))
     yield
@@ -87,6 +94,9 @@ def test_an_audit_goes_on_where_it_stopped(monkeypatch):
     ("line", "code", "message"),
     [
         ("--model=py:mine:failing", 1, "raised KeyError: 'weights' (mine.py, line 16)"),
+        ("--model=py:mine:leaving --max_violated=0", 1, "raised SystemExit: 0 (mine.py, line 22)"),
+        ("--model=py:script:predict", 1, "cannot be imported: SystemExit (script.py, line 2)"),
+        ("--model=py:mine:unsaid", 1, "--noprobabilities"),
         ("--model=py:mine:absent", 1, "has no attribute 'absent'"),
         ("--model=py:nobody:predict", 1, "No module named 'nobody'"),
         ("--model=py:mine", 1, "py:MODULE:FUNCTION"),

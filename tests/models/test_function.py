@@ -143,12 +143,23 @@ def test_an_error_in_the_function_leaves_no_thread_behind():
     assert threading.active_count() == before
 
 
-def test_takes_probabilities():
-    [result] = dam_ibp.search(lambda pairs: [[0.2, 0.8]] * len(pairs), PAIR, probabilities=True)
-    assert (result.prediction, result.reason) == ("1", "tie")
-    assert result.confidence == pytest.approx(np.log(4))
-    with pytest.warns(UserWarning, match="probabilities=True"):
-        dam_ibp.search(lambda pairs: [[0.1, 0.9]] * len(pairs), PAIR)
+def test_a_witness_is_none_if_the_function_has_changed_since_the_full_text():
+    seen = set()
+
+    def switching(texts):
+        seen.update(len(text.split()) for text in texts)
+        return [[2 + (min(seen) < 3) + len(text) / 100, 0] for text in texts]
+
+    [result] = dam_ibp.search(switching, ["a dog runs"])
+    assert (result.verdict, result.reason) == ("undecided", "numerical")
+
+
+def test_a_function_that_fails_on_the_empty_text_is_still_explained():
+    def first_word(texts):
+        return [[2 + len(text.split()[0]), 0] for text in texts]
+
+    [result] = dam_ibp.search(first_word, ["a dog runs"], verifier="complete", explain=True)
+    assert len(result.explanation.kept) == 1
 
 
 @pytest.mark.parametrize("labels", [np.array(["no", "yes"]), {1: "yes", 0: "no"}, ("no", "yes")])
@@ -182,7 +193,8 @@ def test_examples_are_read_by_name_where_they_have_names(given):
 @pytest.mark.parametrize(
     ("row", "given", "options", "message"),
     [
-        (0.5, PAIR, {}, r"Received: \(1,\)"),
+        (2.5, PAIR, {"labels": ["a", "b"]}, r"Received: \(1,\).*name one label"),
+        (1, PAIR, {}, "as if it were the class"),
         ("yes", PAIR, {}, "array of numbers"),
         ([-4, -1], PAIR, {"probabilities": True}, "from 0 to 1. Received: -4"),
         ({"label": "a", "score": 0.9}, PAIR, {}, "top_k=None"),

@@ -1,19 +1,18 @@
 """Audits of a tiny transformer, held to transformers itself."""
 
 import csv
-import http.server
+import itertools
 import json
 import shutil
 import subprocess
 import sys
-import threading
 
-import huggingface_hub
 import numpy as np
 import pytest
 
 import dam_ibp
 from dam_ibp.cli import evaluate
+from dam_ibp.models import storage
 from tests import reference, toy
 
 torch = pytest.importorskip("torch")
@@ -89,6 +88,39 @@ def test_the_command(folder, tmp_path, monkeypatch, capsys):
     assert evaluate.main([*flags, f"--summary={folder / 'config.json'}"]) == 2
 
 
+@pytest.mark.parametrize(
+    ("labels", "settings"),
+    [(("relevant",), {}), (("toxic", "insult"), {"problem_type": "multi_label_classification"})],
+)
+def test_each_independent_label_agrees_with_brute_force(tmp_path, labels, settings):
+    saved = toy.transformer(tmp_path, labels, **settings)
+    network = transformers.AutoModelForSequenceClassification.from_pretrained(saved).double()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(saved)
+
+    def margin(text, label):
+        logits = network(**tokenizer(text, return_tensors="pt")).logits[0]
+        return logits[labels.index(label)].item() - (np.log(4) if label == labels[0] else 0)
+
+    classifier = storage.load(f"hf:{saved}")
+    classifier.label_by_label(threshold={labels[0]: 0.8})
+    results = dam_ibp.Model(classifier).verify(TEXTS[:12])
+    assert [(r.row, r.output) for r in results] == list(itertools.product(range(12), labels))
+    for result in results:
+        label, words = result.output, TEXTS[result.row].split()
+        full = margin(" ".join(words), label)
+        assert result.logits == pytest.approx({f"not {label}": 0, label: full}, abs=1e-4)
+        assert result.prediction == (label if full > 0 else f"not {label}")
+        reduced = {
+            gone: np.sign(full) * margin(" ".join(np.delete(words, gone)), label)
+            for gone in reference.deletions([False] * len(words))
+        }
+        assert result.verdict == reference.verdict(abs(full), reduced)
+        if result.witness:
+            replayed = np.sign(full) * margin(result.witness.text, label)
+            assert result.witness.confidence == pytest.approx(replayed, abs=1e-4)
+    assert {"proved", "violated"} <= {result.verdict for result in results}
+
+
 def test_the_fingerprint_follows_the_contents(folder, tmp_path):
     def fingerprint(path):
         return dam_ibp.load(f"hf:{path}").classifier.fingerprint()
@@ -103,8 +135,7 @@ def test_the_fingerprint_follows_the_contents(folder, tmp_path):
     ("settings", "message"),
     [
         ({"head": "BertModel"}, "no classification head"),
-        ({"problem_type": "multi_label_classification"}, "multi-label"),
-        ({"id2label": {0: "score"}}, "regression"),
+        ({"problem_type": "regression"}, "regression head with several outputs"),
     ],
 )
 def test_other_heads_are_refused(tmp_path, settings, message):
@@ -121,27 +152,6 @@ def test_a_folder_that_is_not_whole(folder, tmp_path, lost, message):
     torch.save({}, copy / "pytorch_model.bin")
     with pytest.raises(dam_ibp.InputError, match=message):
         dam_ibp.load(f"hf:{copy}")
-
-
-def test_a_name_that_the_hub_does_not_know(monkeypatch):
-    class EmptyHub(http.server.BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            self.send_response(404)
-            self.send_header("X-Error-Code", "RepoNotFound")
-            self.end_headers()
-
-    with http.server.HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-        address = (
-            f"http://127.0.0.1:{hub.server_port}/{{repo_id}}/resolve/{{revision}}/{{filename}}"
-        )
-        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", address)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        with pytest.raises(
-            dam_ibp.InputError, match=r"hf:no/such: .* not a valid model identifier"
-        ):
-            dam_ibp.load("hf:no/such")
-        hub.shutdown()
 
 
 def test_without_the_extra_the_message_names_it():

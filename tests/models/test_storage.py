@@ -60,7 +60,7 @@ def test_a_broken_file_is_named(directory, name, fault):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 3}, "Upgrade dam-ibp"),
+        ({"format_version": 99}, "Upgrade dam-ibp"),
         ({"labels": ["yes", "no"]}, "does not describe"),
         ({"labels": [0, 1, 2]}, "not distinct names"),
         ({"labels": ["a", "b", "c", "a"]}, "not distinct names"),

@@ -5,14 +5,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
+from scipy import special
 
 from dam_ibp.data import words
 from dam_ibp.data.examples import Example
 from dam_ibp.data.tokenizer import MAX_TOKENS
 from dam_ibp.files.errors import InputError
+from dam_ibp.models.external import thresholds
 from dam_ibp.models.external.batcher import Batcher, Texts
+from dam_ibp.models.external.scores import SAY_INDEPENDENT
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.encoded import Encoded
+from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.options import Options
 
@@ -20,12 +24,17 @@ T = TypeVar("T")
 
 # A few seconds for a sentence, with a small transformer on a CPU.
 DEFAULT_BUDGET = 200
+# Each search has a thread.
+_SEARCHES_AT_ONCE = 256
+# Two identical calls may differ by this much, as sums on a GPU do.
+_REPEATABLE = 1e-5
 
 
 class ExternalClassifier(Classifier):
     """A model that is given the user's own strings, with words cut out of them.
 
     Attributes:
+        labels: the names of its scores, which are classes unless it is `independent`.
         rounding: the error allowed for in a confidence, for each unit of `1 + max |logit|`.
     """
 
@@ -36,13 +45,62 @@ class ExternalClassifier(Classifier):
 
     def __init__(self) -> None:
         self.batcher = Batcher(self.logits)
+        self._independent = False
+        self._threshold: thresholds.Threshold | None = None
 
     @abc.abstractmethod
     def logits(self, texts: list[Texts]) -> np.ndarray:
-        """Returns float64 `[texts, classes]`, for any number of texts."""
+        """Returns float64 `[texts, labels]`, for any number of texts."""
+
+    def label_by_label(
+        self, independent: bool = False, threshold: thresholds.Threshold | None = None
+    ) -> None:
+        """Takes the user's word that the labels are independent, and their thresholds."""
+        self._independent |= bool(independent)
+        self._threshold = threshold
+        if self.labels:
+            self.thresholds()
+
+    @property
+    def independent(self) -> bool:
+        """Whether each label is a yes or no of its own, as a single score is."""
+        return self._independent or len(self.labels) == 1
+
+    def thresholds(self) -> dict[str, float]:
+        """The probability above which each independent label is a yes."""
+        if self.independent:
+            return thresholds.thresholds(self._threshold, list(map(str, self.labels)))
+        if self._threshold is not None:
+            raise InputError(
+                f"threshold is for independent labels, and {self.name} chooses one class of "
+                f"{len(self.labels)}. {SAY_INDEPENDENT}"
+            )
+        return {}
+
+    @property
+    def outputs(self) -> tuple[str | None, ...]:  # type: ignore[override]
+        return tuple(self.thresholds()) or (None,)
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        if not self.independent:
+            return self.labels
+        return tuple(name for label in self.labels for name in thresholds.answers(str(label)))
+
+    @property
+    def notice(self) -> str | None:  # type: ignore[override]
+        return thresholds.notice(self.thresholds()) if self.independent else None
 
     def rounded(self, logits: np.ndarray) -> Logits:
+        """Adds the error to the logits of one class of several, or of one label, `[texts, 1]`."""
         return Logits(logits, self.rounding * (1 + np.abs(logits).max(1)))
+
+    def asks_singly(self, options: Options) -> bool:
+        """A function's answer may depend on the rest of its batch, as with unmasked padding.
+
+        So for a question about the label every string goes alone, and trying them all is a proof.
+        """
+        return options.asks_label and not self.provable
 
     def encode(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Encoded]]:
         if options.method.bound and not options.method.scores:
@@ -50,12 +108,29 @@ class ExternalClassifier(Classifier):
                 f"verifier must be one that searches, as {self.name} has no interval bounds. "
                 f"Received: {options.verifier!r}."
             )
-        yield self._encoded(examples, options)
+        texts = [example.texts for example in examples]
+        nominal = self.logits(texts)
+        if options.scores:
+            self._check_repeatable(nominal, self.logits(texts))
+        if self.asks_singly(options):
+            nominal = np.vstack([self.logits([each]) for each in texts])
+        outputs = list(enumerate(self.thresholds().values())) or [None]
+        size = max(_SEARCHES_AT_ONCE // len(outputs), 1)
+        for start in range(0, len(examples), size):
+            yield [
+                ExternalEncoded(self, example, nominal[at], options, output)
+                for at, example in enumerate(examples[start : start + size], start)
+                for output in outputs
+            ]
 
-    def _encoded(self, examples: Sequence[Example], options: Options) -> Sequence[Encoded]:
-        nominal = self.logits([example.texts for example in examples])
-        pairs = zip(examples, nominal, strict=True)
-        return [ExternalEncoded(self, example, logits, options) for example, logits in pairs]
+    def _check_repeatable(self, first: np.ndarray, again: np.ndarray) -> None:
+        allowed = max(_REPEATABLE, self.rounding)
+        if not np.allclose(again, first, allowed, allowed, equal_nan=True):
+            raise InputError(
+                f"{self.name} is not repeatable: two calls on the same input differ by "
+                f"{np.nanmax(np.abs(again - first)):.2g}. Turn dropout and other randomness off, "
+                "as with model.eval() or training=False."
+            )
 
     def map(
         self,
@@ -75,37 +150,80 @@ class ExternalClassifier(Classifier):
         return words.split(text)
 
 
-class ExternalEncoded(Encoded):
+class AskedEncoded(Encoded):
+    """An example whose reductions go to an external model as strings."""
+
     costly = True
 
-    def __init__(
-        self, model: ExternalClassifier, example: Example, nominal: np.ndarray, options: Options
-    ) -> None:
-        self._model = model
-        texts, side = [words.Words(text) for text in example.texts], options.side_of(example.inputs)
-        tokens = [text.tokens for text in texts]
-        super().__init__(example, tokens, side, model.labels, model.rounded(nominal[None]))
-        self._words = texts[side]
-        # Deleting either "very" of "very very good" leaves the same string.
-        self._answers: dict[str, np.ndarray] = {}
+    def _ask_through(self, model: ExternalClassifier, options: Options) -> None:
+        self._asked, self._singly = model, model.asks_singly(options)
+        self.replays = not self._singly
+
+    @abc.abstractmethod
+    def _from_answers(self, inputs: list[Texts], answers: np.ndarray) -> Logits:
+        """Turns the external model's logits into this example's."""
 
     def split(self, text: str) -> list[str]:
         return words.split(text)
-
-    def text(self, keep: np.ndarray) -> str:
-        return self._words.cut(keep)
 
     def logits(self, keep: np.ndarray) -> Logits:
         return self.read([self.text(row) for row in keep])
 
     def read(self, texts: Sequence[str]) -> Logits:
-        if new := list(dict.fromkeys(text for text in texts if text not in self._answers)):
-            self._answers.update(zip(new, self._ask(new), strict=True))
-        return self._model.rounded(np.array([self._answers[text] for text in texts]))
+        return self._ask(texts, self._singly)
 
     def replay(self, text: str) -> Logits:
-        return self._model.rounded(self._ask([text], alone=True))
+        """Runs the full text again too, as the model may have changed, or its batch mattered."""
+        values, error = self._ask([text, self.example.texts[self.side]], alone=True)
+        drift = np.ptp(values[1] - self.full.values[0])
+        return Logits(values[:1], error[:1] + drift)
 
-    def _ask(self, texts: list[str], alone: bool = False) -> np.ndarray:
-        inputs = [self.example.with_text(self.side, text).texts for text in texts]
-        return self._model.batcher.ask(inputs, alone)
+    def obstacle(self, goal: Goal) -> str | None:
+        """Nothing is known of a function's precision, so its confidences prove nothing."""
+        is_exact = self._asked.provable or (self._singly and not self.is_confidence(goal))
+        return super().obstacle(goal) if is_exact else "incomplete"
+
+    def _ask(self, texts: Sequence[str], alone: bool) -> Logits:
+        inputs = self._inputs(texts)
+        return self._from_answers(inputs, self._asked.batcher.ask(inputs, alone))
+
+    def _inputs(self, texts: Iterable[str]) -> list[Texts]:
+        return [self.example.with_text(self.side, text).texts for text in texts]
+
+
+class ExternalEncoded(AskedEncoded):
+    """`output` is the place and the threshold of one independent label, if it is about one."""
+
+    def __init__(
+        self,
+        model: ExternalClassifier,
+        example: Example,
+        nominal: np.ndarray,
+        options: Options,
+        output: tuple[int, float] | None = None,
+    ) -> None:
+        self._ask_through(model, options)
+        self._output, labels = output, model.labels
+        if output:
+            self.output = str(model.labels[output[0]])
+            labels = thresholds.answers(self.output)
+            example = example._replace(label=example.label if example.label in labels else None)
+        texts, side = [words.Words(text) for text in example.texts], options.side_of(example.inputs)
+        full = self._from_answers([example.texts], nominal[None])
+        super().__init__(example, [text.tokens for text in texts], side, labels, full)
+        self._words = texts[side]
+        if output and output[1] != thresholds.DEFAULT:
+            own = nominal[output[0]]
+            self.base_probability = float(special.expit(own if self.prediction else -own))
+        # A function's budget covers every call: the full text's second, and the two of a replay.
+        self.overhead = 0 if model.provable else 2 + self.replays
+
+    def text(self, keep: np.ndarray) -> str:
+        return self._words.cut(keep)
+
+    def _from_answers(self, inputs: list[Texts], answers: np.ndarray) -> Logits:
+        if not self._output:
+            return self._asked.rounded(answers)
+        place, threshold = self._output
+        error = self._asked.rounded(answers[:, [place]]).error
+        return Logits(thresholds.yes_or_no(answers[:, place], threshold), error)

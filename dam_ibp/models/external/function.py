@@ -1,108 +1,135 @@
 """A model that is only a Python function. Its confidence is searched, and never proved."""
 
+import contextlib
 import hashlib
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import special
 
-from dam_ibp.data.examples import Example
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.external import scores
 from dam_ibp.models.external.batcher import Texts
-from dam_ibp.models.external.classifier import ExternalClassifier, ExternalEncoded
-from dam_ibp.verify.encoded import Encoded
-from dam_ibp.verify.goal import Goal
-from dam_ibp.verify.options import Options
+from dam_ibp.models.external.classifier import ExternalClassifier
+from dam_ibp.models.external.pipelines import Caller
+from dam_ibp.models.external.probabilities import could_be_probabilities, rounding_error, to_logits
+from dam_ibp.verify.logits import Logits
 
 # From a list of strings, or of (premise, hypothesis), to a score for each class of each.
 ScoreFunction: TypeAlias = Callable[[list[Any]], object]
+Labels: TypeAlias = Iterable[str] | Mapping[int, str] | None
 
 _BATCH = 64
-# Two identical calls may differ by this much, as sums on a GPU do.
-_REPEATABLE = 1e-5
+_PROBED_TEXTS = 4
 
 
 class FunctionClassifier(ExternalClassifier):
-    """Without `labels`, the first call of the function settles them."""
+    """The first call settles what nobody has said: the labels, and whether it returns logits.
+
+    With `probabilities=False` it returns logits, and with None that is not known.
+    """
 
     name = "the function"
     provable = False
     rounding = 1e-6
 
     def __init__(
-        self,
-        function: ScoreFunction,
-        labels: Iterable[str] | Mapping[int, str] | None = None,
-        probabilities: bool = False,
+        self, function: ScoreFunction, labels: Labels = None, probabilities: bool | None = None
     ) -> None:
         super().__init__()
-        self._function, self.probabilities = function, probabilities
-        self.labels = scores.label_names(labels)
-        self._called = False
+        self._function = Caller(function)
+        self.labels: tuple[str, ...] = ()
+        self.probabilities = self._said_logits = False  # as the user says
+        self._are_probabilities: bool | None = None
+        self._has_warned = False
+        self.describe(labels, probabilities)
+        self._independent = getattr(function, "independent", False) is True
+
+    def describe(self, labels: Labels = None, probabilities: bool | None = None) -> None:
+        """Adds to what is known of the function."""
+        self.labels = self.labels or scores.label_names(labels)
+        if probabilities is not None:
+            self.probabilities |= bool(probabilities)
+            self._said_logits |= not probabilities
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(repr((self.name, self.labels)).encode(errors="replace")).hexdigest()
+        parts = (self.name, self.labels, *self.thresholds().items())
+        return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()
+
+    def rounded(self, logits: np.ndarray) -> Logits:
+        values, error = super().rounded(logits)
+        if self._are_probabilities:
+            error += rounding_error(special.expit(logits) if self.independent else np.exp(logits))
+        return Logits(values, error)
 
     def logits(self, texts: list[Texts]) -> np.ndarray:
-        order = np.argsort([sum(map(len, each)) for each in texts], kind="stable")
-        batches = np.split(order, range(_BATCH, len(order), _BATCH))
-        logits = np.concatenate([self._call([texts[at] for at in batch]) for batch in batches])
-        return logits[np.argsort(order)]
+        order = sorted(range(len(texts)), key=lambda at: sum(map(len, texts[at])))
+        empty = [at for at in order if not all(map(str.strip, texts[at]))]
+        order = [at for at in order if at not in empty]
+        batches = [order[start : start + _BATCH] for start in range(0, len(order), _BATCH)]
+        parts = [self._call([texts[at] for at in batch]) for batch in batches]
+        parts += [self._call_if_able(texts[at]) for at in empty]
+        return np.concatenate(parts)[np.argsort(order + empty)]
+
+    def _call_if_able(self, texts: Texts) -> np.ndarray:
+        """An explanation asks about the empty text, which many a function was not written for."""
+        with contextlib.suppress(Exception):
+            return self._call([texts])
+        return np.full((1, len(self.labels)), np.nan)
 
     def _call(self, texts: list[Texts]) -> np.ndarray:
-        output = self._function([each if len(each) > 1 else each[0] for each in texts])
-        values, self.labels, are_probabilities = scores.read(
-            output, len(texts), self.labels, self.probabilities
-        )
-        if are_probabilities:
-            return np.log(np.maximum(values, np.finfo(float).tiny))
-        if not self._called and scores.looks_like_probabilities(values) and (values % 1).any():
+        found = self._scores(texts)
+        if self._are_probabilities is None:
+            self._are_probabilities = self._settle(found, texts)
+        if not self._are_probabilities:
+            return found.values
+        logits = to_logits(found.values, self.independent)
+        if np.isinf(logits).any() and not self._has_warned:
+            self._has_warned = True
             warnings.warn(
-                f"{self.name} seems to return probabilities, which are being read as logits. "
-                "If so, give probabilities=True, or --probabilities.",
+                f"{self.name} returns probabilities of exactly 0 or 1, which hide any rise. Such "
+                "an example is `numerical`, unless it has another witness. Return logits instead.",
                 stacklevel=1,
             )
-        self._called = True
-        return values
+        return logits
 
-    def _encoded(self, examples: Sequence[Example], options: Options) -> Sequence[Encoded]:
-        texts = [example.texts for example in examples]
-        nominal = self.logits(texts)
-        if options.scores:
-            again = self.logits(texts)
-            if not np.allclose(again, nominal, _REPEATABLE, _REPEATABLE, equal_nan=True):
-                raise InputError(
-                    f"{self.name} is not repeatable: two calls on the same input differ by "
-                    f"{np.nanmax(np.abs(again - nominal)):.2g}. Turn dropout off, as with "
-                    "model.eval() or training=False."
-                )
-        if options.asks_label:
-            nominal = np.vstack([self.logits([each]) for each in texts])
-        pairs = zip(examples, nominal, strict=True)
-        return [_FunctionEncoded(self, example, logits, options) for example, logits in pairs]
+    def _scores(self, texts: list[Texts]) -> scores.Scores:
+        found = scores.read(self._function(texts), len(texts), self.labels, self.independent)
+        self.labels = found.labels
+        return found
+
+    def _settle(self, found: scores.Scores, texts: list[Texts]) -> bool | None:
+        """Whether it returns probabilities. Read as logits, they would hide nearly every rise."""
+        if found.form == "logits" or self.probabilities:
+            return found.form != "logits"
+        if found.form == "array" and self._said_logits:
+            return False
+        if not len(values := found.values[~np.isnan(found.values).any(1)]):
+            return None
+        if not could_be_probabilities(values, self.independent):
+            return False
+        # Logits may lie between 0 and 1 by chance, and then seldom do for the text's parts too.
+        with contextlib.suppress(Exception):
+            values = np.vstack([values, self._scores(_parts(texts[:_PROBED_TEXTS])).values])
+        if not could_be_probabilities(values, self.independent):
+            return False
+        if found.form == "named":
+            return True
+        raise InputError(
+            f"{self.name} returns only numbers from 0 to 1. Say which they are: --probabilities "
+            "or probabilities=True for probabilities, and --noprobabilities or probabilities=False "
+            "for logits."
+        )
 
 
-class _FunctionEncoded(ExternalEncoded):
-    """A function's answer may depend on the rest of its batch, as with padding that is not masked.
-
-    So a witness is replayed alone. For a question about the label every string goes alone, and
-    trying them all is then a proof.
-    """
-
-    overhead = 2  # the second call with the full text, and a replay
-
-    def __init__(
-        self, model: ExternalClassifier, example: Example, nominal: np.ndarray, options: Options
-    ) -> None:
-        super().__init__(model, example, nominal, options)
-        self._singly, self.replays = options.asks_label, not options.asks_label
-
-    def obstacle(self, goal: Goal) -> str | None:
-        return None if self._singly and not self.is_confidence(goal) else "incomplete"
-
-    def _ask(self, texts: list[str], alone: bool = False) -> np.ndarray:
-        if not self._singly:
-            return super()._ask(texts, alone)
-        return np.vstack([ExternalEncoded._ask(self, [text], alone=True) for text in texts])
+def _parts(examples: list[Texts]) -> list[Texts]:
+    """Each example with one of its texts cut to a half, or to its first or last word."""
+    parts = []
+    for texts in examples:
+        for side, pieces in enumerate(map(str.split, texts)):
+            half = len(pieces) // 2
+            for part in filter(None, (pieces[:half], pieces[half:], pieces[:1], pieces[-1:])):
+                parts.append((*texts[:side], " ".join(part), *texts[side + 1 :]))
+    return list(dict.fromkeys(parts))

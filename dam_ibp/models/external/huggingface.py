@@ -1,16 +1,16 @@
 """`hf:NAME_OR_FOLDER`, a sequence classifier that transformers runs on PyTorch."""
 
 import collections
+import contextlib
 import functools
-import hashlib
-import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from dam_ibp.data.examples import Example, noun
 from dam_ibp.files.errors import InputError, error_at
-from dam_ibp.files.hashing import file_sha256
 from dam_ibp.models.external.batcher import Texts
 from dam_ibp.models.external.classifier import ExternalClassifier
 from dam_ibp.models.external.scores import label_names
@@ -18,6 +18,9 @@ from dam_ibp.models.external.scores import label_names
 try:
     import torch
     import transformers
+
+    from dam_ibp.models.external.pretrained import first_line, load_pretrained
+    from dam_ibp.models.external.snapshot import contents_sha256
 except ImportError as error:
     raise InputError(
         f"a Hugging Face model needs transformers and PyTorch, and {error.name} is missing. "
@@ -25,138 +28,195 @@ except ImportError as error:
     ) from error
 
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
-_MODEL_FILES = ("config.json", "*.safetensors*", "*token*", "vocab*", "merges.txt", "*.model")
+# Over ten times the greatest error that benchmarks/audit_replay.py finds against float64.
+_FLOAT32_ROUNDING = 1e-4
+# In half precision, another batch or processor moves a confidence by a few steps of that type.
+_HALF_PRECISION_STEPS = 4
+_FAILURES = (RuntimeError, IndexError, ValueError, TypeError)
+
+_logger = logging.getLogger(__name__)
 
 
 class HuggingFaceClassifier(ExternalClassifier):
-    """Runs in float32, on a GPU if there is one. `NAME@REVISION` pins a model of the hub."""
-
-    # Over ten times the greatest error that benchmarks/audit_replay.py finds against float64.
-    rounding = 1e-4
+    """Runs in the checkpoint's own precision, on a GPU if there is one."""
 
     def __init__(self, reference: str) -> None:
         super().__init__()
         self.name = f"hf:{reference}"
-        self._local = Path(reference).expanduser().is_dir()
-        if self._local:
-            source, revision = str(Path(reference).expanduser()), ""
-        else:
-            source, _, revision = reference.partition("@")
-        try:
-            self._open(source, revision or None)
-        except InputError:
-            raise
-        except Exception as error:  # the hub, safetensors and transformers share no base class
-            cause = str(error).strip().partition("\n")[0][:240].rstrip(".")
-            raise error_at(
-                self.name,
-                None,
-                f"cannot be loaded ({cause}). It must be a folder or a model of the hub, with "
-                "safetensors weights and no code of its own.",
-            ) from error
-        self.use_device("gpu" if torch.cuda.is_available() else "cpu")
-
-    def _open(self, source: str, revision: str | None) -> None:
-        config_file = transformers.utils.cached_file(source, "config.json", revision=revision)
-        self._folder = Path(str(config_file)).parent
-        # The cache names a snapshot's folder by its commit.
-        self.revision = None if self._local else self._folder.name
-        pinned = {"revision": self.revision, "trust_remote_code": False}
-        config = transformers.AutoConfig.from_pretrained(source, **pinned)
-        self._check_head(config)
-        self._model, report = transformers.AutoModelForSequenceClassification.from_pretrained(
-            source, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **pinned
-        )
-        if missing := sorted(report["missing_keys"]):
-            cause = f"has no trained classification head: its weights lack {missing[0]}."
-            raise error_at(self.name, None, cause)
-        self._tokenizer = transformers.AutoTokenizer.from_pretrained(source, **pinned)
-        # Without its files, transformers makes a tokenizer that knows only the special tokens.
-        if len(self._tokenizer) <= len(self._tokenizer.all_special_ids):
-            raise error_at(self.name, None, "has no tokenizer. Save it beside the model.")
-        self.labels = label_names(config.id2label)
-        positions = getattr(config, "max_position_embeddings", None) or -1
-        limits = (self._tokenizer.model_max_length, positions)
-        self._max_length = min(limit for limit in limits if limit > 0)
-        self.files = [path for pattern in _MODEL_FILES for path in self._folder.glob(pattern)]
-
-    def _check_head(self, config: transformers.PreTrainedConfig) -> None:
-        kinds = config.architectures or ["ForSequenceClassification"]
-        if not any(kind.endswith("ForSequenceClassification") for kind in kinds):
-            cause = f"has no classification head: it is a {kinds[0]}."
-        elif config.problem_type == "regression" or config.num_labels < 2:
-            cause = "has a regression head, or a single score."
-        elif config.problem_type == "multi_label_classification":
-            cause = "has a multi-label head."
-        else:
-            return
-        raise error_at(self.name, None, f"{cause} An audit needs one class of two or more.")
+        self._snapshot, self._model, self._tokenizer = load_pretrained(reference, self.name)
+        config, snapshot = self._model.config, self._snapshot
+        self.revision = snapshot.revision
+        self.files = [
+            *snapshot.settings_files(),
+            *snapshot.folder.glob("*.safetensors*"),
+            *snapshot.tokenizer_files(self._tokenizer),
+        ]
+        self.labels = tuple(map(str, label_names(config.id2label)))
+        self.label_by_label(config.problem_type == "multi_label_classification")
+        step = torch.finfo(self._model.dtype).eps
+        self.rounding = max(_FLOAT32_ROUNDING, _HALF_PRECISION_STEPS * step)
+        self._max_length = _max_length(self._model, self._tokenizer)
+        self._table_sizes = _table_sizes(self._model)
+        self._attention_types = {
+            module: module.attention_type
+            for module in self._model.modules()
+            if hasattr(module, "set_attention_type") and hasattr(module, "attention_type")
+        }
+        self._warned = False
+        # The weights move at the first call, by when another device may have been chosen.
+        self.device = "gpu" if torch.cuda.is_available() else "cpu"
 
     def use_device(self, device: str) -> None:
         kind, _, index = device.partition(":")
         if kind == "gpu" and int(index or 0) >= torch.cuda.device_count():
             raise InputError(f"there is no device {device}: PyTorch does not see that GPU.")
-        self._model.to(f"cuda:{index or 0}" if kind == "gpu" else "cpu")
         self.device = device
 
     def fingerprint(self) -> str:
-        return self._fingerprint
+        return contents_sha256([], self.weights_sha256, self.tokenizer_sha256, self.thresholds())
 
     @functools.cached_property
-    def _fingerprint(self) -> str:
-        """Of the files' contents, so a copy of a snapshot has its original's."""
-        patterns = ("config.json", "tokenizer_config.json", "*.safetensors")
-        paths = [path for pattern in patterns for path in sorted(self._folder.glob(pattern))]
-        parts = [*map(file_sha256, paths), sorted(self._tokenizer.get_vocab().items())]
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+    def weights_sha256(self) -> str:
+        """Covers the settings, the weights that were loaded, and the vocabulary."""
+        return self._sha256_with(self._snapshot.weight_files(self._model.config))
+
+    @functools.cached_property
+    def tokenizer_sha256(self) -> str:
+        return contents_sha256(self._snapshot.tokenizer_files(self._tokenizer))
+
+    def folder_sha256(self) -> str:
+        """What a guard of format version 2 pins: weights that are not loaded count too."""
+        return self._sha256_with(sorted(self._snapshot.folder.glob("*.safetensors")))
+
+    def _sha256_with(self, weights: Sequence[Path]) -> str:
+        vocabulary = sorted(self._tokenizer.get_vocab().items())
+        return contents_sha256([*self._snapshot.settings_files(), *weights], vocabulary)
 
     def problem(self, example: Example) -> str | None:
         if problem := super().problem(example):
             return problem
         try:
-            length = len(self._encode([example.texts])["input_ids"][0])
+            [encoded] = self._encode([example.texts])
         except (TypeError, UnicodeError):
             return f"the {noun(example.inputs)} is not valid Unicode."
-        if length > self._max_length:
+        cause = self._unreadable(encoded)
+        return cause and f"the {noun(example.inputs)} {cause}."
+
+    def _unreadable(self, encoded: Mapping[str, list[int]]) -> str | None:
+        """Checked beforehand, as an index past a table leaves a GPU unusable."""
+        pieces, (tokens, types) = encoded["input_ids"], self._table_sizes
+        if not pieces:
+            return "has none of the model's tokens"
+        if len(pieces) > self._max_length:
             return (
-                f"the {noun(example.inputs)} has {length:,} of the model's tokens, and the model "
-                f"would cut it to {self._max_length:,}."
+                f"has {len(pieces):,} of the model's tokens, and the model would cut it to "
+                f"{self._max_length:,}"
             )
+        if max(pieces) >= tokens:
+            token = self._tokenizer.convert_ids_to_tokens(max(pieces))
+            return f"has the token {token!r}, for which the model has no embedding"
+        if types and max(encoded.get("token_type_ids", [0])) >= types:
+            return "has a second sentence, for which the model has no token type"
         return None
 
     def logits(self, texts: list[Texts]) -> np.ndarray:
-        """Batches texts of equal length, so that no padding costs time or changes a result."""
+        """Batches texts of equal length, so that no padding costs time or changes a result.
+
+        A text that the model cannot read gets NaN. A cut can, rarely, leave one.
+        """
         encoded, by_length = self._encode(texts), collections.defaultdict(list)
-        for index, pieces in enumerate(encoded["input_ids"]):
-            by_length[len(pieces)].append(index)
-        # A cut can, rarely, leave more pieces than the model takes. Its logits stay NaN.
-        logits = np.full((len(texts), len(self.labels)), np.nan)
-        device = self._model.device
-        # A decoder finds a batch's last tokens by the padding token, even if there is none.
-        tokens = 0 if self._model.config.pad_token_id is None else _BATCH_TOKENS[device.type]
+        for index, row in enumerate(encoded):
+            if not self._unreadable(row):
+                by_length[len(row["input_ids"])].append(index)
+        kind, _, number = self.device.partition(":")
+        device = torch.device(f"cuda:{number or 0}" if kind == "gpu" else "cpu")
+        if self._model.device != device:
+            self._model.to(device)
+        logits = np.full((len(texts), self._model.config.num_labels), np.nan)
         for length, indices in by_length.items():
-            size = max(tokens // max(length, 1), 1)
-            for start in range(0, len(indices) if 0 < length <= self._max_length else 0, size):
+            size = max(self._batch_tokens(device) // length, 1)
+            for start in range(0, len(indices), size):
                 batch = indices[start : start + size]
-                inputs = {
-                    name: torch.tensor([rows[at] for at in batch], device=device)
-                    for name, rows in encoded.items()
-                }
-                logits[batch] = self._forward(inputs)
+                logits[batch] = self._each_that_works([encoded[at] for at in batch])
         return logits
 
-    def _forward(self, inputs: dict[str, torch.Tensor]) -> np.ndarray:
-        try:
-            with torch.inference_mode():
-                return self._model(**inputs).logits.cpu().numpy()
-        except (RuntimeError, IndexError, ValueError, TypeError) as error:
-            cause = str(error).partition("\n")[0]
-            raise error_at(self.name, None, f"failed on its input: {cause}") from error
+    def _batch_tokens(self, device: torch.device) -> int:
+        # A decoder finds a batch's last tokens by the padding token, even if there is none.
+        if getattr(self._model.config.get_text_config(), "pad_token_id", None) is None:
+            return 0
+        # In half precision a batch changes the logits visibly, and a CPU gains little by one.
+        if device.type == "cpu" and self.rounding > _FLOAT32_ROUNDING:
+            return 0
+        return _BATCH_TOKENS[device.type]
 
-    def _encode(self, texts: list[Texts]) -> transformers.BatchEncoding:
+    def _each_that_works(self, rows: list[dict[str, list[int]]]) -> np.ndarray:
+        """Halves a batch that fails: BART's does if one text spells out its end token."""
+        try:
+            return self._forward(rows)
+        except _FAILURES as error:
+            cause = first_line(error)
+        if half := len(rows) // 2:
+            return np.vstack([*map(self._each_that_works, (rows[:half], rows[half:]))])
+        try:
+            self._forward(self._encode([("a a a a a a a a",)]))
+        except _FAILURES as error:
+            raise error_at(self.name, None, f"fails on any text: {first_line(error)}.") from error
+        if not self._warned:
+            self._warned = True
+            _logger.warning(
+                f"warning: {self.name} failed on a text ({cause}). An example with such a text or "
+                "reduction is never proved, and without a witness it is `numerical`."
+            )
+        return np.full((1, self._model.config.num_labels), np.nan)
+
+    def _forward(self, rows: list[dict[str, list[int]]]) -> np.ndarray:
+        # After one short text, BigBird would use another attention on all that follow.
+        for module, attention_type in self._attention_types.items():
+            module.set_attention_type(attention_type)
+        device = self._model.device
+        inputs = {key: torch.tensor([row[key] for row in rows], device=device) for key in rows[0]}
+        with torch.inference_mode(), _full_precision(device):
+            return self._model(**inputs).logits.cpu().double().numpy()
+
+    def _encode(self, texts: list[Texts]) -> list[dict[str, list[int]]]:
         columns = map(list, zip(*texts, strict=True))
-        return self._tokenizer(*columns, truncation=False, padding=False, verbose=False)
+        encoded = self._tokenizer(*columns, truncation=False, padding=False, verbose=False)
+        return [{key: rows[at] for key, rows in encoded.items()} for at in range(len(texts))]
 
 
 def load(reference: str) -> HuggingFaceClassifier:
     return HuggingFaceClassifier(reference)
+
+
+def _max_length(
+    model: transformers.PreTrainedModel, tokenizer: transformers.PreTrainedTokenizerBase
+) -> int:
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
+    limits = [tokenizer.model_max_length, positions]
+    for name, table in model.named_modules():
+        # RoBERTa and its like count positions from after the padding token's.
+        if name.endswith("position_embeddings") and getattr(table, "padding_idx", None) is not None:
+            limits.append(len(table.weight) - table.padding_idx - 1)
+    return min(limit for limit in limits if limit > 0)
+
+
+def _table_sizes(model: transformers.PreTrainedModel) -> tuple[float, int]:
+    """How many tokens have an embedding, and how many token types, if it has such a table."""
+    config = model.config.get_text_config()
+    return getattr(config, "vocab_size", np.inf), getattr(config, "type_vocab_size", 0)
+
+
+@contextlib.contextmanager
+def _full_precision(device: torch.device) -> Iterator[None]:
+    """TF32 and autocast err by far more than is allowed for. The program's settings come back."""
+    backends = torch.backends
+    kernels = (backends.cuda.matmul, backends.cudnn.conv, backends.mkldnn.matmul)
+    before = [each.fp32_precision for each in kernels]
+    try:
+        for each in kernels:
+            each.fp32_precision = "ieee"
+        with torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        for each, precision in zip(kernels, before, strict=True):
+            each.fp32_precision = precision

@@ -9,37 +9,34 @@ from typing import Any
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.hashing import file_sha256
 from dam_ibp.models.external.function import FunctionClassifier
+from dam_ibp.models.external.scores import label_names
+
+# The user's code may raise anything. Its `sys.exit()` would end a gated run with a pass.
+_FAILURES = (Exception, SystemExit)
 
 
 class ImportedFunction(FunctionClassifier):
-    """A function may carry `labels` and `probabilities` as attributes of its own."""
+    """It may carry `labels`, `probabilities` and `independent` as attributes of its own."""
 
     def __init__(self, reference: str) -> None:
         self.name = f"py:{reference}"
-        module_name, _, attribute = reference.partition(":")
-        if not (attribute and all(part.isidentifier() for part in module_name.split("."))):
-            raise error_at(self.name, None, "must read py:MODULE:FUNCTION, as py:my_model:predict.")
-        try:
-            module = importlib.import_module(module_name.removesuffix(".py"))
-            self._imported = getattr(module, attribute)
-        except Exception as error:  # the user's code may raise anything
-            raise error_at(self.name, None, f"cannot be imported: {_told(error)}") from error
+        self._imported, self.files = import_named(reference)
         if not callable(self._imported):
             raise error_at(self.name, None, "is not a function.")
-        labels = getattr(self._imported, "labels", None)
-        super().__init__(self._run, labels, getattr(self._imported, "probabilities", False))
-        source = getattr(module, "__file__", None)
-        self.files = [Path(source)] if source else []
+        labels = map(str, label_names(getattr(self._imported, "labels", None)))
+        super().__init__(self._run, list(labels), getattr(self._imported, "probabilities", None))
+        self.label_by_label(getattr(self._imported, "independent", False))
 
     def fingerprint(self) -> str:
         """Covers the module's source, and not the weights that it may load."""
-        parts = [self.name, self.labels, self.probabilities, *map(file_sha256, self.files)]
+        described = [self.name, self.labels, self.probabilities, *self.thresholds().items()]
+        parts = [*described, *map(file_sha256, self.files)]
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
     def _run(self, texts: list[Any]) -> object:
         try:
             return self._imported(texts)
-        except Exception as error:
+        except _FAILURES as error:
             raise InputError(f"{self.name} raised {_told(error)}") from error
 
 
@@ -47,9 +44,24 @@ def load(reference: str) -> ImportedFunction:
     return ImportedFunction(reference)
 
 
-def _told(error: Exception) -> str:
+def import_named(reference: str) -> tuple[Any, list[Path]]:
+    """What `MODULE:NAME` names, and the module's source file if it has one."""
+    name, (module_name, _, attribute) = f"py:{reference}", reference.partition(":")
+    if not (attribute and all(part.isidentifier() for part in module_name.split("."))):
+        raise error_at(name, None, "must read py:MODULE:FUNCTION, as py:my_model:predict.")
+    try:
+        module = importlib.import_module(module_name.removesuffix(".py"))
+        found = getattr(module, attribute)
+    except _FAILURES as error:
+        raise error_at(name, None, f"cannot be imported: {_told(error)}") from error
+    source = getattr(module, "__file__", None)
+    return found, [Path(source)] if source else []
+
+
+def _told(error: BaseException) -> str:
     """The error in one line, with the place where it was raised."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     place = f" ({Path(frame.filename).name}, line {frame.lineno})"
     ours = frame.filename == __file__ or "importlib" in frame.filename
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}{'' if ours else place}."
+    message = " ".join(str(error).split())[:300]
+    return f"{type(error).__name__}{': ' * bool(message)}{message}{'' if ours else place}."

@@ -1,19 +1,25 @@
-"""Turns whatever a user's function returns into logits."""
+"""Turns whatever a user's function returns into an array of scores."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dam_ibp.files.errors import InputError
 
-_SUMS_TO_ONE = 1e-3
+SAY_INDEPENDENT = (
+    "If each label is a yes or no of its own, say so: --independent, or independent=True."
+)
+# What a function's one score is called, if nobody names it.
+_ONLY_LABEL = "positive"
 
 
 class Scores(NamedTuple):
-    values: np.ndarray  # [texts, classes]
+    """`form` is "named" for a pipeline's scores, "logits" for a model's output, or "array"."""
+
+    values: np.ndarray  # [texts, labels]
     labels: tuple[str, ...]
-    are_probabilities: bool
+    form: str
 
 
 def label_names(labels: Iterable[str] | Mapping[int, str] | None) -> tuple[str, ...]:
@@ -31,56 +37,87 @@ def label_names(labels: Iterable[str] | Mapping[int, str] | None) -> tuple[str, 
         labels = [numbers[str(number)] for number in range(len(labels))]
     ordered = isinstance(labels, Iterable) and not isinstance(labels, str | set | frozenset)
     names = tuple(np.array(list(labels)).tolist()) if ordered else ()
-    if not ordered or len(names) == 1 or len(set(names)) < len(names):
-        raise InputError(f"labels must list two or more different names. Received: {labels!r:.80}.")
+    if not ordered or len(set(names)) < len(names):
+        raise InputError(f"labels must list different names. Received: {labels!r:.80}.")
     return names
 
 
-def read(output: object, texts: int, labels: tuple[str, ...], probabilities: bool) -> Scores:
-    """Takes an array of any library, or what a transformers pipeline returns.
+def read(output: Any, texts: int, labels: tuple[str, ...], independent: bool) -> Scores:
+    """Takes an array of any library, or what a model or a pipeline of transformers returns.
 
-    Without `labels`, the classes are those that a pipeline names, or else "0", "1", ...
+    Without `labels`, they are those that a pipeline names, or else "0", "1", ...
+
+    >>> read({"logits": [[2, 0]]}, 1, (), independent=False)
+    Scores(values=array([[2., 0.]]), labels=('0', '1'), form='logits')
     """
-    if isinstance(output, Sequence) and output and all(map(_is_named, output)):
-        output, labels = _named_scores(output, labels)
-        probabilities = probabilities or looks_like_probabilities(output)
+    form = "array"
+    if is_named(output):
+        (output, labels), form = _named_scores(output, labels, independent), "named"
+    elif isinstance(output, Mapping) and "logits" in output:
+        output, form = output["logits"], "logits"
+    elif isinstance(output, tuple) and output and getattr(output[0], "ndim", 0) == 2:
+        output = output[0]  # as a model gives with return_dict=False
     try:
-        values = np.asarray(output, np.float64)
+        plain = np.asarray(_without_torch(output))
+        values = plain.astype(np.float64)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"the function must return an array of numbers ({error}).") from error
-    classes = len(labels) or (values.shape[-1] if values.ndim else 0)
-    if values.shape != (texts, classes) or classes < 2:
+    if values.shape == (texts,) and len(labels) < 2:
+        if plain.dtype.kind in "biu" and not independent:
+            raise InputError(
+                "the function returns one whole number for each input, as if it were the class, "
+                f"and must return scores. {SAY_INDEPENDENT}"
+            )
+        values = values[:, None]
+    count = len(labels) or (values.shape[-1] if values.ndim == 2 else 0)
+    if values.shape != (texts, count) or not count:
+        hint = " For a single score, name one label." if values.size == texts else ""
         raise InputError(
             f"the function must return a score for each of {texts} inputs and each of "
-            f"{len(labels) or 'two or more'} classes. Received: {values.shape}."
+            f"{len(labels) or 'its'} classes. Received: {values.shape}.{hint}"
         )
-    if probabilities and (outside := values[(values < 0) | (values > 1 + _SUMS_TO_ONE)]).size:
-        raise InputError(f"probabilities must be from 0 to 1. Received: {outside[0]:g}.")
-    return Scores(values, labels or tuple(map(str, range(classes))), probabilities)
+    numbered = tuple(map(str, range(count))) if count > 1 else (_ONLY_LABEL,)
+    return Scores(values, labels or numbered, form)
 
 
-def looks_like_probabilities(values: np.ndarray) -> bool:
-    return bool((values >= 0).all() and (np.abs(values.sum(1) - 1) < _SUMS_TO_ONE).all())
+def is_named(output: object) -> bool:
+    """Whether this is what a text-classification pipeline returns."""
+
+    def is_named_row(row: object) -> bool:
+        entries = row if isinstance(row, Sequence) and row else [row]
+        return all(isinstance(one, Mapping) and {"label", "score"} <= one.keys() for one in entries)
+
+    return isinstance(output, Sequence) and bool(output) and all(map(is_named_row, output))
 
 
-def _is_named(row: object) -> bool:
-    entries = row if isinstance(row, Sequence) and row else [row]
-    return all(isinstance(each, Mapping) and {"label", "score"} <= each.keys() for each in entries)
+def _without_torch(output: Any) -> Any:
+    """NumPy takes no tensor that needs a gradient, is on a GPU, or is of bfloat16."""
+    if isinstance(output, list | tuple):
+        return [_without_torch(each) for each in output]
+    if not hasattr(output, "detach"):
+        return output
+    tensor = output.detach().cpu()
+    return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
 
 
-def _named_scores(rows: Sequence, labels: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
+def _named_scores(
+    rows: Sequence, labels: tuple[str, ...], independent: bool
+) -> tuple[np.ndarray, tuple[str, ...]]:
     """A pipeline sorts each row by score, and by default gives only the best class."""
     named = [
-        {each["label"]: each["score"] for each in ([row] if isinstance(row, Mapping) else row)}
+        {str(one["label"]): one["score"] for one in ([row] if isinstance(row, Mapping) else row)}
         for row in rows
     ]
+    is_whole = bool(labels) or independent or len(named[0]) > 1
     labels = labels or tuple(sorted(named[0]))
+    names = list(map(str, labels))
     for scores in named:
-        if len(labels) == 2 and len(scores) == 1:
-            scores |= dict.fromkeys(set(labels) - scores.keys(), 1 - sum(scores.values()))
-        if scores.keys() != set(labels) or len(scores) < 2:
+        [best, *others] = scores.values()
+        if len(names) == 2 and not (others or independent) and 0.5 <= best <= 1:
+            scores |= dict.fromkeys(set(names) - scores.keys(), 1 - best)
+        if scores.keys() != set(names) or not is_whole:
             raise InputError(
-                f"the function must score every class, and gave {', '.join(map(str, scores))}. "
-                "Call a pipeline with top_k=None, and name the labels as it does."
+                f"the function must score every class, and gave {', '.join(scores)}. Call a "
+                f"pipeline with top_k=None, and name the labels as it does. {SAY_INDEPENDENT}"
             )
-    return np.array([[scores[label] for label in labels] for scores in named]), labels
+    return np.array([[scores[name] for name in names] for scores in named]), labels

@@ -78,12 +78,12 @@ class Ceiling:
         height = heights[rows, label]
         with np.errstate(invalid="ignore", over="ignore"):
             offset = offset - self.discount * height
-            least, confidence, most = (
+            lower, confidence, upper = (
                 np.maximum(FLOOR, np.minimum(scale * (log_odds + error) + offset, height))
                 for error in (-base.error, 0, base.error)
             )
             lead = log_odds - logits.max(1)
-        error = np.maximum(most - confidence, confidence - least)
+        error = np.maximum(upper - confidence, confidence - lower)
         error += _ROUNDING * (1 + np.abs(height)) * (1 + abs(self.discount))
         # If rounding may have chosen the label, the confidence may as well be another class's.
         swing = 2 * np.maximum(FLOOR, heights.max(1)) + math.log(heights.shape[1])

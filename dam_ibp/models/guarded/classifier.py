@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
+from scipy import special
 
 from dam_ibp.data import words
 from dam_ibp.data.examples import Example
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.external.batcher import Texts
-from dam_ibp.models.external.classifier import ExternalClassifier
+from dam_ibp.models.external.classifier import AskedEncoded, ExternalClassifier
 from dam_ibp.models.guarded.ceiling import Ceiling
 from dam_ibp.models.guarded.evidence import Evidence
 from dam_ibp.verify.bounds import Bounds
@@ -27,7 +28,10 @@ T = TypeVar("T")
 
 
 class GuardedClassifier(Classifier):
-    """Has the base model's labels and predictions, and the confidence that `Ceiling` gives."""
+    """Has the base model's labels and predictions, and the confidence that `Ceiling` gives.
+
+    `max_words` limits each text of an example to about the lengths that the ceiling was fitted to.
+    """
 
     inputs: tuple[str, ...]
     name = "a guarded model"
@@ -40,10 +44,17 @@ class GuardedClassifier(Classifier):
         evidence: Evidence,
         ceiling: Ceiling,
         training: Mapping[str, object] | None = None,
+        max_words: Sequence[int] = (),
     ) -> None:
         self.base, self.evidence, self.ceiling = base, evidence, ceiling
         self.labels, self.inputs, self.training = base.labels, evidence.inputs, training or {}
         self.revision, self.files, self.device = base.revision, base.files, base.device
+        self.max_words = max_words
+        self.notice = (
+            f"This is a guarded model. Its labels are those of {base.name}, but its confidence "
+            "replaces that model's, and may be higher or lower. A proof is about the new "
+            "confidence, and not about the base model's own."
+        )
 
     def fingerprint(self) -> str:
         parts = [self.base.fingerprint(), self.evidence.fingerprint(), vars(self.ceiling)]
@@ -71,10 +82,10 @@ class GuardedClassifier(Classifier):
             )
         texts = [example.texts for example in examples]
         heights = self.heights(texts)
-        calls = [[each] for each in texts] if _singly(self.base, options) else [texts]
-        nominal = self.guard(np.vstack([self.base.logits(call) for call in calls]), heights)
+        calls = [[each] for each in texts] if self.base.asks_singly(options) else [texts]
+        nominal = np.vstack([self.base.logits(call) for call in calls])
         yield [
-            GuardedEncoded(self, example, nominal.row(at), heights[at], options)
+            GuardedEncoded(self, example, nominal[at], heights[at], options)
             for at, example in enumerate(examples)
         ]
 
@@ -93,7 +104,15 @@ class GuardedClassifier(Classifier):
         return self.base.default_budget(options)
 
     def problem(self, example: Example) -> str | None:
-        return self.base.problem(example)
+        if problem := self.base.problem(example):
+            return problem
+        for name, text, limit in zip(example.inputs, example.texts, self.max_words, strict=False):
+            if len(text) > limit and (count := len(words.split(text))) > limit:
+                return (
+                    f"the {name} has {count:,} words, far more than the guard was fitted to: it "
+                    f"takes {limit:,}. Fit a guard to a validation file of such texts."
+                )
+        return None
 
     def use_device(self, device: str) -> None:
         """Moves the base model. The evidence is too small to gain by it."""
@@ -101,36 +120,28 @@ class GuardedClassifier(Classifier):
         self.device = device
 
 
-def _singly(base: ExternalClassifier, options: Options) -> bool:
-    """A function's label is proved only from strings that it was given alone."""
-    return options.asks_label and not base.provable
-
-
-class GuardedEncoded(Encoded):
+class GuardedEncoded(AskedEncoded):
     """Every reduction that is scored is a string, which both models read afresh.
 
     The bound is about the others. It needs each of their strings to split into exactly the words
     that were kept: `text` sees to that, if every word stands alone. If not, there is no bound.
     """
 
-    costly = True
-
     def __init__(
         self,
         model: GuardedClassifier,
         example: Example,
-        nominal: Logits,
+        base_logits: np.ndarray,
         heights: np.ndarray,
         options: Options,
     ) -> None:
         tokens = [words.split(text) for text in example.texts]
-        super().__init__(example, tokens, options.side_of(example.inputs), model.labels, nominal)
-        self._model, self._height = model, heights[self.prediction]
-        self._singly, self._has_asked = _singly(model.base, options), False
-        self.replays = not (model.base.provable or self._singly)
-
-    def split(self, text: str) -> list[str]:
-        return words.split(text)
+        full = model.guard(base_logits[None], heights[None])
+        super().__init__(example, tokens, options.side_of(example.inputs), model.labels, full)
+        self._ask_through(model.base, options)
+        self._model, self._height, self._has_asked = model, heights[self.prediction], False
+        with np.errstate(invalid="ignore", over="ignore"):
+            self.base_probability = float(special.softmax(base_logits)[self.prediction])
 
     def bounds(self, goal: Goal, reductions: Reductions) -> Bounds | None:
         """The ceiling is about the confidence in the prediction, and says nothing about a label."""
@@ -146,10 +157,8 @@ class GuardedEncoded(Encoded):
         return Bounds(goal, reductions, upper, ceilings=self._ceilings)
 
     def obstacle(self, goal: Goal) -> str | None:
-        """The bound holds for any base model, but a function's confidences prove nothing."""
-        if self._model.base.provable or not self._has_asked:
-            return None
-        return None if self._singly and not self.is_confidence(goal) else "incomplete"
+        """The bound holds for any base model, so what that is matters only once it is asked."""
+        return super().obstacle(goal) if self._has_asked else Encoded.obstacle(self, goal)
 
     @functools.cached_property
     def _spans(self) -> words.Words:
@@ -160,27 +169,13 @@ class GuardedEncoded(Encoded):
         cut, kept = self._spans.cut(keep), np.array(self.units, object)[keep].tolist()
         return cut if words.split(cut) == kept else " ".join(kept)
 
-    def logits(self, keep: np.ndarray) -> Logits:
-        return self.read([self.text(row) for row in keep])
-
-    def read(self, texts: Sequence[str]) -> Logits:
-        calls = [[text] for text in texts] if self._singly else [texts]
-        parts = [self._ask(call, alone=self._singly) for call in calls]
-        return Logits(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def replay(self, text: str) -> Logits:
-        return self._ask([text], alone=True)
-
-    def _ask(self, texts: Sequence[str], alone: bool) -> Logits:
-        model, inputs, self._has_asked = self._model, self._inputs(texts), True
-        return model.guard(model.base.batcher.ask(inputs, alone), model.heights(inputs))
+    def _from_answers(self, inputs: list[Texts], answers: np.ndarray) -> Logits:
+        self._has_asked = True
+        return self._model.guard(answers, self._model.heights(inputs))
 
     def _ceilings(self, keep: np.ndarray) -> np.ndarray:
         heights = self._model.heights(self._inputs(map(self.text, keep)))[:, self.prediction]
         return self._model.ceiling.bound(heights, keep.sum(1), keep.sum(1))
-
-    def _inputs(self, texts: Iterable[str]) -> list[Texts]:
-        return [self.example.with_text(self.side, text).texts for text in texts]
 
 
 @functools.lru_cache(maxsize=1 << 16)

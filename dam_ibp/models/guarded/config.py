@@ -10,12 +10,20 @@ from dam_ibp.models.training_config import TrainingConfig, setting
 
 @dataclasses.dataclass(frozen=True)
 class GuardConfig(TrainingConfig):
-    refitted: ClassVar[tuple[str, ...]] = ("proved_share", "sharpness", "short_share")
+    refitted: ClassVar[tuple[str, ...]] = (
+        *("proved_share", "sharpness", "short_share"),
+        *("probabilities", "min_error_share"),
+    )
 
     model: str | None = setting(
         None, "The model to guard: hf:NAME_OR_FOLDER or py:MODULE:FUNCTION."
     )
-    probabilities: bool = setting(False, "The function of --model=py: returns probabilities.")
+    probabilities: bool | None = setting(
+        None, "The function of --model=py: returns probabilities. --noprobabilities: logits."
+    )
+    min_error_share: float = setting(
+        0.02, "Stop if the base model errs on less of the validation file, as if it knew it."
+    )
     rate: float = setting(
         1.0, "How fast the ceiling falls: at 1, half the words leave half the odds.", maximum=100
     )

@@ -1,8 +1,9 @@
 """The evidence network on the user's own strings, in float64."""
 
+import contextlib
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -21,8 +22,9 @@ class Evidence:
         self, network: EvidenceNetwork, vectors: WordVectors, inputs: tuple[str, ...], side: int
     ) -> None:
         self.network, self.vectors, self.inputs, self.side = network, vectors, inputs, side
-        exact = EvidenceNetwork(network.architecture, dtype="float64")
-        exact.set_weights(network.get_weights())
+        with beside_the_base_model():
+            exact = EvidenceNetwork(network.architecture, dtype="float64")
+            exact.set_weights(network.get_weights())
         signature = [batch_signature(vectors.size)]
         self._run = tf.function(lambda batch: exact(batch), signature, autograph=False)
 
@@ -30,8 +32,9 @@ class Evidence:
         """Returns the evidence `[texts, classes]`, and how many words each side has `[texts]`."""
         encoded = encode(((each, 0) for each in texts), self.vectors, self.side)
         evidence = np.empty((len(texts), self.network.architecture.classes))
-        for group in encoded.groups(32):
-            evidence[group] = self._run(encoded.batch(group))
+        with tf.device("cpu"):
+            for group in encoded.groups(32):
+                evidence[group] = self._run(encoded.batch(group))
         return evidence, encoded.lengths[:, 0]
 
     def fingerprint(self) -> str:
@@ -40,6 +43,17 @@ class Evidence:
         for weights in self.network.get_weights():
             digest.update(weights.astype("<f4").tobytes())
         return digest.hexdigest()
+
+
+@contextlib.contextmanager
+def beside_the_base_model() -> Iterator[None]:
+    """Builds on the CPU, and keeps TensorFlow from taking all of a GPU's memory when it starts."""
+    for gpu in tf.config.list_physical_devices("GPU"):
+        # Refused if the program has started TensorFlow, or has divided the GPU, by its own choice.
+        with contextlib.suppress(RuntimeError, ValueError):
+            tf.config.experimental.set_memory_growth(gpu, True)
+    with tf.device("cpu"):
+        yield
 
 
 def encode(

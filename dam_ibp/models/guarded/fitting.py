@@ -1,8 +1,8 @@
 """Fits a ceiling to a base model, on labelled examples that neither network was trained on.
 
-Where the ceiling binds, the base model's own confidence is lost. So the examples that are left
-unproved should be ones that it is unsure of, as many of them are wrong anyway, and of those the
-ones with a high ceiling, which would rank them above many that are right.
+A proved example gets the ceiling as its confidence, and loses the base model's. So the fit leaves
+unproved the examples that the base model is unsure of, as many of those are wrong anyway. It
+prefers those with a high ceiling, which would otherwise rank above many right answers.
 """
 
 import dataclasses
@@ -13,12 +13,12 @@ from scipy import optimize, special
 from sklearn.metrics import roc_auc_score
 
 from dam_ibp.models.guarded.ceiling import Ceiling, split_logits
+from dam_ibp.verify import rule
 from dam_ibp.verify.logits import Logits
-from dam_ibp.verify.options import TOLERANCE
 
 # How many times steeper than calibrated the base model's confidence may climb to the ceiling.
 _STEEPNESS = (1, 2, 4, 8, 16, 32)
-# A ceiling that is higher by 1 counts as so much less of the base model's calibrated log-odds.
+# Each unit of ceiling takes this much off the base model's calibrated log-odds.
 _DISCOUNT = 0.4
 _LARGEST_LOG_ODDS = 50.0
 # Holds a class with few examples near the others, and all near 0 if there is no mistake.
@@ -30,6 +30,7 @@ class Sample(NamedTuple):
     evidence: np.ndarray  # [examples, classes]
     words: np.ndarray  # [examples]
     gold: np.ndarray  # [examples]
+    error: np.ndarray | float = 0.0  # what the base model's rounding may do to a confidence
 
     @property
     def correct(self) -> np.ndarray:
@@ -78,7 +79,7 @@ def place(ceiling: Ceiling, sample: Sample, proved_share: float) -> Ceiling:
     )
     height += lift
     # With room for the base model's rounding, and for the sample's own.
-    needed = ceiling.bound(height, sample.words, sample.words - 1) + 10 * TOLERANCE
+    needed = ceiling.bound(height, sample.words, sample.words - 1) + 10 * rule.TOLERANCE
     provable = (needed <= height) | (ceiling.rate == 0)
     scale, offset, calibrated = _calibrate(sample)
 
@@ -97,11 +98,15 @@ def place(ceiling: Ceiling, sample: Sample, proved_share: float) -> Ceiling:
 
 
 def measure(ceiling: Ceiling, sample: Sample, allowed_rise: float = 0.0) -> dict[str, float]:
-    """What the bound alone would make of the sample, but for the base model's rounding."""
+    """What the bound alone would make of the sample."""
     heights = ceiling.heights(sample.evidence, sample.words)
-    logits = ceiling.guard(Logits(sample.logits, np.zeros(len(heights))), heights).values
+    base = Logits(sample.logits, np.broadcast_to(sample.error, len(heights)))
+    logits, error = ceiling.guard(base, heights)
     bound = ceiling.bound(sample.of_label(heights), sample.words, sample.words - 1)
-    proved = (bound <= sample.of_label(logits) + allowed_rise - TOLERANCE) | (sample.words == 1)
+    threshold = rule.proof_threshold(
+        sample.of_label(logits), error=error, allowed_rise=allowed_rise
+    )
+    proved = rule.verified(bound, threshold, vacuous=sample.words == 1)
     certified = float(np.mean(proved & sample.correct))
     return {
         "proved": float(proved.mean()),

@@ -9,10 +9,11 @@ import numpy as np
 
 from dam_ibp.files.errors import error_at
 from dam_ibp.models import manifest, parts
+from dam_ibp.models.guarded import held_out
 from dam_ibp.models.guarded.base import Pin
 from dam_ibp.models.guarded.ceiling import Ceiling
 from dam_ibp.models.guarded.classifier import GuardedClassifier
-from dam_ibp.models.guarded.evidence import Evidence
+from dam_ibp.models.guarded.evidence import Evidence, beside_the_base_model
 from dam_ibp.models.guarded.network import EvidenceNetwork
 
 KIND = "guarded"
@@ -25,6 +26,7 @@ def save(
     labels: tuple[str, ...],
     ceiling: Ceiling,
     base: Pin,
+    max_words: tuple[int, ...],
     training: Mapping[str, object],
     directory: Path,
 ) -> None:
@@ -32,6 +34,7 @@ def save(
         "inputs": evidence.inputs,
         "side": evidence.inputs[evidence.side],
         "labels": labels,
+        "max_words": max_words,
         "base": dataclasses.asdict(base),
         "ceiling": dataclasses.asdict(ceiling),
         "vectors": parts.save(evidence.network, evidence.vectors, directory),
@@ -42,7 +45,8 @@ def save(
 
 def load(directory: Path, record: dict[str, Any], base: str | None = None) -> GuardedClassifier:
     """Reads the directory whose manifest is `record`. `base` says where the base model now is."""
-    evidence, labels = load_evidence(directory, record)
+    with beside_the_base_model():
+        evidence, labels = load_evidence(directory, record)
     with parts.fields_of(directory):
         numbers = dict(record["ceiling"])
         rate, short = float(numbers.pop("rate")), float(numbers.pop("short"))
@@ -52,12 +56,23 @@ def load(directory: Path, record: dict[str, Any], base: str | None = None) -> Gu
         pin, training = Pin(**record["base"]), record["training"]
         if len(ceiling.base_scale) != len(labels) or not isinstance(pin.name, str):
             raise ValueError("'ceiling' or 'base'")
+        max_words = _max_words(record)
     opened = pin.open(base, labels, directory)
     if opened.labels != labels:
         raise error_at(
             directory / manifest.FILENAME, None, "does not have its base model's labels."
         )
-    return GuardedClassifier(opened, evidence, ceiling, training)
+    return GuardedClassifier(opened, evidence, ceiling, training, max_words)
+
+
+def _max_words(record: dict[str, Any]) -> tuple[int, ...]:
+    """Version 2 knows only the length that the evidence network's training texts were cut to."""
+    if record["format_version"] < 3:
+        trained_on = int(record["training"]["flags"]["max_tokens"])
+        return (held_out.LENGTH_FACTOR * trained_on,) * len(record["inputs"])
+    if len(record["max_words"]) != len(record["inputs"]):
+        raise ValueError("'max_words'")
+    return tuple(map(int, record["max_words"]))
 
 
 def load_evidence(directory: Path, record: dict[str, Any]) -> tuple[Evidence, tuple[str, ...]]:

@@ -15,9 +15,8 @@ from dam_ibp.layers.interval import Tensor
 from dam_ibp.models import manifest, storage
 from dam_ibp.models.dam.batching import batch_signature, training_dataset
 from dam_ibp.models.external.scores import label_names
-from dam_ibp.models.guarded import fitting
+from dam_ibp.models.guarded import fitting, held_out
 from dam_ibp.models.guarded.base import open_base, remembered_logits
-from dam_ibp.models.guarded.ceiling import split_logits
 from dam_ibp.models.guarded.config import GuardConfig
 from dam_ibp.models.guarded.evidence import Evidence, encode
 from dam_ibp.models.guarded.network import Architecture, EvidenceNetwork
@@ -25,7 +24,7 @@ from dam_ibp.models.guarded.storage import KIND, load_evidence, save
 from dam_ibp.models.trainable import Figures, Loss, StepState, Trainable, TrainingData, Weights
 
 BASE_LOGITS = "base_logits.npz"
-_FEW_EXAMPLES = 500
+_FIRST_CALL = 8
 
 _logger = logging.getLogger(__name__)
 
@@ -48,6 +47,7 @@ class GuardTrainable(Trainable[GuardConfig]):
         self.origin = {"model": self._pin.sha256, "init_from": initial}
 
     def read(self, data: TrainingData, vectors: WordVectors) -> None:
+        held_out.check_separate(data)
         base, self.vectors, self._inputs = self._base, vectors, data.inputs
         self._side = data.inputs.index(self._config.side) if data.inputs[1:] else 0
         self._held = [example for example in data.validation if not base.problem(example)]
@@ -62,13 +62,14 @@ class GuardTrainable(Trainable[GuardConfig]):
 
         # One call now shows a broken function before the training, and settles its labels.
         base.labels = base.labels or label_names(data.identity.get("labels") or None)  # type: ignore[arg-type]
-        base.logits([self._held[0].texts])
+        base.logits([each.texts for each in self._held[:_FIRST_CALL]])
+        if base.independent:
+            cause = "has independent labels, and a guard needs one class of two or more."
+            raise error_at(base.name, None, cause)
         columns = dict(zip(data.labels, _places(data.labels, base.labels, base.name), strict=True))
         self._train, self._validation = (
-            encode(
-                ((each.texts, columns[str(each.label)]) for each in part), vectors, self._side, most
-            )
-            for part, most in ((data.train, self._config.max_tokens), (self._held, None))
+            encode(((one.texts, columns[str(one.label)]) for one in part), vectors, self._side, cut)
+            for part, cut in ((data.train, self._config.max_tokens), (self._held, None))
         )
         if self._initial:
             guarded = self._initial.inputs[self._initial.side]
@@ -77,6 +78,12 @@ class GuardTrainable(Trainable[GuardConfig]):
                 raise error_at(str(self._config.init_from), None, cause)
         # The loss is centred on a typical length, which spares the biases a long way.
         self._usual_words = float(np.median(self._train.lengths[:, 0]))
+
+    def prepare(self, directory: Path) -> None:
+        self._logits = remembered_logits(self._base, self._held, directory / BASE_LOGITS)
+        self._usable = held_out.usable(
+            self._logits, self._validation.labels, self._base.name, self._config.min_error_share
+        )
 
     def network(self, config: GuardConfig) -> EvidenceNetwork:
         units = self._initial.network.architecture.units if self._initial else config.units
@@ -131,23 +138,17 @@ class GuardTrainable(Trainable[GuardConfig]):
         network = self.network(config)
         network.set_weights(weights)
         evidence = Evidence(network, self.vectors, self._inputs, self._side)
-        logits = remembered_logits(self._base, self._held, directory / BASE_LOGITS)
-        measured = (logits, *evidence([each.texts for each in self._held]), self._validation.labels)
-        usable = np.isfinite(split_logits(logits)[1])
-        if not usable.any():
-            raise InputError(f"{self._base.name} gave no validation example finite logits.")
-        sample = fitting.Sample(*(field[usable] for field in measured))
-        if len(sample.gold) < _FEW_EXAMPLES:
-            _logger.warning(
-                f"the ceiling is fitted to only {len(sample.gold)} validation examples, so its "
-                "calibration and its proved share are rough. Its proofs are as sound."
-            )
+        found, words = evidence([each.texts for each in self._held])
+        error = self._base.rounded(self._logits).error
+        measured = (self._logits, found, words, self._validation.labels, error)
+        sample = fitting.Sample(*(field[self._usable] for field in measured))
         ceiling = fitting.fit(
             sample, config.rate, config.proved_share, config.sharpness, config.short_share
         )
         figures = fitting.measure(ceiling, sample)
         record = {**training, "fit": {"examples": len(sample.gold), **figures}}
-        save(evidence, self._base.labels, ceiling, self._pin, record, directory)
+        max_words = held_out.max_words(self._held)
+        save(evidence, self._base.labels, ceiling, self._pin, max_words, record, directory)
         return {name: figures[name] for name in ("accuracy", "proved", "certified_accuracy")}
 
 

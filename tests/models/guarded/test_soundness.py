@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from scipy.special import softmax
 
 import dam_ibp
 from dam_ibp.data import words
@@ -173,6 +174,21 @@ def test_a_function_is_proved_by_the_bound_and_never_by_its_answers():
         assert alone.verdict != "proved" or len(hostile.asked) == 1
 
 
+def test_results_carry_the_base_models_probability():
+    model = guarded(base := Hostile())
+    results, own = dam_ibp.Model(model).predict(PAIRS), softmax(base.logits(PAIRS), 1).max(1)
+    np.testing.assert_allclose([result.base_probability for result in results], own)
+    assert "the hostile model" in model.notice and "replaces" in model.notice
+
+
+def test_the_budget_bounds_the_work_on_a_long_text(monkeypatch):
+    model, read = guarded(Hostile(size=0.01)), []
+    heights = model.heights
+    monkeypatch.setattr(model, "heights", lambda texts: read.extend(texts) or heights(texts))
+    [result] = dam_ibp.Model(model).verify([(" ".join(toy.WORDS * 80), "a dog")], budget=5)
+    assert result.verdict != "proved" and len(read) <= 40
+
+
 def test_the_other_side_has_no_bound():
     model = dam_ibp.Model(guarded(Hostile()))
     with pytest.raises(dam_ibp.InputError, match="side must be premise"):
@@ -198,7 +214,7 @@ def single():
 @example(text="\u0301a b\n\u0301")
 def test_with_a_bound_every_cut_leaves_exactly_the_words_that_were_kept(single, text):
     nominal = Logits(np.array([[1.0, 0]]), np.zeros(1))
-    encoded = GuardedEncoded(single, Example((text,)), nominal, np.zeros(2), Options())
+    encoded = GuardedEncoded(single, Example((text,)), nominal.values[0], np.zeros(2), Options())
     if encoded.bounds(no_rise(nominal), Reductions.allowed([False] * len(encoded.units))):
         for keep in itertools.product([False, True], repeat=len(encoded.units)):
             kept = list(itertools.compress(encoded.units, keep))
