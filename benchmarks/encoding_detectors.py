@@ -3,14 +3,19 @@
     pip install cchardet chardetng-py charset-normalizer
     python benchmarks/encoding_detectors.py
 
-The text is real: the translated messages and country names of a Debian system's programs.
+The text is real: the translated messages and country names of a Debian system's programs, and
+IMDB reviews from $DAM_IBP_DATA, half of them with the apostrophe that a word processor types.
 """
 
 import collections
 import contextlib
 import gettext
+import gzip
+import os
 import random
+import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import cchardet
 import chardet
@@ -29,11 +34,13 @@ LANGUAGES = {
 }
 # What takes an English table beyond ASCII.
 MARKED = ["Muñoz", "Università", "São João", "£5", "don\u2019t", "Tromsø", "café", "naïve", "5 €"]
-MARKED += ["“quoted”", "a \u2013 b", "Zoë", "20°C", "½ price"]
+MARKED += ["“quoted”", "a \u2013 b", "Zoë", "20°C", "½ price", "it\u2019s fine", "wait…"]
 
 WEB = chardet.EncodingEra.MODERN_WEB
+ISO = WEB | chardet.EncodingEra.LEGACY_ISO
 DETECTORS: dict[str, Callable[[bytes], str | None]] = {
     "chardet, modern encodings": lambda data: chardet.detect(data, encoding_era=WEB)["encoding"],
+    "chardet, modern and ISO": lambda data: chardet.detect(data, encoding_era=ISO)["encoding"],
     "chardet, all encodings": lambda data: chardet.detect(data)["encoding"],
     "chardetng": lambda data: chardetng_py.detect(data, allow_utf8=True),
     "cchardet": lambda data: cchardet.detect(data)["encoding"],
@@ -71,10 +78,22 @@ def tables() -> Iterator[tuple[str, str, str]]:
             for few, many in [(2, 2), (20, 10)] * 3:
                 yield group, encoding, of_sentences(draw.sample(sentences, few))
                 yield group, encoding, of_names(draw.sample(names, many))
+    path = Path(os.environ["DAM_IBP_DATA"], "text", "imdb_test.tsv.gz")
+    with gzip.open(path, "rt", encoding="utf-8") as file:
+        # Their bytes 128 to 159 came from Windows-1252.
+        reviews = file.read().encode("latin-1", "ignore").decode("cp1252", "ignore")
+    sentences = re.split(r"\. |\t\w+\n", reviews)
+    marked = [text for text in sentences if not text.isascii()]
+    typed = [text.replace("'", "\u2019") for text in sentences if "'" in text]
+    for pool in [marked, typed] * 50:
+        rows = draw.sample(sentences, draw.choice([2, 20])) + draw.sample(pool, 1)
+        yield "English reviews", "cp1252", of_sentences(rows)
     for word in MARKED:
         table = of_sentences(["A man walks down the street.", f"She said {word} to him."])
         yield "English", "cp1252", table
-        yield "English", "cp1252", of_names([word])
+        for step in (2, 7, 60):
+            rows = (f"{n},{word if n % step == 1 else 'London'},0.{n}7\n" for n in range(50))
+            yield "English", "cp1252", "id,city,amount\n" + "".join(rows)
         yield "UTF-8", "utf-8", table
         yield "UTF-16", "utf-16", table
 

@@ -30,13 +30,15 @@ class Definer:
     def switch(self, name: str, help: str) -> None:
         flags.DEFINE_bool(name, bool(self._default(name)), help, flag_values=self._values)
 
-    def count(self, name: str, help: str, least: int = 1) -> None:
-        self._define(flags.DEFINE_integer, name, help, lower_bound=least, upper_bound=2**31 - 1)
+    def count(self, name: str, help: str, minimum: int = 1) -> None:
+        self._define(flags.DEFINE_integer, name, help, lower_bound=minimum, upper_bound=2**31 - 1)
 
-    def number(self, name: str, help: str, most: float = 1e30) -> None:
+    def number(self, name: str, help: str, maximum: float = 1e30) -> None:
         self._define(flags.DEFINE_float, name, help)
-        message = f"--{name} must be from 0 to {most:g}."
-        flags.register_validator(name, lambda x: x is None or 0 <= x <= most, message, self._values)
+        message = f"--{name} must be from 0 to {maximum:g}."
+        flags.register_validator(
+            name, lambda x: x is None or 0 <= x <= maximum, message, self._values
+        )
 
     def _define(self, define: Any, name: str, help: str, **limits: int) -> None:
         define(name, self._default(name), help, flag_values=self._values, **limits)

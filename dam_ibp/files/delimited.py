@@ -50,10 +50,11 @@ def open_delimited(file: TextFile, expected: Collection[str], columns: Sequence[
             if len(lines) > 1 and _hides_rows(record, separator, usual):
                 cause = f"hides the rows down to line {number + len(lines) - 1}. {_ADVICE}"
                 raise error_at(file.path, number, f'a cell opens a quote (") that {cause}')
-            if cells is None and len(cells := _split_by_hand(lines[0], separator)) != len(header):
+            by_hand = [] if cells else _split_by_hand(lines[0], separator)
+            if by_hand and (len(by_hand) != len(header) or lines[0].count('"') % 2):
                 yield number, error_at(file.path, number, f'a quote (") is out of place. {_ADVICE}')
             elif number > first or columns:
-                yield number, cells
+                yield number, cells or by_hand
 
     return grid.Grid(header, records, "point" if separator == "," else None)
 
@@ -62,7 +63,8 @@ def _find_layout(
     file: TextFile, expected: Collection[str], columns: Sequence[str]
 ) -> tuple[str, int, list[str]]:
     """Returns the separator, the line where the table starts, and the header."""
-    head, size = [], 0
+    head: list[tuple[int, str]] = []
+    size = 0
     for number, line in file.lines():
         if head or line.strip():
             head.append((number, line))

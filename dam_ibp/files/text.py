@@ -62,6 +62,7 @@ class TextFile:
     def _detect_encoding(self) -> str:
         with open_bytes(self.path) as file:
             start = file.read(_DETECTED_BYTES + 1)
+        # With the ISO code pages too, it takes the euro signs and curly quotes of Excel for those.
         era, size = chardet.EncodingEra.MODERN_WEB, _DETECTED_BYTES
         found = chardet.detect(start, encoding_era=era, max_bytes=size, compat_names=False)
         if not found["encoding"] and (kind := found["mime_type"]) != "application/octet-stream":

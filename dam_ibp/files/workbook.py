@@ -49,14 +49,14 @@ def open_workbook(path: Path, expected: Collection[str], columns: Sequence[str])
         # openpyxl gives either a cell's formula or its saved value.
         with _workbook(path) as book, _workbook(path, saved_values=not has_formulas) as other:
             formulas = filter(None, other[title].values if has_formulas else ())
-            rows = itertools.zip_longest(_rows(path, book[title]), formulas, fillvalue=())
-            for (number, cells, stored), typed in (row for row in rows if row[0][0] > line):
+            for number, cells, stored in _rows(path, book[title]):
+                typed = next(formulas, ())
                 pairs = itertools.islice(enumerate(zip(stored, typed, strict=False)), len(header))
                 # A formula that gave "" has no value either, but is of the type "str".
                 blank = ((n, t) for n, (c, t) in pairs if c.value is None and c.data_type != "str")
-                if unsaved := [n for n, formula in blank if formula and n in used]:
+                if number > line and (unsaved := [n for n, t in blank if t and n in used]):
                     yield number, error_at(path, number, f'"{header[unsaved[0]]}" {_UNSAVED}')
-                elif cells:
+                elif cells and number > line:
                     yield number, cells + [""] * (len(header) - len(cells))
 
     return grid.Grid(header, records)

@@ -248,7 +248,7 @@ def test_the_encoding_is_found_and_a_code_page_is_named(table, logged, text, enc
     assert ("--encoding" in logged.text) == (encoding != "utf-8")
 
 
-@pytest.mark.parametrize("name", ["Muñoz", "Università", "São João", "£5", "don\u2019t"])
+@pytest.mark.parametrize("name", ["Muñoz", "Università", "5 €", "São João", "£5", "don\u2019t"])
 def test_one_western_name_among_numbers_keeps_its_accent(table, name):
     rows = [(str(n), name if n % 2 else "London", f"0.{n}7") for n in range(50)]
     assert cells(table(delimited([("id", "city", "amount"), *rows]).encode("cp1252"))) == rows
@@ -358,6 +358,11 @@ def test_a_header_cell_may_hold_a_line_break_but_not_an_open_quote(table):
     assert (opened.columns, list(opened)) == (("a", "Price\n(net)", "y"), [(3, ("1", "2", "3"))])
     with pytest.raises(InputError, match="line 1: a cell opens a quote"):
         cells(table('text,"label\na,b\n', expected=["text"]))
+
+
+def test_a_file_that_is_cut_inside_a_quoted_cell_says_so(table):
+    with pytest.raises(InputError, match=r'line 3: a quote \("\) is out of place'):
+        cells(table('label,text\ngood,"Fine"\nbad,"Far too sl'))
 
 
 def test_one_json_object_with_a_text_is_a_row(table):
