@@ -40,10 +40,8 @@ class Table:
         self.path, self.decimal = path, source.decimal
         self._source, self._on_bad_row = source, on_bad_row
         self._header = source.header[: grid.width(source.header)]
-        if not self._header:
-            raise error_at(path, None, "has no header.")
-        if is_garbled("".join(self._header)):
-            raise error_at(path, None, f"{_GARBLED} {_EXCEL}")
+        if not self._header or is_garbled("".join(self._header)):
+            raise error_at(path, None, f"{_GARBLED} {_EXCEL}" if self._header else "has no header.")
         # The empty columns to the left of a table that does not start in column A.
         self._margin = 0
         head = [self._header, *([] if self._header[0] else self.glance())]
@@ -55,7 +53,6 @@ class Table:
             self._positions.setdefault(grid.fold(name), []).append(index)
         # Under a header of 0, 1, 2, a row of data may well hold the same cells.
         self._names = {name for name in {*self._positions, *expected} if not name.isdecimal()}
-        self._longest_name = 2 * max(map(len, self._names), default=0)  # with room for spaces
 
     def find(self, *names: str) -> int | None:
         """Returns the column of the first name present, ignoring case, spaces and underscores."""
@@ -99,16 +96,12 @@ class Table:
         """The first rows, unchecked, with placeholders in the columns that are costly to read."""
         used = set(range(len(self._header))).difference(self._source.bulky)
         head = itertools.islice(self._source.records(used), grid.HEAD_ROWS)
-        return [
-            cells[self._margin :] for _, cells in head if isinstance(cells, list) and any(cells)
-        ]
+        return [row[self._margin :] for _, row in head if isinstance(row, list) and any(row)]
 
     def _repeats_header(self, line: int, cells: list[str]) -> bool:
         """Files that were joined have a header above each part, and the parts must agree."""
-        first_two = cells[self._margin : self._margin + 2]
-        if len(self.columns) == 1 or not any(
-            len(cell) <= self._longest_name and grid.fold(cell) in self._names for cell in first_two
-        ):
+        starts = (grid.fold(cell[:100]) for cell in cells[self._margin : self._margin + 2])
+        if len(self.columns) == 1 or self._names.isdisjoint(starts):
             return False
         folded = [grid.fold(cell) for cell in cells[: grid.width(cells)]]
         if folded == [grid.fold(name) for name in self._header]:
