@@ -100,7 +100,7 @@ class Table:
 
     def _repeats_header(self, line: int, cells: list[str]) -> bool:
         """Files that were joined have a header above each part, and the parts must agree."""
-        starts = (grid.fold(cell[:100]) for cell in cells[self._margin : self._margin + 2])
+        starts = [grid.fold(cell) for cell in cells[self._margin :][:2] if len(cell) < 32]
         if len(self.columns) == 1 or self._names.isdisjoint(starts):
             return False
         folded = [grid.fold(cell) for cell in cells[: grid.width(cells)]]
@@ -117,7 +117,7 @@ class Table:
         if is_garbled("".join(cells)):
             return _GARBLED
         count, found = len(self.columns), len(cells) - self._margin
-        if any(cells[: self._margin]):
+        if self._margin and any(cells[: self._margin]):
             return "has a value to the left of the table's first column."
         if grid.width(cells) > len(self._header):
             hint = "Put quotes around a cell that holds the separator."
