@@ -86,7 +86,7 @@ def test_an_audit_goes_on_where_it_stopped(monkeypatch):
     assert evaluate.main([*FLAGS, "--output=o.jsonl"]) == 130
     mine.stop_at, mine.asked[:] = None, []
     assert evaluate.main([*FLAGS, "--output=o.jsonl"]) == 0
-    assert "So so" in mine.asked and "I like it" not in mine.asked
+    assert "So so" in mine.asked and "I like" not in mine.asked
     assert Path("o.jsonl").read_text() == Path("whole.jsonl").read_text()
 
 

@@ -150,6 +150,19 @@ class ExternalClassifier(Classifier):
         return words.split(text)
 
 
+def label_by_label(
+    classifier: Classifier, independent: bool, threshold: thresholds.Threshold | None
+) -> None:
+    """As the method of that name, for a model of any kind."""
+    if isinstance(classifier, ExternalClassifier):
+        classifier.label_by_label(independent, threshold)
+    elif independent or threshold is not None:
+        raise InputError(
+            f"independent and threshold are for hf: and py: models, and {classifier.name} "
+            "chooses one class."
+        )
+
+
 class AskedEncoded(Encoded):
     """An example whose reductions go to an external model as strings."""
 
