@@ -9,6 +9,29 @@ METHODS = {
     "ibp": "IBP",
 }
 
+# Its recipe, by our flags. A model that was trained with any other value is marked as ours.
+RECIPE = {
+    "init_from": None,
+    "warmup_steps": 0,
+    "dropout": 0.2,
+    "late_dropout": 0.2,
+    "batch_size": 128,
+    "learning_rate": 0.001,
+    "decay_share": 0,
+    "clip_norm": 0,
+    "hinge": "probability",
+    "bound": "ibp",
+    "fold": False,
+    "phase_in": "linear",
+    "side": "premise",
+    "max_deletions": None,
+    "attack_pairs": None,
+    "center_classes": False,
+    "sign_share": 0,
+    "first_class_weight": 1,
+    "select_by": "paper_verified_accuracy",
+}
+
 # Percent: accuracy, verified accuracy, beam search.
 TABLE_1 = {
     "snli_standard": (77.22, 2.83, 3.36),

@@ -17,7 +17,8 @@ from dam_ibp.data.labels import NLI_LABELS
 from dam_ibp.data.listed import ExampleList
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.files.errors import InputError
-from dam_ibp.verify.classifier import Classifier
+from dam_ibp.models.dam import paper_metrics
+from dam_ibp.models.dam.classifier import DamClassifier
 from dam_ibp.verify.evaluation import Outputs, evaluate
 from dam_ibp.verify.metrics import Tally
 from dam_ibp.verify.options import Options
@@ -26,7 +27,7 @@ Record: TypeAlias = dict[str, Any]
 
 SHORT_PREMISE = 12
 TIMED_PAIRS = 300
-# A model that was not trained to have tight bounds spends all of it on most long premises.
+# For models with loose bounds, which would spend any budget in full on most long premises.
 _SMALL_BUDGET = 5000
 
 _logger = logging.getLogger(__name__)
@@ -80,7 +81,7 @@ class Measurer:
     """Runs verifiers on one model. Each run is kept in `directory`, and never repeated."""
 
     def __init__(
-        self, classifier: Classifier, test: TestSet, directory: Path, threads: int | None
+        self, classifier: DamClassifier, test: TestSet, directory: Path, threads: int | None
     ) -> None:
         self._classifier, self._test = classifier, test
         self._directory, self._threads = directory, threads
@@ -92,6 +93,22 @@ class Measurer:
             "ibp": test.figures(self._run("ibp", test.pairs)),
             "ibp_nofold": test.figures(self._run("ibp", test.pairs, fold=False)),
         }
+
+    def by_the_papers_rule(self, table_3: bool) -> Record:
+        """The paper's figures on every test pair, and on every short one. `strict` is ours."""
+        pairs = self._test.pairs
+        _logger.info(f"the paper's figures on {len(pairs):,} pairs")
+        passed = paper_metrics.Judge(self._classifier)(pairs, SHORT_PREMISE if table_3 else 0)
+        records = self._run("ibp", pairs, fold=False)
+        passed["strict"] = np.array([r["verdict"] == "proved" and is_correct(r) for r in records])
+
+        def shares(chosen: np.ndarray, *more: str) -> Record:
+            names = (*paper_metrics.FIGURES, "strict", *more)
+            found = {name: round(float(passed[name][chosen].mean()), 6) for name in names}
+            return {"labelled": int(chosen.sum()), **found}
+
+        short = shares(passed["short"], "oracle") if passed["short"].any() else None
+        return {**shares(np.ones(len(pairs), bool)), "short": short}
 
     def searches(self, whole: bool, full_budget: bool) -> Record:
         """The costly columns. `whole` gives the complete verifier every pair, not the sample."""
@@ -106,7 +123,7 @@ class Measurer:
         }
 
     def short_premises(self) -> Record:
-        """Table 3."""
+        """Our verifiers on the short premises of the sample, where enumeration is possible."""
         sample = self._test.sample
         short = [at for at, p in enumerate(sample) if len(tokenize(p.texts[0])) <= SHORT_PREMISE]
         ibp, beam = self._run("ibp", self._test.pairs), self._run("beam", sample)

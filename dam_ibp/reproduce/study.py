@@ -8,13 +8,15 @@ from pathlib import Path
 from dam_ibp import api
 from dam_ibp.data.corpora import Corpus
 from dam_ibp.models import manifest, storage
+from dam_ibp.models.dam.classifier import DamClassifier
 from dam_ibp.models.dam.training.config import DamConfig
 from dam_ibp.reproduce import controls, rows
 from dam_ibp.reproduce.measure import Measurer, Record, TestSet
 from dam_ibp.reproduce.provenance import provenance
-from dam_ibp.training.config import DataConfig
+from dam_ibp.reproduce.rows import Recipe, Row
+from dam_ibp.training import run, sweep
+from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.data import read_data
-from dam_ibp.training.run import train
 
 _logger = logging.getLogger(__name__)
 
@@ -30,59 +32,74 @@ class Study:
         shipped: measure the package's own models in their rows, and do not train those again.
     """
 
-    recipe: Callable[[str], tuple[DataConfig, DamConfig]]
+    recipe: Callable[[Row], Recipe]
     models: Path
     sample: int | None
     threads: int | None
     shipped: bool = False
 
-    def row(self, name: str) -> Record:
-        _logger.info(f"row {name}")
-        data, _ = self.recipe(rows.CONTROLS.get(name, name))
-        test = TestSet(str(data.dataset), data.data_dir, self.sample)
-        origin = provenance(self.threads)
-        if name in rows.CONTROLS:
-            return {**origin, **controls.measure(self._control(name), test)}
-        directory = self._model(name)
+    def row(self, row: Row) -> Record:
+        _logger.info(f"row {row.name}")
+        recipe = self.recipe(row)
+        test = TestSet(str(recipe.data.dataset), recipe.data.data_dir, self.sample)
+        origin = {**provenance(self.threads), "settings": recipe.settings()}
+        if row.recipe in rows.CONTROLS:
+            return {**origin, **controls.measure(self._control(row), test)}
+        directory = self._model(row)
         classifier, training = storage.load(directory), manifest.read(directory)["training"]
+        assert isinstance(classifier, DamClassifier)
         # Where the model lay is no part of the result.
         flags = training["flags"]
         flags["init_from"] = flags["init_from"] and Path(flags["init_from"]).name
-        measurer = Measurer(classifier, test, self.models / name / "measurements", self.threads)
-        row = {**origin, "model_sha256": classifier.fingerprint(), "training": training}
-        row |= measurer.bounds()
-        unlimited = self.sample is None
-        if name in rows.SECOND_SEEDS and not unlimited:
-            return row
-        row |= measurer.searches(name in rows.WHOLE, unlimited or name in rows.FULL_BUDGET)
-        if data.dataset == "snli" and name in rows.PAPER:
-            row["short_premises"] = measurer.short_premises()
-        if name == "snli_standard":
-            row["deletable_shares"] = measurer.deletable_shares()
-        if name == "snli_ibp":
-            row["timings"] = measurer.timings()
-        return row
+        measurer = Measurer(classifier, test, self.models / row.name / "measurements", self.threads)
+        return {
+            **origin,
+            "model_sha256": classifier.fingerprint(),
+            "training": training,
+            **_curves(directory),
+            **self._figures(row, measurer, recipe.data.dataset == "snli"),
+        }
 
-    def _model(self, name: str) -> Path:
-        """Trains a row's model. A warm-up that equals the standard run is not run again."""
-        if self.shipped and name in rows.SHIPPED:
-            return storage.locate(rows.SHIPPED[name])
-        data, config = self.recipe(name)
-        seed = rows.RowName.of(name).seed
-        standard = f"{name.split('_')[0]}_standard" + ("" if seed is None else f"_seed{seed}")
+    def _figures(self, row: Row, measurer: Measurer, is_snli: bool) -> Record:
+        figures = {**measurer.bounds(), "paper": measurer.by_the_papers_rule(table_3=is_snli)}
+        if row.recipe in rows.BOUND_ONLY:
+            return figures
+        full_budget = self.sample is None or row.recipe in rows.FULL_BUDGET
+        figures |= measurer.searches(row.recipe in rows.WHOLE, full_budget)
+        if is_snli and row.recipe in rows.PAPER:
+            figures["short_premises"] = measurer.short_premises()
+        if row.name == "snli_standard":
+            figures["deletable_shares"] = measurer.deletable_shares()
+        if row.name == "snli_ibp":
+            figures["timings"] = measurer.timings()
+        return figures
+
+    def _model(self, row: Row) -> Path:
+        """Trains a row's model. Ours start from the standard row where that is their warm-up."""
+        if self.shipped and row.name in rows.SHIPPED:
+            return storage.locate(rows.SHIPPED[row.name])
+        (data, config, tuning), directory = self.recipe(row), self.models / row.name
         warmup = config.stages(examples=0).get("warmup")
-        if warmup and warmup.steps == self.recipe(standard)[1].steps:
-            left = config.total_steps(0) - warmup.total_steps(0)
-            config = dataclasses.replace(config, init_from=str(self._model(standard)), steps=left)
-        # Training would claim the directory, which other processes may want to start from.
-        if not _is_trained(self.models / name, config):
-            train(read_data(data), config, self.models / name)
-        return self.models / name
+        if warmup and row.recipe in (*rows.PAPER, *rows.OURS):
+            standard = Row(f"{row.recipe.partition('_')[0]}_standard", seed=row.seed)
+            if warmup.steps == self.recipe(standard).config.steps:
+                left = config.total_steps(0) - warmup.total_steps(0)
+                start = str(self._model(standard))
+                config = dataclasses.replace(config, init_from=start, steps=left)
+        try:
+            if tuning.sweep:
+                sweep.run_sweep(read_data(data), config, tuning, directory)
+            # Training would claim the directory, which other processes may want to start from.
+            elif row.flagfile or not _is_trained(directory, config):
+                run.train(read_data(data), config, directory)
+        except run.CollapseError:
+            _logger.warning(f"the model of {row.name} collapsed to one class, and its row shows it")
+        return directory
 
-    def _control(self, name: str) -> controls.Control:
-        source, config = self.recipe(rows.CONTROLS[name])
+    def _control(self, row: Row) -> controls.Control:
+        name, (source, config, _) = row.name, self.recipe(row)
         if name == "control_word_count":
-            return controls.word_count(api.load(self._model(rows.CONTROLS[name])))
+            return controls.word_count(api.load(self._model(Row(rows.CONTROLS[name]))))
         if name == "control_constant":
             return controls.constant([p.label for p in Corpus("snli", "train", source.data_dir)])
         data = read_data(source)
@@ -93,12 +110,25 @@ class Study:
         )
         # With half of the input gone, it stops improving much sooner.
         shorter = dataclasses.replace(config, steps=-(-config.total_steps(0) // 3))
-        train(blanked, shorter, self.models / name)
+        run.train(blanked, shorter, self.models / name)
         return controls.hypothesis_only(api.load(self.models / name))
+
+
+def _curves(directory: Path) -> Record:
+    """The validations of the model's last stage, and the best one of each trial of a sweep."""
+
+    def curve(folder: Path) -> list[Record]:
+        history = Checkpoint.load(folder).history
+        return [{name: round(value, 5) for name, value in each.items()} for each in history]
+
+    if not (directory / "sweep.json").exists():
+        return {"curve": curve(directory)}
+    swept = sweep.FORMAT.read(directory / "sweep.json")
+    return {"curve": curve(directory / "trials" / swept["best"]), "trials": swept["trials"]}
 
 
 def _is_trained(directory: Path, config: DamConfig) -> bool:
     if not (directory / manifest.FILENAME).exists():
         return False
-    run = manifest.read(directory)["training"]
-    return run["steps"] == config.stages(0)[""].steps and DamConfig(**run["flags"]) == config
+    done = manifest.read(directory)["training"]
+    return done["steps"] == config.stages(0)[""].steps and DamConfig(**done["flags"]) == config

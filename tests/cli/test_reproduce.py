@@ -1,16 +1,24 @@
+import csv
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import dam_ibp
 from dam_ibp.cli import command, reproduce, train, train_flags
 from dam_ibp.models import storage
 from dam_ibp.report import paper
+from dam_ibp.report.results_table import Measured, Table
 from dam_ibp.reproduce import controls, measure
 from tests import toy
 
 PUBLISHED = toy.ROOT / "docs" / "tables"
+
+
+def table(out, name):
+    with (out / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+        return {next(iter(line.values())): line for line in csv.DictReader(file)}
 
 
 def test_rows_are_trained_measured_and_not_run_again(tmp_path, capsys, eager):
@@ -31,7 +39,11 @@ def test_rows_are_trained_measured_and_not_run_again(tmp_path, capsys, eager):
     )
     assert 10 <= row["ibp"]["hard"]["pairs"] < 40
     page = (out / "README.md").read_text()
-    assert f" | 18.36 | {100 * row['ibp']['accuracy']:.1f} (" in page and "45,674" in page
+    ours, short = (table(out, name)["SNLI: IBP \N{DAGGER}"] for name in ("table_1", "table_3"))
+    assert (ours["Verified, paper"], short["Verified, paper"]) == ("18.36", "19.29")
+    assert (ours["Pairs"], short["Pairs"]) == ("40", "40") and "45,674" in page
+    assert float(ours["Beam"]) == pytest.approx(100 * row["paper"]["beam"])
+    assert row["paper"]["accuracy"] == row["ibp"]["accuracy"]
     assert row["processor"] and f"| {row['processor']} |" in page
 
     shutil.rmtree(out / "models")
@@ -41,10 +53,71 @@ def test_rows_are_trained_measured_and_not_run_again(tmp_path, capsys, eager):
     assert "another --profile" in capsys.readouterr().err
 
 
-def test_the_published_tables_are_those_of_the_published_rows(tmp_path):
+def test_a_users_flagfile_gets_a_row_over_several_seeds(tmp_path, capsys, eager):
+    toy.write_corpora(tmp_path)
+    lines = ["--flagfile=flags/paper/snli_augmentation.cfg", *toy.QUICK, "--steps=2", "--seed=4"]
+    lines += ["--batch_size=128", "--sweep=grid", "--sweep_loss_weights=0,1"]
+    (mine := tmp_path / "my_way.cfg").write_text("\n".join(lines))
+    flags = [f"--out={tmp_path}", f"--data_dir={tmp_path}", f"--rows={mine}", "--sample=4"]
+    assert reproduce.main([*flags, "--seeds=2"]) == 0
+    assert "2 rows, 4 training runs, at most 8 steps" in capsys.readouterr().err
+    seeds = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("rows/*.json"))]
+    assert [row["training"]["flags"]["seed"] for row in seeds] == [4, 5]
+    line, nll = table(tmp_path, "frontier")["SNLI: my_way"], [r["complete"]["nll"] for r in seeds]
+    assert float(line["NLL"]) == pytest.approx(np.mean(nll), abs=1e-4)
+    assert 0 < float(line["NLL, sd"]) == pytest.approx(np.std(nll, ddof=1), abs=1e-4)
+    assert table(tmp_path, "table_1")["SNLI: my_way"]["Verified, paper"] == "5.09"
+    assert (tmp_path / "sweeps.tex").read_text().count("my\\_way") == 4
+    assert "curves.svg" in (tmp_path / "README.md").read_text()
+
+    mine.write_text("\n".join([*lines, "--steps=3"]))
+    assert reproduce.main(flags) == 1
+    assert "--steps was 2" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "plan"),
+    [
+        ("--profile=paper", "12 rows, 92 training runs, at most 276,000,000 steps"),
+        ("--rows=snli_ibp_seed2,flags/snli_ibp.cfg --seeds=3", "5 rows, 5 training runs"),
+        ("--rows=flags/paper/snli_ibp.cfg,control_constant", "2 rows, 1 training runs"),
+    ],
+)
+def test_the_work_is_counted_beforehand(flags, plan, tmp_path, capsys):
+    assert reproduce.main([f"--out={tmp_path}", "--dry_run", *flags.split()]) == 0
+    assert plan in capsys.readouterr().out and not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("snli_ipb", "neither a flagfile nor one of snli_standard"),
+        ("mine/snli_ibp.cfg", "Rename the flagfile"),
+        ("a/mine.cfg,b/mine.cfg", "would both be the row mine"),
+        ("flags/text_standard.cfg", "needs a --dataset"),
+    ],
+)
+def test_a_row_that_cannot_be_made_is_refused(rows, cause, tmp_path, capsys):
+    assert reproduce.main([f"--out={tmp_path}", f"--rows={rows}"]) == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_a_name_stays_text_in_every_format():
+    made = Table("t", "", "", [{"Model": "a|b_c <i> 5%", "`x`": Measured([1.0, 3.0]), "y": None}])
+    assert made.markdown().endswith("| a\\|b_c \\<i> 5% | 2.0 ± 1.4 | \N{EN DASH} |")
+    assert "a|b\\_c <i> 5\\% & 2.0 ± 1.4" in made.latex()
+    assert list(made.csv_rows()) == [
+        ["Model", "x", "x, sd", "y"],
+        ["a|b_c <i> 5%", 2, 1.4142, None],
+    ]
+
+
+def test_the_published_tables_are_those_of_the_published_rows_and_flagfiles(tmp_path):
     shutil.copytree(PUBLISHED / "rows", tmp_path / "rows")
-    assert reproduce.main([f"--out={tmp_path}", "--rows=snli_standard"]) == 0
-    assert (tmp_path / "README.md").read_text() == (PUBLISHED / "README.md").read_text()
+    names = ",".join(path.stem for path in tmp_path.glob("rows/*"))
+    assert reproduce.main([f"--out={tmp_path}", f"--rows={names}"]) == 0
+    for path in (tmp_path / "README.md", *tmp_path.glob("*.csv"), *tmp_path.glob("*.tex")):
+        assert path.read_text("utf-8") == (PUBLISHED / path.name).read_text("utf-8"), path.name
 
 
 def test_a_row_of_format_1_is_still_shown(tmp_path):
@@ -54,7 +127,9 @@ def test_a_row_of_format_1_is_still_shown(tmp_path):
     (tmp_path / "rows").mkdir()
     (tmp_path / "rows" / "mnli_entropy.json").write_text(json.dumps(row | {"format_version": 1}))
     assert reproduce.main([f"--out={tmp_path}", "--rows=mnli_entropy"]) == 0
-    assert "| MNLI: Entropy regularisation | 0.1 (" in (tmp_path / "README.md").read_text()
+    line = table(tmp_path, "table_1")["MNLI: Entropy regularisation \N{DAGGER}"]
+    assert float(line["Accuracy"]) == pytest.approx(100 * row["ibp"]["accuracy"])
+    assert line["Strictly verified"] and not line["Verified"]
 
 
 def test_the_classes_share_out_the_certified_accuracy():
@@ -76,6 +151,7 @@ def test_the_papers_sweeps_have_a_phase_in_for_ibp_alone():
         _, config, sweep = train_flags.read(values)
         lengths = sweep.sweep_phase_in_steps or (config.stages(0)[""].phase_in_steps,)
         assert len(sweep.sweep_loss_weights) == 5
+        assert {name: getattr(config, name) for name in paper.RECIPE} == paper.RECIPE
         assert lengths == ((1, 1e3, 1e4, 1e5, 1e6) if method == "ibp" else (0,))
 
 
