@@ -2,10 +2,11 @@
 
 The `Deletion*` layers make an `Interval` that holds their output under every deletion of words. The
 `Interval*` layers pass one on, and act as their stock namesakes on a plain tensor. `IBPModel`
-trains a model of them, and `check_bounds` holds it to brute force. The `Monotone*` layers need no
-bounds, as their output never rises when words go.
+checks the structure of a model of them and trains it. `check_bounds` compares any model's box with
+brute force. The `Monotone*` layers need no bounds, as their output never rises when words go.
 """
 
+from dam_ibp.layers import stock
 from dam_ibp.layers.activation import IntervalActivation
 from dam_ibp.layers.attention import DeletionAttention
 from dam_ibp.layers.check import UnsoundBoundsError, check_bounds
@@ -18,6 +19,7 @@ from dam_ibp.layers.merging import IntervalAdd, IntervalConcatenate
 from dam_ibp.layers.monotone import MonotoneDense, MonotoneMatch, MonotonePool
 from dam_ibp.layers.pooling import DeletionSum, IntervalSum
 from dam_ibp.layers.softplus import IntervalSoftplus
+from dam_ibp.layers.structure import UnsoundModelError
 
 __all__ = [
     "DeletionAttention",
@@ -36,5 +38,8 @@ __all__ = [
     "MonotoneMatch",
     "MonotonePool",
     "UnsoundBoundsError",
+    "UnsoundModelError",
     "check_bounds",
 ]
+
+stock.refuse_intervals()

@@ -41,7 +41,7 @@ class DeletionAttention(DeletionLayer):
         protected: Tensor | None = None,
         max_deletions: Limit = None,
     ) -> Interval:
-        deletable, most = self._deletions(values, mask, protected, max_deletions)
+        deletable, max_deleted = self._deletions(values, mask, protected, max_deletions)
         mask = tf.cast(mask, tf.bool)
         nominal = attend(scores, values, mask[:, None])[:, 0]
 
@@ -50,7 +50,7 @@ class DeletionAttention(DeletionLayer):
 
         def one_word() -> tuple[Tensor, Tensor]:
             each, chosen = _without_each_word(scores, values, mask, nominal), deletable[:, None]
-            possible = (most > 0)[:, None, None]
+            possible = (max_deleted > 0)[:, None, None]
             box = Interval(nominal, masked_min(each, chosen), masked_max(each, chosen))
             _, lower, upper = round_outward(box, masked_max(tf.abs(values), deletable)[:, None])
             return tf.where(possible, lower, nominal), tf.where(possible, upper, nominal)

@@ -56,8 +56,8 @@ def check_bounds(
     6
     """
     deletable = [index for index in range(len(words)) if index not in protected]
-    most = min(len(deletable), len(words) - 1)
-    sizes = range(1, (most if max_deletions is None else min(most, max_deletions)) + 1)
+    max_deleted = min(len(deletable), len(words) - 1)
+    sizes = range(1, min(max_deleted, max_deleted if max_deletions is None else max_deletions) + 1)
     total = sum(math.comb(len(deletable), size) for size in sizes)
     if not 0 < total <= _MAX_REDUCTIONS:
         raise ValueError(

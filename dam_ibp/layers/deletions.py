@@ -25,10 +25,6 @@ class Deletions(NamedTuple):
         """Marks the sentences that have no reduction, `[batch]`."""
         return self.max_deleted < 1
 
-    @property
-    def most(self) -> Tensor:
-        return self.max_deleted
-
 
 def allowed_deletions(
     mask: Tensor, protected: Tensor | None = None, max_deletions: Limit = None, null: bool = True
@@ -43,7 +39,7 @@ def allowed_deletions(
         return Deletions(deletable, max_deleted)
     if isinstance(max_deletions, numbers.Integral):
         max_deletions = min(int(max_deletions), tf.int32.max)
-    # A limit past int32 would wrap round, to one that allows nothing and so proves anything.
+    # In float64: cast to int32, a huge limit would turn negative, and every text would be vacuous.
     limit = tf.minimum(tf.cast(max_deleted, tf.float64), tf.cast(max_deletions, tf.float64))
     return Deletions(deletable, tf.cast(limit, tf.int32))
 
@@ -67,14 +63,15 @@ def masked_min(values: Tensor, mask: Tensor) -> Tensor:
 
 
 def _cap(mask: Tensor, dtype: tf.DType) -> Tensor:
-    # A large enough value would cross a barrier that is added, and tf.where on the values is slow.
+    # Adding a large negative number fails on larger values, and tf.where on the values is slow.
     return tf.where(mask, tf.constant(np.inf, dtype), tf.constant(dtype.min, dtype))
 
 
 class DeletionLayer(keras.layers.Layer):
     """What the layers that bound a deletion share.
 
-    Their boxes hold only if a word's values stay the same when other words are deleted.
+    Their boxes hold only if a word's values stay the same when other words are deleted, which
+    `IBPModel` checks. Any value of a mask but 0 counts as true.
     """
 
     def __init__(self, null: bool = False, **kwargs: Unpack[LayerOptions]) -> None:

@@ -36,15 +36,19 @@ class IntervalDense(keras.layers.Layer):
     def __init__(
         self,
         units: int,
+        activation: str | None = None,
         use_bias: bool = True,
         kernel_initializer: str | keras.Initializer = "glorot_uniform",
         bias_initializer: str | keras.Initializer = "zeros",
-        *,
-        activation: str | None = None,
         **kwargs: Unpack[LayerOptions],
     ) -> None:
         if not isinstance(units, int) or units < 1:
             raise ValueError(f"`units` must be a positive integer. Received: {units!r}.")
+        if isinstance(activation, bool):
+            raise TypeError(
+                "The second argument is `activation`, as in keras.layers.Dense. "
+                f"Write `use_bias={activation}`."
+            )
         super().__init__(**kwargs)
         self.units = units
         self.use_bias = use_bias
@@ -61,16 +65,8 @@ class IntervalDense(keras.layers.Layer):
             self.bias = self.add_weight((self.units,), self.bias_initializer, name="bias")
 
     def call(self, inputs: Value) -> Value:
-        inputs, activate = restored(inputs), ACTIVATIONS[self.activation]
-        if not isinstance(inputs, Interval):
-            return activate(self._affine(inputs))
-        center, radius = center_and_radius(inputs)
-        center, radius = self._affine(center), matmul_rows(radius, tf.abs(self.kernel))
-        box = Interval(self._affine(inputs.nominal), center - radius, center + radius)
-        return monotone(activate, box)
-
-    def _affine(self, inputs: Tensor) -> Tensor:
-        return matmul_rows(inputs, self.kernel, self.bias if self.use_bias else None)
+        outputs = affine(restored(inputs), self.kernel, self.bias if self.use_bias else None)
+        return monotone(ACTIVATIONS[self.activation], outputs)
 
     def get_config(self) -> dict[str, object]:
         return {
@@ -81,6 +77,15 @@ class IntervalDense(keras.layers.Layer):
             "kernel_initializer": keras.initializers.serialize(self.kernel_initializer),
             "bias_initializer": keras.initializers.serialize(self.bias_initializer),
         }
+
+
+def affine(inputs: Value, kernel: Tensor, bias: Tensor | None = None) -> Value:
+    """`x W + b` of a tensor or an interval."""
+    if not isinstance(inputs, Interval):
+        return matmul_rows(inputs, kernel, bias)
+    center, radius = center_and_radius(inputs)
+    center, radius = matmul_rows(center, kernel, bias), matmul_rows(radius, tf.abs(kernel))
+    return Interval(matmul_rows(inputs.nominal, kernel, bias), center - radius, center + radius)
 
 
 def matmul_rows(inputs: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:

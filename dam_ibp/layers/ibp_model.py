@@ -1,6 +1,8 @@
 """A Keras model that trains its own bounds."""
 
+import contextlib
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeAlias, Unpack
 
@@ -9,8 +11,14 @@ import tensorflow as tf
 
 from dam_ibp.layers import hinge as hinges
 from dam_ibp.layers.confidence import confidence, from_margins
-from dam_ibp.layers.interval import Interval, Tensor, full_size
+from dam_ibp.layers.enclosure import enclose, own_scope
+from dam_ibp.layers.graph import Graph
+from dam_ibp.layers.interval import Bounded, Interval, Tensor, full_size, nominal
+from dam_ibp.layers.metrics import Directions, own_means
 from dam_ibp.layers.options import LayerOptions
+from dam_ibp.layers.rounding import run_words
+from dam_ibp.layers.structure import Structure, UnsoundModelError
+from dam_ibp.verify import rule
 
 Inputs: TypeAlias = Tensor | Sequence[Tensor] | Mapping[str, Tensor]
 
@@ -37,6 +45,9 @@ class IBPModel(keras.Model):
         margin: how far below the nominal log-odds the "log_odds" hinge wants the bound.
         tolerance: how far below them the bound must be for an example to count as verified.
 
+    Raises:
+        UnsoundModelError: the model mixes words before a Deletion layer, or goes round one.
+
     >>> from dam_ibp import layers
     >>> words, mask = keras.Input((None, 8)), keras.Input((None,), dtype="bool")
     >>> model = IBPModel([words, mask], layers.IntervalDense(2)(layers.DeletionSum()(words, mask)))
@@ -56,7 +67,8 @@ class IBPModel(keras.Model):
         phase_in_steps: int = 0,
         hinge: str = "log_odds",
         margin: float = 0.02,
-        tolerance: float = 1e-4,
+        tolerance: float = rule.TOLERANCE,
+        _stored: bool = False,
         **kwargs: Unpack[LayerOptions],
     ) -> None:
         _check_logits(outputs)
@@ -65,77 +77,168 @@ class IBPModel(keras.Model):
         # Not a functional model itself: Keras would rebuild one with a list for its Interval.
         super().__init__(autocast=False, **kwargs)
         self.network = keras.Model(inputs, outputs)
-        _refuse_stock_layers(self.network)
         self.hinge_weight, self.hinge, self.margin = hinge_weight, hinge, margin
         self.warmup_steps, self.phase_in_steps = warmup_steps, phase_in_steps
         self.tolerance = tolerance
         for name in _NUMBERS:
             if not 0 <= (value := getattr(self, name)) < math.inf:
                 raise ValueError(f"`{name}` must be finite, and 0 or more. Received: {value!r}.")
-        names = ("accuracy", "verified_accuracy", "hinge")
-        self._means = {name: keras.metrics.Mean(name) for name in names}
+        self._structure: Structure | None = None
+        try:
+            self._structure = checked_structure(self, restore=_stored)
+        except UnsoundModelError as error:
+            if not _stored:
+                raise
+            message = f'"{self.name}" predicts, but has no bounds and verifies nothing. {error}'
+            warnings.warn(message, stacklevel=2)
+        self._means = own_means()
         self.built = True
 
     def call(self, inputs: Inputs, training: bool = False) -> Interval:
-        return full_size(self.network(inputs, training=training))
+        logits = full_size(self.network(inputs, training=training))
+        if self._structure:
+            return logits
+        endless = tf.ones_like(logits.nominal) * math.inf
+        return Interval(logits.nominal, -endless, endless)
 
     def compile(
         self,
         optimizer: str | keras.Optimizer = "rmsprop",
         loss: str | keras.Loss | None = None,
-        **kwargs: object,
+        loss_weights: Any = None,
+        metrics: Any = None,
+        *args: Any,
+        **kwargs: Any,
     ) -> None:
         """As for any Keras model. Without a `loss`, it is the cross-entropy of the logits."""
         loss = loss or keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-        super().compile(optimizer, loss, **kwargs)
+        if isinstance(metrics, list) and any(isinstance(each, Directions) for each in metrics):
+            # Keras Tuner compiles again with all of `self.metrics`, to change the optimizer.
+            metrics = self._compile_config.config["metrics"]
+        super().compile(optimizer, loss, loss_weights, metrics, *args, **kwargs)
 
     def compile_from_config(self, config: dict[str, object]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(config))
         self.optimizer.build(self.trainable_variables)
 
+    def compute_loss(
+        self,
+        x: Inputs | None = None,
+        y: Tensor | None = None,
+        y_pred: Bounded | None = None,
+        sample_weight: Tensor | None = None,
+        training: bool = True,
+    ) -> Tensor:
+        """The compiled loss of the nominal logits, without the hinge."""
+        return super().compute_loss(x, y, nominal(y_pred), sample_weight, training)
+
+    def compute_metrics(
+        self, x: Inputs, y: Tensor, y_pred: Bounded, sample_weight: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        return super().compute_metrics(x, y, nominal(y_pred), sample_weight)
+
     def train_step(self, data: tuple[Inputs, ...]) -> dict[str, Tensor]:
         with tf.GradientTape() as tape:
-            loss, logs = self._measure(data, training=True)
+            loss, logs = self._measure(data, tape)
         hinges.descend(self.optimizer, tape, loss, self.trainable_variables)
         return logs
 
     def test_step(self, data: tuple[Inputs, ...]) -> dict[str, Tensor]:
-        return self._measure(data, training=False)[1]
+        return self._measure(data)[1]
 
     def _measure(
-        self, data: tuple[Inputs, ...], training: bool
+        self, data: tuple[Inputs, ...], tape: tf.GradientTape | None = None
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """Returns the loss of a batch, and the metrics so far."""
+        """Returns the loss of a batch, and the metrics so far. With a `tape` it is training."""
         inputs, given, weights = keras.utils.unpack_x_y_sample_weight(data)
+        training, (labels, counted) = tape is not None, self._labels(given)
+        with tape.stop_recording() if tape else contextlib.nullcontext():
+            verified, vacuous = self._verified(inputs, labels)
         logits = self(inputs, training=training)
-        if logits.nominal.dtype != tf.float64:  # Half precision is far coarser than the tolerance.
+        if logits.nominal.dtype != tf.float64:  # Half precision is far coarser than the margin.
             logits = Interval(*(tf.cast(end, tf.float32) for end in logits))
-        dtype, labels = logits.nominal.dtype, _class_numbers(given)
-        nominal, upper = confidence(logits.nominal, labels), upper_confidence(logits, labels)
+        dtype = logits.nominal.dtype
+        costs, counted = self._costs(logits, labels, vacuous, training), tf.cast(counted, dtype)
 
-        if training:
-            grown = hinges.progress(self.optimizer, self.phase_in_steps, self.warmup_steps)
-            grown = tf.cast(grown, dtype)
-            seen = upper_confidence(hinges.shrink(logits, logits.nominal, grown), labels)
-            costs = tf.sign(grown) * hinges.hinge(seen, nominal, self.hinge, self.margin)
-        else:
-            costs = hinges.hinge(upper, nominal, self.hinge, self.margin)
-        each = 1.0 if weights is None else tf.cast(tf.reshape(weights, [-1]), dtype)
         # Keras divides its loss among the replicas, and so does `descend`.
         loss = self.compute_loss(inputs, given, logits.nominal, weights, training)
-        loss = tf.cast(loss, dtype) * tf.distribute.get_strategy().num_replicas_in_sync
+        loss = tf.cast(tf.reduce_sum(loss), dtype)
+        loss *= tf.distribute.get_strategy().num_replicas_in_sync
         if self.hinge_weight:
-            loss += self.hinge_weight * tf.reduce_mean(each * costs)
+            each = 1.0 if weights is None else tf.cast(tf.reshape(weights, [-1]), dtype)
+            total = tf.reduce_sum(each * counted * costs)
+            # A replica's share of the last batch can be empty.
+            loss += self.hinge_weight * tf.math.divide_no_nan(total, tf.reduce_sum(counted))
 
         correct = tf.equal(tf.argmax(logits.nominal, -1, labels.dtype), labels)
-        # An infinite confidence would be above any bound, and is an overflow.
-        below = tf.math.is_finite(nominal) & (upper - nominal < -self.tolerance)
-        self._means["accuracy"].update_state(tf.cast(correct, dtype))
-        self._means["verified_accuracy"].update_state(tf.cast(correct & below, dtype))
-        self._means["hinge"].update_state(costs)
+        figures = {"accuracy": correct, "verified_accuracy": correct & verified, "hinge": costs}
+        for name, values in figures.items():
+            self._means[name].update_state(tf.cast(values, dtype), counted)
         mean_loss = next(metric for metric in self.metrics if metric.name == "loss")
         mean_loss.update_state(loss, sample_weight=tf.shape(labels)[0])
         return loss, self.compute_metrics(inputs, given, logits.nominal, weights)
+
+    def _labels(self, given: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The class numbers, and which rows count: not those that the loss ignores."""
+        if given is None or list(given.shape[1:]) not in ([], [1]):
+            received = None if given is None else f"shape {given.shape}"
+            raise ValueError(
+                f"IBPModel needs a class number for each example. Received: {received}."
+            )
+        labels = tf.cast(tf.reshape(given, [-1]), tf.int32)
+        counted = (labels >= 0) & (labels < self.network.outputs[0].shape[1])
+        for loss in keras.tree.flatten(self.loss):
+            ignored = loss.get_config().get("ignore_class") if hasattr(loss, "get_config") else None
+            if ignored is not None:
+                counted &= tf.not_equal(labels, ignored)
+        return tf.where(counted, labels, 0), counted
+
+    def _verified(self, inputs: Inputs, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Marks the examples that are verified for their label, and those with no reduction."""
+        if not self._structure:
+            return (tf.zeros_like(labels, tf.bool),) * 2
+        words = run_words(self._structure, inputs)
+        scope = own_scope(self._structure, words)
+        text, reductions = enclose(self._structure, words, scope)
+        lowest = upper_confidence(Interval(text.nominal, text.upper, text.lower), labels)
+        threshold, vacuous = rule.proof_threshold(lowest, self.tolerance), scope.deletions.vacuous
+        return rule.verified(upper_confidence(reductions, labels), threshold, vacuous), vacuous
+
+    def _costs(self, logits: Interval, labels: Tensor, vacuous: Tensor, training: bool) -> Tensor:
+        """Each example's hinge. In training, it sees the box as far as it is phased in."""
+        dtype = logits.nominal.dtype
+        if not self._structure:
+            return tf.zeros_like(labels, dtype)
+        grown = tf.ones([], dtype)
+        if training:
+            grown = hinges.progress(self.optimizer, self.phase_in_steps, self.warmup_steps)
+            grown = tf.cast(grown, dtype)
+            logits = hinges.shrink(logits, logits.nominal, grown)
+        upper, own = upper_confidence(logits, labels), confidence(logits.nominal, labels)
+        return tf.sign(grown) * hinges.ibp_loss(upper, own, vacuous, self.hinge, self.margin)
+
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        return [*super().metrics, Directions(self._means)]
+
+    @property
+    def metrics_names(self) -> list[str]:
+        return [metric.name for metric in super().metrics]
+
+    def export(
+        self,
+        filepath: Any,
+        format: str = "tf_saved_model",
+        verbose: bool | None = None,
+        input_signature: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        """As for any Keras model. The outputs are `nominal`, `lower` and `upper`."""
+        specs = keras.tree.map_structure(
+            lambda x: keras.InputSpec(x.dtype, (None, *x.shape[1:]), name=x.name),
+            self.network.input,
+        )
+        super().export(filepath, format, verbose, input_signature or [specs], **kwargs)
 
     def get_config(self) -> dict[str, object]:
         own = {name: getattr(self, name) for name in ("name", "hinge", *_NUMBERS)}
@@ -145,20 +248,23 @@ class IBPModel(keras.Model):
     def from_config(cls, config: dict[str, Any]) -> Self:
         settings = dict(config)
         network = keras.saving.deserialize_keras_object(settings.pop("network"))
-        return cls(network.input, Interval(*network.output), **settings)
+        return cls(network.input, Interval(*network.output), _stored=True, **settings)
+
+
+def checked_structure(model: IBPModel, restore: bool = False) -> Structure:
+    """Checks a model as it is now, and raises `UnsoundModelError` if its boxes may not hold."""
+    if type(model).call is not IBPModel.call or "call" in vars(model):
+        raise UnsoundModelError(
+            f"{type(model).__name__} has a `call` of its own, which cannot be checked. Put all of "
+            "the model between its `inputs` and its `outputs`."
+        )
+    return Structure(Graph(model.network, restore))
 
 
 def upper_confidence(logits: Interval, target: Tensor) -> Tensor:
     """Bounds the confidence in `target` `[batch]` from above, given `[batch, classes]`."""
     own = tf.gather(logits.upper, target, batch_dims=1)
     return from_margins(own[:, None] - logits.lower, target)
-
-
-def _class_numbers(labels: Tensor | None) -> Tensor:
-    if labels is None or list(labels.shape[1:]) not in ([], [1]):
-        received = None if labels is None else f"shape {labels.shape}"
-        raise ValueError(f"IBPModel needs a class number for each example. Received: {received}.")
-    return tf.cast(tf.reshape(labels, [-1]), tf.int32)
 
 
 def _check_logits(outputs: Interval) -> None:
@@ -172,26 +278,3 @@ def _check_logits(outputs: Interval) -> None:
         raise ValueError(
             f"`outputs` must be [batch, classes], with two classes or more. Received: {shape}."
         )
-
-
-def _refuse_stock_layers(network: keras.Model) -> None:
-    """Most would fail when first run. But one such as `Add` takes an interval for three inputs."""
-    for operation in getattr(network, "operations", ()):
-        if isinstance(operation, keras.Model):
-            _refuse_stock_layers(operation)
-        elif type(operation).__module__.startswith("keras."):
-            calls = [
-                (node.arguments.args, node.arguments.kwargs) for node in operation._inbound_nodes
-            ]
-            if any(map(_holds_interval, calls)):
-                raise TypeError(
-                    f'"{operation.name}" is a stock {type(operation).__name__}, which cannot carry '
-                    "an Interval. Use a layer from dam_ibp.layers."
-                )
-
-
-def _holds_interval(value: object) -> bool:
-    if isinstance(value, dict):
-        value = list(value.values())
-    nested = isinstance(value, tuple | list) and any(map(_holds_interval, value))
-    return nested or isinstance(value, Interval)

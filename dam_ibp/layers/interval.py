@@ -4,7 +4,7 @@ import functools
 import numbers
 import operator
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, NoReturn, TypeAlias, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 import keras
 import tensorflow as tf
@@ -16,7 +16,14 @@ Shape: TypeAlias = Sequence[int | None]
 _ROUNDING = 2.0**-40
 
 
-class Interval(NamedTuple):
+class _Ends(NamedTuple):
+    nominal: Tensor
+    lower: Tensor
+    upper: Tensor
+
+
+@keras.saving.register_keras_serializable("dam_ibp")
+class Interval(_Ends):
     """A value on the full input, and a box that holds it under every reduction.
 
     The full input is no reduction, so `nominal` may lie outside the box. The bounds broadcast
@@ -30,9 +37,23 @@ class Interval(NamedTuple):
     [-3.0, -5.0, -1.0]
     """
 
-    nominal: Tensor
-    lower: Tensor
-    upper: Tensor
+    __slots__ = ()
+
+    def __new__(cls, nominal: Tensor, lower: Tensor, upper: Tensor) -> Any:
+        # To save a layer's arguments, Keras rebuilds them with a description in place of each
+        # tensor, and then writes every tuple as a list. `2 * box` would repeat that list.
+        if type(nominal) is dict and nominal.get("class_name") == "__keras_tensor__":
+            ends = {"nominal": nominal, "lower": lower, "upper": upper}
+            names = {"class_name": "Interval", "registered_name": "dam_ibp>Interval"}
+            return {"module": "dam_ibp.layers", **names, "config": ends}
+        return super().__new__(cls, nominal, lower, upper)
+
+    def get_config(self) -> dict[str, Tensor]:
+        return self._asdict()
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Interval":
+        return cls(**keras.saving.deserialize_keras_object(config))
 
     def __neg__(self) -> "Interval":
         return Interval(-self.nominal, -self.upper, -self.lower)
@@ -86,12 +107,20 @@ Interval.__array_priority__ = 1000  # type: ignore[attr-defined]
 
 
 def restored(value: Bounded | Sequence[Tensor]) -> Bounded:
-    """A layer's input. A model rebuilt from its config passes each interval as a plain list."""
+    """A layer's input. A nested model, or a stored one, may pass an interval as a plain list."""
     if not isinstance(value, tuple | list):
         return value
     if len(value) != 3 or not all(map(tf.is_tensor, value)):
         raise TypeError(f"Expected a tensor or an Interval. Received: {value!r:.200}.")
     return Interval(*value)
+
+
+def holds_interval(value: object) -> bool:
+    """Whether there is an interval among some nested arguments."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    nested = isinstance(value, tuple | list) and any(map(holds_interval, value))
+    return nested or isinstance(value, Interval)
 
 
 def nominal(value: Bounded) -> Tensor:
@@ -126,7 +155,7 @@ def intersect(first: Interval, second: Interval) -> Interval:
 
 
 def center_and_radius(box: Interval) -> tuple[Tensor, Tensor]:
-    """In float64 the radius is rounded up: `center - radius` forgets an end far below the other."""
+    """In float64 the radius is rounded up, or `center - radius` would lose a tiny lower end."""
     radius = (box.upper - box.lower) * 0.5
     return box.lower + radius, radius * (1 + _ROUNDING) if radius.dtype == tf.float64 else radius
 
@@ -134,7 +163,7 @@ def center_and_radius(box: Interval) -> tuple[Tensor, Tensor]:
 def round_outward(box: Interval, size: Tensor) -> Interval:
     """Widens a float64 box by what is lost when terms of this `size` cancel in its bounds.
 
-    Proofs are made in float64. In float32 the same margin would be felt in training.
+    Proofs are made in float64. A float32 box is left alone, as such a margin would affect training.
     """
     if size.dtype != tf.float64:
         return box

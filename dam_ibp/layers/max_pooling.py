@@ -25,18 +25,18 @@ class DeletionMax(DeletionLayer):
         protected: Tensor | None = None,
         max_deletions: Limit = None,
     ) -> Interval:
-        deletable, most = self._deletions(values, mask, protected, max_deletions)
+        deletable, max_deleted = self._deletions(values, mask, protected, max_deletions)
         mask = tf.cast(mask, tf.bool)
         nominal, fixed = masked_max(values, mask), masked_max(values, mask & ~deletable)
         # The largest value can stay, unless its word is the only one that can go.
         upper = tf.where((count(deletable) == 1)[:, None], fixed, nominal)
 
-        # At worst the `most` largest go. A spare column stands for no deletable word being left.
+        # At worst the largest go. A spare column stands for no deletable word being left.
         terms = masked(tf.linalg.matrix_transpose(values), deletable[:, None])
         terms = tf.pad(terms, [[0, 0], [0, 0], [0, 1]], constant_values=values.dtype.min)
         ranked = tf.math.top_k(terms, tf.shape(terms)[-1]).values
-        lower = tf.maximum(fixed, tf.gather(ranked, most, axis=2, batch_dims=1))
+        lower = tf.maximum(fixed, tf.gather(ranked, max_deleted, axis=2, batch_dims=1))
 
-        box = Interval(nominal, lower, tf.where((most > 0)[:, None], upper, nominal))
+        box = Interval(nominal, lower, tf.where((max_deleted > 0)[:, None], upper, nominal))
         has_words = tf.reduce_any(mask, 1, keepdims=True)
         return monotone(lambda end: tf.where(has_words, end, tf.zeros_like(end)), box)

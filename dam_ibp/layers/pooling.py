@@ -27,7 +27,7 @@ class IntervalSum(keras.layers.Layer):
 
     def call(self, values: Value, mask: Tensor) -> Value:
         values = restored(values)
-        weights = tf.cast(mask, self.compute_dtype)[..., None, :]
+        weights = tf.cast(tf.cast(mask, tf.bool), self.compute_dtype)[..., None, :]
         if isinstance(values, Interval):
             shape = tf.shape(values.nominal)
             values = monotone(lambda end: _widen(end, shape), values)
@@ -79,22 +79,22 @@ class DeletionSum(DeletionLayer):
         max_deletions: Limit = None,
     ) -> Interval:
         deletions = self._deletions(values, mask, protected, max_deletions)
-        nominal = _masked_sum(values, mask)
+        nominal = _masked_sum(values, tf.cast(mask, tf.bool))
         if max_deletions is not None:
-            least, most = -_largest_sum(-values, deletions), _largest_sum(values, deletions)
+            smallest, largest = -_largest_sum(-values, deletions), _largest_sum(values, deletions)
         else:
-            least, most = self._removed_range(values, deletions)
-        box = Interval(nominal, nominal - most, nominal - least)
-        box = round_outward(box, tf.maximum(tf.abs(least), tf.abs(most)))
-        possible = (deletions.most > 0)[:, None]
+            smallest, largest = self._removed_range(values, deletions)
+        box = Interval(nominal, nominal - largest, nominal - smallest)
+        box = round_outward(box, tf.maximum(tf.abs(smallest), tf.abs(largest)))
+        possible = (deletions.max_deleted > 0)[:, None]
         return Interval(
             nominal, *(tf.where(possible, end, nominal) for end in (box.lower, box.upper))
         )
 
     def _removed_range(self, values: Tensor, deletions: Deletions) -> tuple[Tensor, Tensor]:
         """The range of the deleted terms' sum without a budget, which needs no sorting."""
-        deletable, most = deletions
-        one_stays = tf.cast(most < count(deletable), values.dtype)[:, None]
+        deletable, max_deleted = deletions
+        one_stays = tf.cast(max_deleted < count(deletable), values.dtype)[:, None]
         smallest = masked_min(values, deletable)
         if self.nonnegative:
             smallest = tf.where(smallest < 0, tf.constant(float("nan"), values.dtype), smallest)
@@ -116,9 +116,9 @@ def _masked_sum(values: Tensor, mask: Tensor) -> Tensor:
 
 
 def _largest_sum(values: Tensor, deletions: Deletions) -> Tensor:
-    """The largest sum of 1 to `most` deletable terms: the best, and the next while positive."""
-    deletable, most = deletions
+    """The largest sum that a reduction deletes: the largest term, and the next while positive."""
+    deletable, max_deleted = deletions
     terms = masked(tf.linalg.matrix_transpose(values), deletable[:, None])
     ranked = tf.math.top_k(terms, tf.shape(terms)[-1]).values
-    wanted = tf.sequence_mask(most, tf.shape(terms)[-1], values.dtype)[:, None]
+    wanted = tf.sequence_mask(max_deleted, tf.shape(terms)[-1], values.dtype)[:, None]
     return ranked[..., 0] + tf.reduce_sum((tf.nn.relu(ranked) * wanted)[..., 1:], -1)

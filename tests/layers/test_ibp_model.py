@@ -1,17 +1,23 @@
+import subprocess
+import sys
+
 import keras
+import keras_tuner
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import dam_ibp
 from dam_ibp import layers
+from tests import toy
+from tests.layers import own
 
 
 def counter(**settings):
     """Logits `[sum, 0]`, over words that are numbers."""
     words, mask = keras.Input((None, 1)), keras.Input((None,), dtype="bool")
     start = keras.initializers.Constant([[1.0, 0.0]])
-    logits = layers.IntervalDense(2, False, start)(layers.DeletionSum()(words, mask))
+    logits = layers.IntervalDense(2, None, False, start)(layers.DeletionSum()(words, mask))
     return dam_ibp.IBPModel([words, mask], logits, **settings)
 
 
@@ -145,3 +151,64 @@ def test_one_hot_labels_are_refused():
     model.compile(run_eagerly=True)
     with pytest.raises(ValueError, match="a class number"):
         model.test_on_batch(INPUTS, np.eye(2)[LABELS])
+
+
+def test_a_text_with_no_reduction_is_verified_and_costs_nothing():
+    model = counter()
+    model.compile(run_eagerly=True)
+    inputs = [INPUTS[0], np.array([[True, False]] * 3)]
+    figures = model.test_on_batch(inputs, LABELS, return_dict=True)
+    assert figures["verified_accuracy"] == figures["accuracy"] == pytest.approx(2 / 3)
+    assert figures["hinge"] == 0
+
+
+@pytest.mark.parametrize(("ignored", "mode"), [(-1, "jit_compile"), (1, "run_eagerly")])
+def test_rows_that_the_loss_ignores_are_left_out(ignored, mode):
+    model = counter()
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, ignore_class=ignored)
+    model.compile(loss=loss, **{mode: True})
+    figures = model.test_on_batch(INPUTS, np.array([0, 0, ignored]), return_dict=True)
+    cost = log_odds_hinge(1, 0.02)[:2].mean()
+    wanted = {"accuracy": 1, "verified_accuracy": 0.5, "hinge": cost, "loss": NLL[:2].mean() + cost}
+    assert figures == pytest.approx(wanted, rel=1e-5)
+
+
+def test_it_trains_on_two_replicas_though_one_gets_no_rows():
+    """Devices can be split only before TensorFlow starts, and so in a process of its own."""
+    program = [sys.executable, "-m", "tests.layers.two_replicas"]
+    subprocess.run(program, cwd=toy.ROOT, check=True, timeout=200)
+
+
+def test_callbacks_know_which_way_each_figure_improves(eager):
+    model = counter()
+    model.compile(keras.optimizers.SGD(0.0))
+    names = ("val_verified_accuracy", "val_accuracy", "hinge")
+    stoppers = [keras.callbacks.EarlyStopping(name) for name in names]
+    model.fit(INPUTS, LABELS, validation_data=(INPUTS, LABELS), callbacks=stoppers, verbose=0)
+    assert [bool(stopper.monitor_op(1, 0)) for stopper in stoppers] == [True, True, False]
+    assert model.metrics_names == ["loss", "accuracy", "verified_accuracy", "hinge"]
+
+
+def test_a_tuner_may_change_the_optimizer(eager, tmp_path):
+    def build(hp):
+        model = counter(hinge_weight=hp.Choice("weight", [0.5, 1.0]))
+        model.compile(metrics=[keras.metrics.SparseTopKCategoricalAccuracy(2, name="top")])
+        return model
+
+    objective = keras_tuner.Objective("verified_accuracy", "max")
+    tuner = keras_tuner.RandomSearch(build, objective, 1, optimizer="adam", directory=tmp_path)
+    tuner.search(INPUTS, LABELS, verbose=0)
+    [best] = tuner.get_best_models()
+    assert isinstance(best.optimizer, keras.optimizers.Adam)
+    figures = best.evaluate(INPUTS, LABELS, verbose=0, return_dict=True)
+    assert (figures["verified_accuracy"], figures["top"]) == pytest.approx((1 / 3, 1))
+
+
+def test_it_exports_with_its_own_types_and_any_length(tmp_path):
+    ids, words, mask = own.words(2)
+    model = dam_ibp.IBPModel(ids, layers.DeletionSum()(words, mask))
+    model.export(tmp_path / "served", verbose=False)
+    served = tf.saved_model.load(tmp_path / "served")
+    for text in (tf.constant([[1, 2]]), tf.constant([[1, 2, 3], [4, 5, 0]])):
+        np.testing.assert_allclose(served.serve(text), model(text), atol=1e-6)
+        assert served.serve(text).upper.shape == (len(text), 2)

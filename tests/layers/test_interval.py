@@ -64,6 +64,11 @@ def test_a_divisor_of_zero_gives_no_finite_box():
         keras.layers.ReLU(dtype="float64"),
         keras.layers.Activation("tanh"),
         keras.layers.Rescaling(-1),
+        keras.layers.Add(),
+        keras.layers.Average(),
+        keras.layers.Concatenate(),
+        keras.layers.AdditiveAttention(),
+        lambda x: keras.layers.Maximum()(inputs=[x, x]),
         layers.IntervalAdd(),
         lambda x: layers.IntervalSoftplus()(x[:2]),
     ],
@@ -84,7 +89,7 @@ def test_what_is_not_sound_raises(misuse):
 )
 def test_activations(name, plain):
     assert_exact(layers.IntervalActivation(name, dtype="float64")(box(FIRST)), plain(FIRST))
-    dense = layers.IntervalDense(40, False, "identity", activation=name, dtype="float64")
+    dense = layers.IntervalDense(40, name, False, "identity", dtype="float64")
     assert_allclose(dense(box(FIRST[:, None])), plain(FIRST[[-1, 0, 1], None]), atol=1e-10)
     assert_allclose(dense(FIRST), plain(FIRST))
 

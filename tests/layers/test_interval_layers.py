@@ -50,11 +50,20 @@ def test_sum_skips_padding_and_widens_shared_bounds():
     assert_allclose(np.ravel(layers.IntervalSum()(values, tf.constant([[1, 1, 0]]))), [3, 1, 6])
 
 
+def test_any_mask_is_read_as_true_or_false():
+    values, mask = tf.constant([[[1.0], [2], [4], [8]]]), tf.constant([[7.0, 0.5, -3, 0]])
+    assert np.ravel(layers.DeletionSum()(values, mask)).tolist() == [7, 1, 6]
+    assert np.ravel(layers.DeletionSum()(values, mask, max_deletions=1)).tolist() == [7, 3, 6]
+    summed = layers.IntervalSum()(Interval(values, values - 1, values + 1), mask)
+    assert np.ravel(summed).tolist() == [7, 4, 10]
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [
         (lambda: layers.IntervalDense(0), "Received: 0"),
-        (lambda: layers.IntervalDense(1, activation="gelu"), "never decreases"),
+        (lambda: layers.IntervalDense(1, "gelu"), "never decreases"),
+        (lambda: layers.IntervalDense(1, False), "use_bias=False"),
         (
             lambda: layers.DeletionMax()(
                 tf.ones([1, 2, 1]), tf.ones([1, 2]), max_deletions=np.int64(-1)

@@ -72,7 +72,7 @@ class DecomposableAttention(keras.Model):
         ) -> layers.IntervalDense:
             start = keras.initializers.Constant(bias or 0.0)
             kernel = normal(scale / units**0.5)
-            layer = layers.IntervalDense(outputs, bias is not None, kernel, start, **shared)
+            layer = layers.IntervalDense(outputs, None, bias is not None, kernel, start, **shared)
             layer.build((None, inputs))
             return layer
 

@@ -55,13 +55,13 @@ class EvidenceNetwork(keras.Model):
 
         def dense(outputs: int, activation: str | None = None) -> layers.IntervalDense:
             start = keras.initializers.GlorotUniform(next(seeds))
-            return layers.IntervalDense(outputs, True, start, activation=activation, dtype=dtype)
+            return layers.IntervalDense(outputs, activation, True, start, dtype=dtype)
 
         def rising(outputs: int, activate: bool = True) -> layers.MonotoneDense:
             return layers.MonotoneDense(outputs, activate, seed=next(seeds), dtype=dtype)
 
         start = keras.initializers.RandomNormal(0, 1 / _INPUT_GAIN, next(seeds))
-        self.project = layers.IntervalDense(units, False, start, dtype=dtype)
+        self.project = layers.IntervalDense(units, None, False, start, dtype=dtype)
         self.dropout = layers.IntervalDropout(architecture.dropout, seed=next(seeds), dtype=dtype)
         self.word = dense(units, "relu")
         self.compare = dense(pooled)
