@@ -1,0 +1,1 @@
+"""A user's own `IBPModel` of single texts, as a model to verify."""
