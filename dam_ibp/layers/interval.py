@@ -45,7 +45,7 @@ class Interval(_Ends):
         if type(nominal) is dict and nominal.get("class_name") == "__keras_tensor__":
             ends = {"nominal": nominal, "lower": lower, "upper": upper}
             names = {"class_name": "Interval", "registered_name": "dam_ibp>Interval"}
-            return {"module": "dam_ibp.layers", **names, "config": ends}
+            return {"module": __name__, **names, "config": ends}
         return super().__new__(cls, nominal, lower, upper)
 
     def get_config(self) -> dict[str, Tensor]:
