@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from dam_ibp.models import storage
+from dam_ibp.models import schemes
 
 _logger = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ def start_for(model: str | None, threads: int | None, device: str | None = None)
     _quieten()
     if threads:
         os.environ.setdefault("OMP_NUM_THREADS", str(threads))
-    if not storage.is_external(model):
+    if not schemes.is_external(model):
         # Examples run side by side, which is quicker than threads within their small operations.
         start_tensorflow(1, threads, use_gpus=device != "cpu")
     # As `python -m` does. An installed command would not find the user's module.

@@ -5,20 +5,15 @@ from pathlib import Path
 
 from dam_ibp.files.errors import error_at
 from dam_ibp.models import manifest
+from dam_ibp.models.schemes import is_external, load_external
 from dam_ibp.verify.classifier import Classifier
 
 # The module whose `load(directory, manifest)` opens each kind. Only the one in use is imported.
 KINDS = {"dam": "dam_ibp.models.dam.storage", "guarded": "dam_ibp.models.guarded.storage"}
-# The module whose `load(reference)` opens each `SCHEME:reference`.
-SCHEMES = {"hf": "dam_ibp.models.external.huggingface", "py": "dam_ibp.models.external.imported"}
 # The names of the models in the package, and their folders.
 SHIPPED = {"shipped": "certified", "shipped_ibp": "ibp", "shipped_guarded": "guarded"}
 
 _MODEL_FILES = ("model.json", "run.json", "sweep.json", "*.keras", "*.npz", "vectors/*")
-
-
-def is_external(name: str | Path | None) -> bool:
-    return isinstance(name, str) and name.startswith(tuple(f"{scheme}:" for scheme in SCHEMES))
 
 
 def locate(name: str | Path | None) -> Path:
@@ -35,8 +30,7 @@ def load(name: str | Path | None = None, base: str | None = None) -> Classifier:
     Only the last runs any code of the user's. `base` names a guarded model's base model again.
     """
     if is_external(name) and base is None:
-        scheme, _, reference = str(name).partition(":")
-        return importlib.import_module(SCHEMES[scheme]).load(reference)
+        return load_external(str(name))
     directory = locate(name)
     record = manifest.read(directory)
     if str(record["kind"]) not in KINDS:

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import dam_ibp
+from tests import toy
 
 PAIR = [("A dog does not really run.", "A dog runs.")]
 SEARCHES = ["beam", "random", "oracle", "complete"]
@@ -120,6 +121,15 @@ def test_an_audit_keeps_the_rules_of_a_reduction(words):
 def test_only_a_rise_beyond_the_allowed_one_is_a_witness():
     verdicts = [dam_ibp.search(shy_of("not"), PAIR, allowed_rise=r)[0].verdict for r in (1.9, 2.1)]
     assert verdicts == ["violated", "undecided"]
+
+
+def test_a_name_may_be_that_of_a_model(tmp_path, monkeypatch):
+    source = f"import dam_ibp\nmodel = dam_ibp.load({str(toy.SAVED / 'model_v1')!r})\n"
+    (tmp_path / "with_model.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    found = dam_ibp.load("py:with_model:model").classifier
+    assert found.provable and found.name == "py:with_model:model"
+    assert tmp_path / "with_model.py" in found.files
 
 
 def test_a_function_with_dropout_is_refused():

@@ -205,7 +205,7 @@ def test_the_cpu_is_chosen_before_a_gpu_is_touched_and_tf32_is_off(folder, monke
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     model, seen = dam_ibp.load(f"hf:{folder}", device="cpu"), []
     convolutions = torch.backends.cudnn.conv
-    model._classifier._model.register_forward_hook(
+    model.classifier._model.register_forward_hook(
         lambda *_: seen.append((convolutions.fp32_precision, torch.is_autocast_enabled("cpu")))
     )
     with torch.autocast("cpu"):

@@ -82,6 +82,7 @@ def test_thresholds_move_the_decision_and_labels_share_the_answers():
 def test_a_single_score_is_a_yes_or_no():
     [result] = audit(hedged(-1.5, -3.0))
     assert (result.prediction, result.witness.confidence) == ("not positive", 3)
+    assert audit(hedged(-1.5, -3.0), threshold=0.1)[0].prediction == "positive"
 
 
 @pytest.mark.parametrize(

@@ -58,8 +58,7 @@ class ExternalClassifier(Classifier):
         """Takes the user's word that the labels are independent, and their thresholds."""
         self._independent |= bool(independent)
         self._threshold = threshold
-        if self.labels:
-            self.thresholds()
+        self.thresholds()
 
     @property
     def independent(self) -> bool:
@@ -68,6 +67,8 @@ class ExternalClassifier(Classifier):
 
     def thresholds(self) -> dict[str, float]:
         """The probability above which each independent label is a yes."""
+        if not self.labels:  # A function's first call will name them.
+            return {}
         if self.independent:
             return thresholds.thresholds(self._threshold, list(map(str, self.labels)))
         if self._threshold is not None:
@@ -114,7 +115,7 @@ class ExternalClassifier(Classifier):
             self._check_repeatable(nominal, self.logits(texts))
         if self.asks_singly(options):
             nominal = np.vstack([self.logits([each]) for each in texts])
-        outputs = list(enumerate(self.thresholds().values())) or [None]
+        outputs: list[tuple[int, float] | None] = [*enumerate(self.thresholds().values())] or [None]
         size = max(_SEARCHES_AT_ONCE // len(outputs), 1)
         for start in range(0, len(examples), size):
             yield [

@@ -10,6 +10,7 @@ from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.hashing import file_sha256
 from dam_ibp.models.external.function import FunctionClassifier
 from dam_ibp.models.external.scores import label_names
+from dam_ibp.verify.classifier import Classifier
 
 # The user's code may raise anything. Its `sys.exit()` would end a gated run with a pass.
 _FAILURES = (Exception, SystemExit)
@@ -18,9 +19,8 @@ _FAILURES = (Exception, SystemExit)
 class ImportedFunction(FunctionClassifier):
     """It may carry `labels`, `probabilities` and `independent` as attributes of its own."""
 
-    def __init__(self, reference: str) -> None:
-        self.name = f"py:{reference}"
-        self._imported, self.files = import_named(reference)
+    def __init__(self, name: str, function: Any, files: list[Path]) -> None:
+        self.name, self._imported, self.files = name, function, files
         if not callable(self._imported):
             raise error_at(self.name, None, "is not a function.")
         labels = map(str, label_names(getattr(self._imported, "labels", None)))
@@ -40,11 +40,17 @@ class ImportedFunction(FunctionClassifier):
             raise InputError(f"{self.name} raised {_told(error)}") from error
 
 
-def load(reference: str) -> ImportedFunction:
-    return ImportedFunction(reference)
+def load(reference: str) -> Classifier:
+    """The name may also be that of a `dam_ibp.Model`, such as `from_keras` makes."""
+    name, (found, files) = f"py:{reference}", _import(reference)
+    classifier = getattr(found, "classifier", None)
+    if not isinstance(classifier, Classifier):
+        return ImportedFunction(name, found, files)
+    classifier.name, classifier.files = name, [*classifier.files, *files]
+    return classifier
 
 
-def import_named(reference: str) -> tuple[Any, list[Path]]:
+def _import(reference: str) -> tuple[Any, list[Path]]:
     """What `MODULE:NAME` names, and the module's source file if it has one."""
     name, (module_name, _, attribute) = f"py:{reference}", reference.partition(":")
     if not (attribute and all(part.isidentifier() for part in module_name.split("."))):

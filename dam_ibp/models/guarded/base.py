@@ -13,7 +13,7 @@ import numpy as np
 from dam_ibp.data.examples import Example, hash_examples
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
-from dam_ibp.models import storage
+from dam_ibp.models import schemes
 from dam_ibp.models.external.classifier import ExternalClassifier
 from dam_ibp.models.external.function import FunctionClassifier
 
@@ -75,9 +75,9 @@ class Pin:
 
 
 def open_base(name: str, probabilities: bool | None) -> tuple[ExternalClassifier, Pin]:
-    base = storage.load(name) if storage.is_external(name) else None
+    base = schemes.load_external(name) if schemes.is_external(name) else None
     if not isinstance(base, ExternalClassifier):
-        raise error_at(name, None, "is no base model: its name must start with hf: or py:.")
+        raise error_at(name, None, "is no base model: it must be hf:NAME or py:MODULE:FUNCTION.")
     if isinstance(base, FunctionClassifier):
         pin = Pin(name, None, base.fingerprint(), bool(probabilities))
         base.describe(probabilities=probabilities)

@@ -4,7 +4,7 @@ import dataclasses
 from typing import ClassVar
 
 from dam_ibp.files.errors import InputError
-from dam_ibp.models import storage
+from dam_ibp.models import schemes
 from dam_ibp.models.training_config import TrainingConfig, setting
 
 
@@ -44,7 +44,7 @@ class GuardConfig(TrainingConfig):
 
     def check(self, inputs: tuple[str, ...]) -> None:
         super().check(inputs)
-        if not storage.is_external(self.model):
+        if not schemes.is_external(self.model):
             raise InputError(
                 "--model must name the model to guard, as hf:NAME_OR_FOLDER or py:MODULE:FUNCTION."
             )

@@ -56,7 +56,7 @@ def entry(function: F) -> F:
 
     @functools.wraps(function)
     def call(*arguments: object) -> object:
-        is_ready = numba.config.DISABLE_JIT or compiled.overloads
+        is_ready = compiled is function or compiled.overloads  # the first with NUMBA_DISABLE_JIT
         with contextlib.nullcontext() if is_ready else _interruptible():
             return compiled(*arguments)
 
