@@ -54,13 +54,11 @@ def _answers(encoded: Encoded, options: Options) -> Fields:
     reductions = Reductions.allowed(encoded.protected(options.protect), options.max_deletions)
     is_work = options.budget and (options.method.bound or options.explain)
     ledger = Ledger(encoded, encoded.affordable(options.budget or 0) if is_work else options.budget)
-    budget = ledger.budget
-    if options.explain and not ledger.can_list(reductions.sized(1, len(reductions.deletable))):
-        ledger.budget = budget // 2
-    fields = QUESTIONS[options.property](ledger, reductions, options)
+    every = reductions.sized(1, len(reductions.deletable))
+    is_shared = options.explain and not ledger.can_list(every)
+    with ledger.limited(ledger.left / 2 if is_shared else math.inf):
+        fields = QUESTIONS[options.property](ledger, reductions, options)
     if options.explain:
-        # A node too large to bound is charged without end.
-        ledger.spent, ledger.budget = min(ledger.spent, ledger.budget), budget
         fields |= explain(ledger, reductions, options)
     is_audit = encoded.costly and options.verifier == "complete" and fields["reason"] != "bound"
     if options.shortest or is_audit:

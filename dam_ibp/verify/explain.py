@@ -14,6 +14,10 @@ from dam_ibp.verify.results import Explanation, Fields
 from dam_ibp.verify.search import Outcome, Search
 from dam_ibp.verify.verifiers import VERIFIERS
 
+# A unit that takes more work than this waits its turn. Once others are freed, a witness is often
+# quick to find.
+_ALLOWANCES = (200, 1000, 5000, math.inf)
+
 
 def explain(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
     """Starts with every unit kept, and frees one at a time, the least important first.
@@ -35,21 +39,35 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
 
     freed: list[int] = []
     sufficient, minimal = not encoded.obstacle(goal), True
-    for done, unit in enumerate(order):
-        # The empty text is no reduction, and only `_alone` asks about it.
-        new = Reductions(units, tuple(sorted(freed)), min(len(freed), units - 2), 0, (unit,))
-        outcome, to_come = _alone(ledger, goal, [*freed, unit]), len(order) - done - 1
-        if _is_unrefuted(outcome) and new.sizes:
-            if encoded.costly and not (sufficient and ledger.can_list(new, spare=to_come)):
-                outcome = _searched(Search(ledger, goal, new, options.seed), to_come)
+    for allowance in _ALLOWANCES[-1:] if encoded.costly else _ALLOWANCES:
+        waiting, order = order, []
+        for done, unit in enumerate(waiting):
+            to_come = len(waiting) - done - 1
+            with ledger.limited(allowance):
+                outcome = _may_go(ledger, goal, unit, freed, to_come, sufficient, options.seed)
+            if _is_unrefuted(outcome):
+                freed.append(unit)
+                sufficient &= outcome.verdict == "proved"
+            elif outcome.reason == "budget":
+                order.append(unit)
             else:
-                outcome = label.holds(ledger, goal, new, VERIFIERS["complete"])
-        if _is_unrefuted(outcome):
-            freed.append(unit)
-            sufficient &= outcome.verdict == "proved"
-        else:
-            minimal &= outcome.verdict == "violated"
-    return _fields(ledger, freed, sufficient, sufficient and minimal)
+                minimal &= outcome.verdict == "violated"
+    return _fields(ledger, freed, sufficient, sufficient and minimal and not order)
+
+
+def _may_go(
+    ledger: Ledger, goal: Goal, unit: int, freed: list[int], to_come: int, exact: bool, seed: int
+) -> Outcome:
+    """Decides the texts that are new if a unit is freed: those without it."""
+    units = len(ledger.encoded.units)
+    outcome = _alone(ledger, goal, [*freed, unit])
+    # The empty text is no reduction, and only `_alone` asks about it.
+    new = Reductions(units, tuple(sorted(freed)), min(len(freed), units - 2), 0, (unit,))
+    if not (_is_unrefuted(outcome) and new.sizes):
+        return outcome
+    if ledger.encoded.costly and not (exact and ledger.can_list(new, spare=to_come)):
+        return _searched(Search(ledger, goal, new, seed), to_come)
+    return label.holds(ledger, goal, new, VERIFIERS["complete"])
 
 
 def _alone(ledger: Ledger, goal: Goal, gone: list[int]) -> Outcome:

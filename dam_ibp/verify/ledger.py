@@ -1,6 +1,8 @@
 """The budget of one example, and the logits that it has paid for. Its searches share both."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -27,7 +29,18 @@ class Ledger:
     @property
     def left(self) -> float:
         """How many more reductions may be scored."""
-        return max(self.budget - math.ceil(self.spent), 0) if self.spent < math.inf else 0
+        left = max(self.budget - self.spent, 0) if self.spent < math.inf else 0
+        return left if left == math.inf else math.floor(left)
+
+    @contextlib.contextmanager
+    def limited(self, allowance: float) -> Iterator[None]:
+        """Lets a block spend no more than `allowance` of what is left."""
+        budget, self.budget = self.budget, min(self.budget, self.spent + allowance)
+        try:
+            yield
+        finally:
+            # A node too large to bound is charged without end.
+            self.spent, self.budget = min(self.spent, self.budget), budget
 
     def logits(self, keep: np.ndarray) -> tuple[Logits, np.ndarray]:
         """Scores as many of `[reductions, units]` as the budget allows, and returns as `recall`."""
