@@ -11,6 +11,7 @@ from dam_ibp.models.training_config import TrainingConfig, setting
 
 ACCURACY, VERIFIED, SINGLE_DELETIONS = "accuracy", "verified_accuracy", "single_deletion_accuracy"
 PAPER_VERIFIED, SATURATED = "paper_verified_accuracy", "saturated"
+STABLE = "stable_accuracy"
 
 
 class Method(NamedTuple):
@@ -40,6 +41,7 @@ METHODS = {
     "entropy": Method(".adversarial:Entropy", compiles=False),
     "ibp": Method(".objectives:IntervalBound", VERIFIED, phase_in_share=4 / 7),
     "worst_deletions": Method(".adversarial:WorstDeletions"),
+    "stable_label": Method(".stability:StableLabel", STABLE, compiles=False),
     "sign_consistent": Method(".objectives:SignConsistent", VERIFIED, 0.4, weighted=False),
 }
 
@@ -115,7 +117,7 @@ class DamConfig(TrainingConfig):
     select_by: str = setting(
         VERIFIED,
         "The validation figure that chooses the model. Accuracy breaks ties.",
-        choices=(ACCURACY, VERIFIED, SINGLE_DELETIONS, PAPER_VERIFIED),
+        choices=(ACCURACY, VERIFIED, SINGLE_DELETIONS, PAPER_VERIFIED, STABLE),
     )
 
     def __post_init__(self) -> None:

@@ -20,11 +20,15 @@ from dam_ibp.models.dam.training.config import (
     PAPER_VERIFIED,
     SATURATED,
     SINGLE_DELETIONS,
+    STABLE,
     VERIFIED,
     DamConfig,
 )
+from dam_ibp.models.dam.training.stability import closest_to_flipping
 from dam_ibp.models.trainable import Figures, Weights, variety
 from dam_ibp.verify.rule import proof_threshold, verified
+
+_STABILITY_BEAM = 3
 
 
 class _Question(NamedTuple):
@@ -35,14 +39,16 @@ class _Question(NamedTuple):
     tight: bool
     fold: bool
     single_deletions: bool
+    stable: bool
 
 
 class Validator:
     """Measures weights on the validation pairs. It computes in float32, and so proves nothing."""
 
     def __init__(self, architecture: Architecture, config: DamConfig, pairs: EncodedPairs) -> None:
-        tight, single = config.bound == "tight", SINGLE_DELETIONS in config.shown_figures
-        question = _Question(config.side, config.max_deletions, tight, config.fold, single)
+        searched = (name in config.shown_figures for name in (SINGLE_DELETIONS, STABLE))
+        tight = config.bound == "tight"
+        question = _Question(config.side, config.max_deletions, tight, config.fold, *searched)
         without_dropout = dataclasses.replace(architecture, dropout=0.0, late_dropout=0.0)
         self._network, self._measure = _traced(without_dropout, question, threading.get_ident())
         self._pairs = pairs
@@ -103,4 +109,8 @@ def _figures(network: DecomposableAttention, asked: _Question, batch: Batch) -> 
         reduced = confidence(attacks.scorer(network, alignment, asked.side)(keep), label)
         passed = tf.reduce_all(verified(reduced, threshold[:, None], ~valid), 1)
         figures[SINGLE_DELETIONS] = correct & passed
+    if asked.stable:
+        score = attacks.scorer(network, alignment, asked.side)
+        _, lead = closest_to_flipping(score, alignment.mask, deletions, label, _STABILITY_BEAM)
+        figures[STABLE] = correct & (lead <= proof_threshold(0.0))
     return {name: tf.cast(value, tf.float64) for name, value in figures.items()}
