@@ -1,5 +1,6 @@
 """The Python interface: load a model, predict, verify, or search a function."""
 
+import contextlib
 import functools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,7 +10,9 @@ import numpy as np
 
 from dam_ibp.data.given import Given, given_examples
 from dam_ibp.models import storage
+from dam_ibp.models.external.classifier import label_by_label
 from dam_ibp.models.external.function import FunctionClassifier, ScoreFunction
+from dam_ibp.models.external.thresholds import Threshold
 from dam_ibp.verify import runner
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options, device_name
@@ -67,18 +70,34 @@ class Model:
 
 
 def load(
-    directory: str | Path | None = None, *, device: str | None = None, base: str | None = None
+    directory: str | Path | None = None,
+    *,
+    device: str | None = None,
+    base: str | None = None,
+    independent: bool = False,
+    threshold: Threshold | None = None,
 ) -> Model:
     """Loads a model directory, a shipped model by its name, or "hf:NAME_OR_FOLDER".
 
     The default is the shipped SNLI model. `device` is "cpu", "gpu" or "gpu:N"; without it, a GPU
     is used if there is one. `base` names a guarded model's base model, if it is a function or has
-    moved.
+    moved. `independent` and `threshold` are as for `search`.
     """
-    classifier = storage.load(directory, base)
+    with _placed(directory, device):
+        classifier = storage.load(directory, base)
+    label_by_label(classifier, independent, threshold)
     if device is not None:
         classifier.use_device(device_name(device))
     return Model(classifier)
+
+
+def _placed(name: str | Path | None, device: str | None) -> contextlib.AbstractContextManager:
+    """Keeps the weights of a network that is to run on the CPU off the GPU."""
+    if device is None or device_name(device) != "cpu" or storage.is_external(name):
+        return contextlib.nullcontext()
+    import tensorflow as tf
+
+    return tf.device("cpu")
 
 
 def search(
@@ -86,7 +105,9 @@ def search(
     pairs: Iterable[Given],
     *,
     labels: Iterable[str] | Mapping[int, str] | None = None,
-    probabilities: bool = False,
+    probabilities: bool | None = None,
+    independent: bool = False,
+    threshold: Threshold | None = None,
     verifier: str | None = None,
     **options: Any,
 ) -> list[Result]:
@@ -96,7 +117,10 @@ def search(
         function: maps a list of texts, or of (premise, hypothesis), to logits `[inputs, classes]`,
             or to what a transformers pipeline returns.
         labels: the names of the classes.
-        probabilities: the function returns probabilities, and not logits.
+        probabilities: True if it returns probabilities, and False if logits. Numbers from 0 to 1
+            are refused without it.
+        independent: each label is a yes or no of its own, and gets its own result.
+        threshold: the probability above which such a label is a yes: one for all, or by label.
         verifier: "beam", "random" or "oracle", which stop at the first witness, or "complete",
             which looks for the largest rise. The default is "beam" for the confidence, and
             "complete" for the label. Other options are as for `Model.verify`.
@@ -106,5 +130,6 @@ def search(
     method = Options(verifier).method
     if verifier != "complete" and options.get("budget") is None:
         options["budget"] = method.budget or _BEAM_BUDGET
-    model = Model(FunctionClassifier(function, labels, probabilities))
-    return model.verify(pairs, verifier=verifier, **options)
+    classifier = FunctionClassifier(function, labels, probabilities)
+    classifier.label_by_label(independent, threshold)
+    return Model(classifier).verify(pairs, verifier=verifier, **options)

@@ -20,7 +20,9 @@ def define() -> flags.FlagValues:
         "model",
         "hf:NAME_OR_FOLDER or py:MODULE:FUNCTION: to audit, or a guarded one's base.",
     )
-    flag.switch("probabilities", "The function of --model=py: returns probabilities, not logits.")
+    flag.switch("probabilities", "A py: function returns probabilities. --noprobabilities: logits.")
+    flag.switch("independent", "Each label of --model is a yes or no of its own.")
+    flag.text("threshold", "Above what probability such a label is a yes: 0.5, or LABEL:P,...")
     flag.text("device", "cpu, gpu or gpu:N. If not set, a GPU where there is one.")
     flag.text("input", "A file of pairs or of single texts, with or without labels.")
     flag.text("split", "Of --dataset: train, validation or test (the default).")

@@ -1,5 +1,6 @@
 """The model and the examples that the flags of `evaluate.py` name."""
 
+import dataclasses
 import functools
 from pathlib import Path
 
@@ -15,8 +16,8 @@ from dam_ibp.data.tokenizer import MAX_PASSAGE
 from dam_ibp.files.atomic import find_overwrite
 from dam_ibp.files.errors import InputError
 from dam_ibp.models import storage
+from dam_ibp.models.external.classifier import label_by_label
 from dam_ibp.models.external.function import FunctionClassifier
-from dam_ibp.models.external.scores import label_names
 from dam_ibp.training import run
 from dam_ibp.verify import runner
 from dam_ibp.verify.classifier import Classifier
@@ -34,13 +35,14 @@ def check_source(values: flags.FlagValues) -> None:
 def open_model(values: flags.FlagValues) -> Classifier:
     name, base = (values.model_dir, values.model) if values.model_dir else (values.model, None)
     for each in {name, base or name}:
-        runtime.start_for(each, values.threads)
+        runtime.start_for(each, values.threads, values.device and device_name(values.device))
     classifier = storage.load(name, base)
     if values.device:
         classifier.use_device(device_name(values.device))
     if isinstance(classifier, FunctionClassifier):
-        classifier.labels = classifier.labels or label_names(values.labels)
-        classifier.probabilities |= values.probabilities
+        said = values.probabilities if values["probabilities"].present else None
+        classifier.describe(values.labels, said)
+    label_by_label(classifier, values.independent, values.threshold)
     return classifier
 
 
@@ -68,13 +70,22 @@ def open_source(values: flags.FlagValues, classifier: Classifier, chosen: Option
                 "--limit needs the order of the published file, and tensorflow-datasets has "
                 "shuffled it. Put multinli_1.0.zip in its downloads/manual folder, or drop --limit."
             )
-        source.relabel(classifier.labels, format.rename_labels)
+        source.relabel(classifier.classes, format.rename_labels)
         return Checked(source, problem, format.skip_bad_rows)
     if not values.input:
         return source
     order_given = bool(format.labels) or _was_given_its_order(classifier)
+    if classifier.outputs != (None,):  # --labels named its scores. Of one score, 1 is a yes.
+        format, order_given = dataclasses.replace(format, labels=()), True
+    if len(classifier.outputs) > 1:  # One column cannot give each label's yes or no.
+        format = dataclasses.replace(format, label_column="-")
     return ExampleFile(
-        values.input, format, classifier.inputs, problem, classifier.labels, order_given=order_given
+        values.input,
+        format,
+        classifier.inputs,
+        problem,
+        classifier.classes,
+        order_given=order_given,
     )
 
 

@@ -16,7 +16,7 @@ from dam_ibp.verify.verifiers import VERIFIERS
 
 # A unit that takes more work than this waits its turn. Once others are freed, a witness is often
 # quick to find.
-_ALLOWANCES = (200, 1000, 5000, math.inf)
+_ALLOWANCES = (1000, 8000, math.inf)
 
 
 def explain(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:

@@ -111,8 +111,10 @@ class Options:
         return self.explain or (self.property == "label" and self.verifier != "none")
 
     def default_budget(self, explanation: int | None, verdict: int | None) -> int | None:
-        """An explanation keeps half of the budget for itself, so the default then doubles."""
-        return 2 * explanation if self.explain and explanation else verdict
+        """A verdict and an explanation each get half of a budget, so together they get double."""
+        if not (self.explain and explanation):
+            return verdict
+        return explanation if self.verifier == "none" else 2 * explanation
 
     def question(self, inputs: tuple[str, ...]) -> dict[str, Any]:
         """What a verdict is about, as plain JSON values."""

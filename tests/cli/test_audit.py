@@ -34,6 +34,9 @@ def leaving(texts):
 
 def unsaid(texts):
     return [[0.3, 0.7]] * len(texts)
+
+def single(texts):
+    return [row[1] + 0.5 for row in predict(texts)]
 """
 FLAGS = ["--model=py:mine:predict", "--labels=bad,good", "--input=in.csv"]
 
@@ -113,3 +116,27 @@ def test_bad_input_is_one_clear_message(line, code, message, capsys):
     assert evaluate.main([*FLAGS, *line.split()]) == code
     [error] = capsys.readouterr().err.splitlines()
     assert message in error
+
+
+def test_logits_from_0_to_1_are_taken_on_the_users_word(capsys):
+    assert evaluate.main(["--model=py:mine:unsaid", "--noprobabilities", "--text=So so"]) == 0
+    assert "confidence 0.400" in capsys.readouterr().out
+
+
+def test_independent_labels_are_gated_one_by_one():
+    flags = [*FLAGS, "--independent", "--threshold=bad:0.6", "--output=o.jsonl"]
+    assert evaluate.main([*flags, "--max_violated=0.2"]) == 3
+    records = list(map(json.loads, Path("o.jsonl").read_text().splitlines()))
+    assert [(each["output"], each["label"], each["prediction"]) for each in records[:2]] == [
+        ("bad", None, "not bad"),
+        ("good", None, "good"),
+    ]
+    assert [each["row"] for each in records if each["witness"]] == [0, 2]
+    assert evaluate.main([*flags, "--max_violated=0.25"]) == 0
+
+
+def test_a_single_scores_gold_labels_are_0_and_1():
+    Path("in.csv").write_text("text,label\nSo so,1\nPerhaps so,0\nPerhaps not,1\nFine,1\n")
+    flags = ["--model=py:mine:single", "--labels=good", "--input=in.csv", "--summary=s.json"]
+    assert evaluate.main(flags) == 0
+    assert json.loads(Path("s.json").read_text())["accuracy"] == 0.75

@@ -76,4 +76,5 @@ class DamClassifier(Classifier):
 
     @functools.cached_property
     def _first_pass(self) -> FirstPasser:
-        return FirstPasser(self.network)
+        with tf.device(self.device):
+            return FirstPasser(self.network)
