@@ -26,7 +26,7 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
     One that stays has a witness, which deletes no other kept unit: so none can be spared.
     `max_deletions` does not apply, as an explanation holds whatever else is deleted.
     """
-    encoded, units = ledger.encoded, reductions.units
+    encoded = ledger.encoded
     goal = same_label(encoded.full, options.tolerance)
     if not _is_unrefuted(_alone(ledger, goal, [])):
         return _fields(ledger, [], sufficient=False, minimal=False)
