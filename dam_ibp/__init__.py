@@ -1,4 +1,4 @@
-"""Proofs that deleting words cannot make a text classifier more confident.
+"""Proofs about what a text classifier does when words are deleted.
 
 >>> import dam_ibp
 >>> model = dam_ibp.load()
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from dam_ibp.files.errors import InputError
 
 if TYPE_CHECKING:
-    from dam_ibp.api import Explanation, Model, Result, Witness, load, search
+    from dam_ibp.api import Explanation, Model, Result, Witness, from_keras, load, search
     from dam_ibp.layers import IBPModel
     from dam_ibp.training.hypermodel import HyperModel
 
@@ -24,6 +24,7 @@ __all__ = [
     "Model",
     "Result",
     "Witness",
+    "from_keras",
     "load",
     "search",
 ]

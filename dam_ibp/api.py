@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +18,14 @@ from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options, device_name
 from dam_ibp.verify.results import Explanation, Result, Witness
 
-__all__ = ["Explanation", "Model", "Result", "Witness", "load", "search"]
+__all__ = ["Explanation", "Model", "Result", "Witness", "from_keras", "load", "search"]
 
 # Lets a beam run to the end of a text of 60 words.
 _BEAM_BUDGET = 20_000
 
 
 class Model:
-    """A classifier of sentence pairs or of single texts. `load` makes one."""
+    """A classifier of sentence pairs or of single texts. `load` and `from_keras` make one."""
 
     def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
@@ -98,6 +98,25 @@ def _placed(name: str | Path | None, device: str | None) -> contextlib.AbstractC
     import tensorflow as tf
 
     return tf.device("cpu")
+
+
+def from_keras(
+    model: Any,
+    encode: Callable[[str], Any],
+    labels: Iterable[str] | Mapping[int, str],
+    split: Callable[[str], list[str]] = str.split,
+) -> Model:
+    """Gives your own `IBPModel` of single texts `predict` and `verify`. No text is cut short.
+
+    Args:
+        model: has one input, the words' ids `[batch, words]` or vectors `[batch, words, size]`.
+        encode: gives one word's id or vector.
+        labels: the names of the classes, in the order of the logits.
+        split: makes the words, which are what can be deleted.
+    """
+    from dam_ibp.models.keras_model.classifier import classifier  # needs TensorFlow
+
+    return Model(classifier(model, encode, labels, split))
 
 
 def search(

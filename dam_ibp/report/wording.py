@@ -14,6 +14,7 @@ REASONS = {
     "budget": "the budget ran out",
     "incomplete": "this verifier cannot say",
     "unspaced": "its words have no spaces between them: add some",
+    "split": "the model's split cuts the text short, or joins words",
     "numerical": "the arithmetic was not reliable enough",
 }
 _USUAL_QUESTION = {

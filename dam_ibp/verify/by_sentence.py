@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from dam_ibp.data import sentences, tokenizer
-from dam_ibp.verify.encoded import Encoded
+from dam_ibp.verify.encoded import NOT_WORDS, Encoded
 from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.logits import Logits
 
@@ -35,7 +35,7 @@ class BySentence(Encoded):
 
     def obstacle(self, goal: Goal) -> str | None:
         obstacle = self._by_word.obstacle(goal)
-        return None if obstacle == "unspaced" else obstacle
+        return None if obstacle in NOT_WORDS else obstacle
 
     def protected(self, phrases: Collection[str]) -> list[bool]:
         """A sentence stays if it holds a protected word or phrase."""

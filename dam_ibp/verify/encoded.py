@@ -12,6 +12,9 @@ from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.logits import Logits, confidence
 from dam_ibp.verify.reductions import Reductions
 
+# The obstacles which say that the units are not really the words of the text.
+NOT_WORDS = ("unspaced", "split")
+
 
 class Encoded(abc.ABC):
     """Knows no question and no budget, so any number of searches can share it.

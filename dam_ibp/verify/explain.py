@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from dam_ibp.verify import label, searches
+from dam_ibp.verify.encoded import NOT_WORDS
 from dam_ibp.verify.goal import Goal, same_label
 from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.logits import confidence
@@ -78,7 +79,7 @@ def _alone(ledger: Ledger, goal: Goal, gone: list[int]) -> Outcome:
 
 def _is_unrefuted(outcome: Outcome) -> bool:
     """Proved, or searched without a doubt. A tie, a NaN or an ended budget keeps the unit."""
-    return outcome.verdict == "proved" or outcome.reason in ("incomplete", "unspaced")
+    return outcome.verdict == "proved" or outcome.reason in ("incomplete", *NOT_WORDS)
 
 
 def _searched(search: Search, to_come: int) -> Outcome:

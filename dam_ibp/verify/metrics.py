@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dam_ibp.data.label_names import classes_of, is_correct
+from dam_ibp.verify.encoded import NOT_WORDS
 from dam_ibp.verify.label_metrics import Explanations, Radii
 
 
@@ -42,7 +43,7 @@ class Tally:
                 record.get("raising_tokens") is not None
                 or record.get("flipping_tokens") is not None
             )
-            self._counts["unsearched"] += reason == "unspaced" or not is_tried
+            self._counts["unsearched"] += reason in NOT_WORDS or not is_tried
         if label is None:
             return
         self._counts["labelled"] += 1

@@ -55,8 +55,8 @@ class Run:
             yield journal
 
     def _replays(self, journal: Journal) -> bool:
-        """No hash covers the weights that a function loads, so some stored rows are run again."""
-        if not (journal.finished and self.classifier.costly):
+        """No hash covers all that a user's own code loads, so some stored rows are run again."""
+        if not journal.finished:
             return True
         step = -(-journal.finished // _REPLAYED_ROWS)
         records = [json.loads(line) for line in itertools.islice(journal.lines(), 0, None, step)]

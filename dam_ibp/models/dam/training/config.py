@@ -69,6 +69,10 @@ class DamConfig(TrainingConfig):
     dropout: float = setting(0.15, "Dropout on the projected word vectors and in F.", maximum=0.99)
     late_dropout: float = setting(0.0, "Dropout inside G, and before and inside H.", maximum=0.99)
 
+    vector_noise: float = setting(
+        0.0, "The length of the noise that training adds to each word vector, whose own is 1."
+    )
+
     warmup_steps: int | None = setting(
         None, "Standard steps before --method. Else --warmup_share decides."
     )

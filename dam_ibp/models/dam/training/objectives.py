@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import keras
 import tensorflow as tf
 
 from dam_ibp.layers.confidence import confidence
@@ -55,7 +56,11 @@ class Objective:
 
     def __call__(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """The log-likelihood loss plus `loss_weight` times the penalty, and figures to watch."""
-        label = batch["label"]
+        label, vectors = batch["label"], batch["vectors"]
+        if self.config.vector_noise:
+            spread = self.config.vector_noise / vectors.shape[-1] ** 0.5
+            noise = keras.random.normal(tf.shape(vectors), stddev=spread, seed=self.state.seed)
+            batch = {**batch, "vectors": vectors + noise}
         alignment = self.network.align(batch, self.config.side, training=True)
         terms = self.terms(Step(batch, alignment, label, self.state.progress()))
         each = tf.nn.sparse_softmax_cross_entropy_with_logits(label, terms.logits)

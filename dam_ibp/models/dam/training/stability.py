@@ -28,10 +28,17 @@ def closest_to_flipping(
 
 
 class StableLabel(Attack):
-    """The log-likelihood loss of the worst reduction that a greedy search finds."""
+    """Minus the log of each class's mean probability on the worst reductions that are found.
+
+    The mean comes first, so an example that cannot be made stable costs little. The logarithm keeps
+    a model from giving up a class, as a constant answer does.
+    """
 
     def choose(self, score: attacks.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
         return closest_to_flipping(score, alignment.mask, self.deletions(alignment), label, 1)[0]
 
     def penalty(self, full: Tensor, reduced: Tensor, label: Tensor) -> Tensor:
-        return tf.nn.softplus(-confidence(reduced, label)[:, 0])
+        probability = tf.sigmoid(confidence(reduced, label)[:, 0])
+        is_alike = tf.cast(tf.equal(label[:, None], label), probability.dtype)
+        means = tf.linalg.matvec(is_alike, probability) / tf.reduce_sum(is_alike, 1)
+        return -tf.math.log(means + 1e-6)
