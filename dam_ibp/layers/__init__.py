@@ -43,3 +43,4 @@ __all__ = [
 ]
 
 stock.refuse_intervals()
+stock.mend_time_distributed()

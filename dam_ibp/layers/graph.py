@@ -76,11 +76,15 @@ class Graph:
     """The `steps` from a functional model's `inputs` to its `outputs`, each after those it needs.
 
     With `restore`, it mends a model whose stored form gives a layer a list for an `Interval`.
+
+    Attributes:
+        opened: the calls of users' own layers, which `steps` holds the insides of.
     """
 
     def __init__(self, network: keras.Model, restore: bool = False) -> None:
         self._network, self._restore = network, restore
         self.steps: list[Step] = []
+        self.opened: list[Step] = []
         self.inputs = [Value(x.name, tuple(x.shape), x.dtype) for x in network.inputs]
         self.outputs = self._walk(network, self.inputs)
 
@@ -124,10 +128,11 @@ class Graph:
             return self._walk(inner, list(map(self._cast, given, (x.dtype for x in inner.inputs))))
         # Only after the Deletion layers: before them, Python code could read the number of words.
         given = list(dict.fromkeys(values_in((args, kwargs))))
-        if not kind_of(layer) and holds_interval((args, kwargs)):
-            traced = _trace(layer, given, args, kwargs)
-            return traced and self._walk(traced, self._autocast(layer, given))
-        return None
+        is_own = not kind_of(layer) and holds_interval((args, kwargs))
+        if not (is_own and (traced := _trace(layer, given, args, kwargs))):
+            return None
+        self.opened.append(Step(layer, args, kwargs, []))
+        return self._walk(traced, self._autocast(layer, given))
 
     def _autocast(self, layer: keras.Layer, values: Sequence[Value]) -> list[Value]:
         return [self._cast(value, _as_read(layer, value)) for value in values]

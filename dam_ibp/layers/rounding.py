@@ -157,8 +157,9 @@ def _affine_spread(
     if name in ("linear", "relu"):
         return error
     result = tf.abs(double(tensors[step.outputs[0]]))
-    if name == "exponential":
-        error = result * tf.math.expm1(error)
+    if name in ("exponential", "softplus", "sigmoid"):  # whose slope is at most their value
+        grown = result * tf.math.expm1(error)
+        error = grown if name == "exponential" else tf.minimum(grown, error)
     elif layer.activation in wordwise.SOFTMAXES:
         error = tf.reduce_max(error, -1, keepdims=True)
     # No other activation that is allowed here has a slope above 2.

@@ -1,16 +1,13 @@
-"""Stops the stock layers that take a list of tensors from reading an `Interval` as three.
-
-Every other stock layer fails on a tuple by itself. These would return a plain, wrong tensor, and
-Keras has no hook by which an argument could object.
-"""
+"""Two changes to stock Keras layers, each only for calls that would give a wrong tensor."""
 
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import keras
+import tensorflow as tf
 
-from dam_ibp.layers.interval import holds_interval
+from dam_ibp.layers.interval import Tensor, holds_interval
 
 _TAKING_LISTS = (
     keras.layers.Add,
@@ -26,7 +23,10 @@ _TAKING_LISTS = (
 
 
 def refuse_intervals() -> None:
-    """Changes nothing in a call that has no `Interval` among its arguments."""
+    """Stops the layers that take a list of tensors from reading an `Interval` as three.
+
+    Other stock layers fail on a tuple by themselves. Keras has no hook for an argument to object.
+    """
     for cls in _TAKING_LISTS:
         cls.__call__ = _refusing(cls.__call__)
 
@@ -42,3 +42,28 @@ def _refusing(call: Callable[..., Any]) -> Callable[..., Any]:
         return call(layer, *args, **kwargs)
 
     return checked
+
+
+def mend_time_distributed() -> None:
+    """Makes `TimeDistributed` visit every word in a graph whose number of words is unknown.
+
+    There Keras 3.16 counts the words along the batch's axis. In a batch of one text it returns the
+    first word's output alone, which is then broadcast to all words.
+    """
+    call = keras.layers.TimeDistributed.call
+
+    @functools.wraps(call)
+    def mended(
+        layer: keras.Layer, inputs: Tensor, training: bool | None = None, mask: Tensor | None = None
+    ) -> Tensor:
+        if not tf.is_tensor(inputs) or inputs.shape[1] is not None:
+            return call(layer, inputs, training, mask)
+
+        def one_word(at: Tensor) -> Tensor:
+            seen = None if mask is None else tf.gather(mask, at, axis=1)[:, None]
+            return call(layer, tf.gather(inputs, at, axis=1)[:, None], training, seen)[:, 0]
+
+        outputs = tf.vectorized_map(one_word, tf.range(tf.shape(inputs)[1]), warn=False)
+        return keras.ops.swapaxes(outputs, 0, 1)
+
+    keras.layers.TimeDistributed.call = mended

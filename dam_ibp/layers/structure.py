@@ -73,6 +73,8 @@ class Structure:
         self._unchanged: list[tuple[Step | str, Value]] = []
 
         self.logits = self._term(graph.outputs, "The model's output")
+        for step in graph.opened:  # Its graph would not show that it reads a tensor's shape.
+            self._require_unchanged(step, [value for value in step.inputs if not value.pooled])
         for user, value in self._unchanged:
             if value.pooled or value.sources & self.losing.keys():
                 raise self._goes_round(user, value)

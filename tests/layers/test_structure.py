@@ -5,6 +5,7 @@ import json
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from keras import layers as stock
 from keras import ops
 from numpy.testing import assert_allclose
@@ -27,6 +28,11 @@ class Sloppy(layers.DeletionSum):
 class Peeking(keras.Layer):
     def call(self, box):
         return box - box.nominal
+
+
+class Measuring(keras.Layer):
+    def call(self, box, words):
+        return box / (words.shape[1] or 1)
 
 
 class Gained(keras.Layer):
@@ -113,6 +119,14 @@ def test_what_treats_each_word_alone_is_accepted(before):
     assert model.test_on_batch(batch, np.arange(2), return_dict=True)["verified_accuracy"] == 0.5
 
 
+def test_time_distributed_visits_every_word_in_a_graph_of_any_length():
+    layer = stock.TimeDistributed(keras.Sequential([stock.Dense(2), stock.Softmax()]))
+    texts = np.random.default_rng(0).normal(size=(2, 3, 4)).astype("float32")
+    wanted, traced = layer(texts), tf.function(layer, [tf.TensorSpec([None, None, 4])])
+    for rows in (1, 2):
+        assert_allclose(traced(texts[:rows]), wanted[:rows], rtol=1e-5, strict=True)
+
+
 def length_of(mask):
     return ops.sum(ops.cast(mask, "float32"), 1, keepdims=True)
 
@@ -134,6 +148,7 @@ ROUND = {
     "stock Square": lambda box, x, mask: Interval(*map(ops.square, box)),
     "stock Dropout": lambda box, x, mask: stock.Dropout(0.1)(box),
     "Gained": lambda box, x, mask: Gained(ops.exp)(box),
+    "Measuring": lambda box, x, mask: Measuring()(box, x),
     "Sloppy": lambda box, x, mask: Sloppy()(x, mask),
     "keep the batch": lambda box, x, mask: layers.IntervalConcatenate(0)([box, box]),
     "`training`": lambda box, x, mask: layers.IntervalDropout(0.5)(box, training=True),

@@ -38,7 +38,8 @@ def random_model(seed):
         attended = layers.DeletionAttention(null)(scores, words, **rules)
         box = layers.Interval(*(end[:, 0] for end in attended))
     else:
-        box = layers.DeletionSum(null)(keras.layers.Dense(3, "tanh")(words), **rules)
+        own = keras.layers.TimeDistributed(keras.layers.Lambda(ops.sin))(words)
+        box = layers.DeletionSum(null)(words + own, **rules)
     amount = layers.DeletionSum(null)(keras.layers.Dense(1, "softplus")(words), **rules)
     lean = layers.IntervalDense(3, "tanh", bias_initializer="random_uniform")(box * 0.5) + 1.5
     return IBPModel(ids, layers.IntervalDense(3)(lean * amount))

@@ -73,16 +73,17 @@ class KerasEncoded(Encoded):
         return self.logits(np.zeros((1, len(self.units)), bool))
 
     def _run(self, words: np.ndarray) -> Logits:
-        own = self._network.logits(words)[None]
         box = self._network.texts(words, np.ones((1, len(words)), bool))
-        if ((box.lower <= own) & (own <= box.upper)).all():
-            return Logits(own, _error(own, box))
-        if not np.array_equal(own[0], self._network.logits(words), equal_nan=True):
+        # A model that passed the check ignores the order of words. This tests what the check could
+        # not see into, and that the box is about the same model.
+        own = np.array([self._network.logits(order) for order in (words, words[::-1])])
+        if ((own < box.lower) | (own > box.upper)).any():
             raise InputError(
-                "the model is not repeatable: two calls on the same text differ. Look for a random "
-                "layer inside TimeDistributed."
+                "the model is not repeatable: its logits differ between calls, or with the order "
+                "of the words, by more than rounding. Look for a random layer, or one with state, "
+                "inside TimeDistributed."
             )
-        return Logits(own, np.array([np.inf]))
+        return Logits(own[:1], _error(own[:1], box))
 
     def bounds(self, goal: Goal, reductions: Reductions) -> Bounds:
         nodes, root = _Bounder(self, goal), reductions.root[None]
