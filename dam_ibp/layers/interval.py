@@ -84,7 +84,7 @@ class Interval(_Ends):
     def __lt__(self, other: object) -> NoReturn:
         raise TypeError("An Interval has no order. Compare its `lower` or its `upper`.")
 
-    __le__ = __gt__ = __ge__ = __lt__  # type: ignore[misc]
+    __le__ = __gt__ = __ge__ = __lt__
 
 
 Bounded: TypeAlias = Tensor | Interval

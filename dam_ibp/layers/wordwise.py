@@ -199,7 +199,7 @@ def _reshape(step: Step) -> Layout:
         return math.prod(filter(None, before)), math.prod(filter(None, after))
 
     old, new = _first(step).shape, step.outputs[0].shape
-    fixed_size = None not in (*old[1:], *new[1:]) and math.prod(old[1:]) == math.prod(new[1:])
+    fixed_size = around(old, 0) and around(old, 0) == around(new, 0)
     if step.kind == "ops.Reshape" and not fixed_size:  # It could move words into the batch.
         return []
     places = {around(old, axis): axis for axis in range(1, len(old)) if around(old, axis)}
