@@ -20,6 +20,7 @@ from dam_ibp.models import storage
 from tests import hostile, reference
 
 VERIFIERS = ("ibp", "tight", "complete")
+LABEL_WORDS = 12
 
 
 def softplus(x):
@@ -55,7 +56,7 @@ def enumerate_logits(plain, pair, side, keep):
     return np.vstack(logits)
 
 
-def truth(plain, pair, setting, random, counts):
+def truth(classifier, plain, pair, setting, random, counts):
     """The nominal confidence, and that of the most confident reduction."""
     side = setting.get("side", "premise")
     words = np.array(pair[side == "hypothesis"])
@@ -76,12 +77,31 @@ def truth(plain, pair, setting, random, counts):
         differences.append(abs(reference.log_odds(shortened, target) - values[row]))
     counts["checked against the reference"] += 2
     counts["of which differ by over 1e-9"] += sum(bool(each > 1e-9) for each in differences)
+    if len(words) <= LABEL_WORDS:
+        hunt_label(classifier, plain, pair, setting, counts)
     return values[0], values[1:].max(initial=-np.inf)
+
+
+def hunt_label(classifier, plain, pair, setting, counts):
+    """Holds the radius and the explanation to every subset of the words, the empty one too."""
+    side = setting.get("side", "premise")
+    words = len(pair[side == "hypothesis"])
+    keep = (np.arange(2**words)[::-1, None] >> np.arange(words)) % 2 > 0
+    logits = enumerate_logits(plain, pair, side, keep)
+    label = logits[0].argmax()
+    leads = np.delete(logits, label, 1).max(1) - logits[:, label]
+    margins = {tuple(np.flatnonzero(~row)): lead for row, lead in zip(keep, leads, strict=True)}
+    for result, faults in hostile.hunt_label(classifier, pair, margins, setting):
+        counts[f"label: {result.verdict}"] += 1
+        counts["label: minimal explanations"] += result.explanation.minimal
+        counts["faults"] += len(faults)
+        if faults:
+            print(faults, setting, result, flush=True)
 
 
 def hunt(classifier, pairs, setting, random, counts):
     plain = reference.Reference(classifier)
-    truths = [truth(plain, pair, setting, random, counts) for pair in pairs]
+    truths = [truth(classifier, plain, pair, setting, random, counts) for pair in pairs]
     for verifier in VERIFIERS:
         for result, fault in hostile.hunt(classifier, pairs, truths, verifier, setting):
             counts[f"{verifier}: {fault or result.verdict}"] += 1

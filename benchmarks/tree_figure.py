@@ -14,7 +14,11 @@ from dam_ibp.data.examples import Example
 from dam_ibp.models import storage
 from dam_ibp.report.page import COLORS
 from dam_ibp.verify import tree
+from dam_ibp.verify.goal import no_rise
+from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.options import Options
+from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.search import Search
 
 LINE, INDENT, LETTER = 34, 22, 7.9
 
@@ -27,12 +31,12 @@ class Bounded(NamedTuple):
     parent: int | None
 
 
-def trace(case):
+def trace(search):
     """The nodes that the tree bounds. A node's parent is the last before it that holds it."""
     found = []
 
     def spy(nodes):
-        bounds = case.bounder(nodes)
+        bounds = search.bounds.nodes(nodes)
         for keep, free, least, most, upper, constant, gains, _ in zip(*nodes, *bounds, strict=True):
             ranked = np.sort(gains[free])[::-1]
             linear = constant + ranked[:least].sum() + ranked[least:most].clip(0).sum()
@@ -43,12 +47,12 @@ def trace(case):
                 if not (((keep != other.keep) | free) & ~other.free).any()
                 and set(sizes) <= set(other.sizes)
             ]
-            excess = min(upper, linear) - case.nominal
+            excess = min(upper, linear) - search.goal.limit
             found.append(Bounded(keep, free, sizes, excess, holders[-1] if holders else None))
         return bounds
 
-    spy.cost = case.bounder.cost
-    return found, tree.branch_and_bound(case, spy)
+    spy.cost = search.bounds.nodes.cost
+    return found, tree.branch_and_bound(search, spy)
 
 
 def draw(words, nodes):
@@ -89,12 +93,12 @@ def draw(words, nodes):
 
 
 def main(premise, hypothesis, output):
-    [[case]] = storage.load().cases([Example((premise, hypothesis))], Options(budget=50_000))
-    scored, logits = [], case.logits
-    case.logits = lambda keep: scored.extend(keep) or logits(keep)
-    nodes, outcome = trace(case)
+    [[encoded]] = storage.load().encode([Example((premise, hypothesis))], Options())
+    ledger, reductions = Ledger(encoded), Reductions.allowed([False] * len(encoded.units))
+    nodes, outcome = trace(Search(ledger, no_rise(encoded.full), reductions))
+    scored = ledger.scored(reductions)
     print(f"{outcome.verdict}: {len(nodes)} bounds, and {len(scored)} reductions scored")
-    Path(output).write_text(draw(case.words, nodes))
+    Path(output).write_text(draw(encoded.units, nodes))
 
 
 if __name__ == "__main__":

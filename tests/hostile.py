@@ -193,7 +193,7 @@ def _fault(result, options, nominal, worst):
 
 
 def hunt_label(classifier, pair, margins, setting):
-    """Yields what is wrong with a pair's radius and explanation, given `reference.margins`.
+    """Yields results with what is wrong with their radius and explanation, by `margins`.
 
     It is verified as usual, and with tolerances that put the limit just past a reduction.
     """
@@ -203,6 +203,5 @@ def hunt_label(classifier, pair, margins, setting):
     gaps = [-margin for margin in margins.values() if margin < 0]
     for tolerance in (options.tolerance, *(np.quantile(gaps, [0, 0.1]) + 1e-7 if gaps else ())):
         result = decide(encoded, dataclasses.replace(options, tolerance=tolerance))
-        yield from reference.label_faults(
-            result, margins, protected, options.max_deletions, False, tolerance
-        )
+        rules = (protected, options.max_deletions, False, tolerance)
+        yield result, list(reference.label_faults(result, margins, *rules))

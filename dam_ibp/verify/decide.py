@@ -59,7 +59,7 @@ def _answers(encoded: Encoded, options: Options) -> Fields:
     with ledger.limited(ledger.left / 2 if is_shared else math.inf):
         fields = QUESTIONS[options.property](ledger, reductions, options)
     if options.explain:
-        fields |= explain(ledger, reductions, options)
+        fields |= explain(ledger, reductions, options, fields.get("radius") or 0)
     is_audit = encoded.costly and options.verifier == "complete" and fields["reason"] != "bound"
     if options.shortest or is_audit:
         fields |= confidence.shortest(ledger, reductions, options)

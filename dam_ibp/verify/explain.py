@@ -20,12 +20,13 @@ from dam_ibp.verify.verifiers import VERIFIERS
 _ALLOWANCES = (1000, 8000, math.inf)
 
 
-def explain(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
+def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: int) -> Fields:
     """Starts with every unit kept, and frees one at a time, the least important first.
 
     A unit is freed if the label holds whenever it goes, together with any of those freed before.
     One that stays has a witness, which deletes no other kept unit: so none can be spared.
     `max_deletions` does not apply, as an explanation holds whatever else is deleted.
+    The label is proved already for up to `radius` deletions.
     """
     encoded = ledger.encoded
     goal = same_label(encoded.full, options.tolerance)
@@ -44,8 +45,11 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
         waiting, order = order, []
         for done, unit in enumerate(waiting):
             to_come = len(waiting) - done - 1
+            # All that is new lacks this unit. The empty text is no reduction: see `_alone`.
+            max_deleted = min(len(freed), reductions.units - 2)
+            new = Reductions(reductions.units, tuple(sorted(freed)), max_deleted, radius, (unit,))
             with ledger.limited(allowance):
-                outcome = _may_go(ledger, goal, unit, freed, to_come, sufficient, options.seed)
+                outcome = _decided(Search(ledger, goal, new, options.seed), to_come, sufficient)
             if _is_unrefuted(outcome):
                 freed.append(unit)
                 sufficient &= outcome.verdict == "proved"
@@ -56,18 +60,14 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
     return _fields(ledger, freed, sufficient, sufficient and minimal and not order)
 
 
-def _may_go(
-    ledger: Ledger, goal: Goal, unit: int, freed: list[int], to_come: int, exact: bool, seed: int
-) -> Outcome:
-    """Decides the texts that are new if a unit is freed: those without it."""
-    units = len(ledger.encoded.units)
-    outcome = _alone(ledger, goal, [*freed, unit])
-    # The empty text is no reduction, and only `_alone` asks about it.
-    new = Reductions(units, tuple(sorted(freed)), min(len(freed), units - 2), 0, (unit,))
+def _decided(search: Search, to_come: int, exact: bool) -> Outcome:
+    """Proves one step. A costly model is only searched once a step is past its budget."""
+    ledger, goal, new = search.ledger, search.goal, search.reductions
+    outcome = _alone(ledger, goal, [*new.gone, *new.deletable])
     if not (_is_unrefuted(outcome) and new.sizes):
         return outcome
     if ledger.encoded.costly and not (exact and ledger.can_list(new, spare=to_come)):
-        return _searched(Search(ledger, goal, new, seed), to_come)
+        return _searched(search, to_come)
     return label.holds(ledger, goal, new, VERIFIERS["complete"])
 
 

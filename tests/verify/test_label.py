@@ -34,15 +34,16 @@ def deep_trees(monkeypatch):
     max_deletions=st.sampled_from([None, None, 1, 3]),
     budget=st.sampled_from([1000, 1000, 1, 12, 40]),
     costly=st.booleans(),
+    asks=st.sampled_from([BOTH, BOTH, {"explain": True, "verifier": "none"}]),
 )
-def test_any_table_of_logits(seed, protected, classes, lead, max_deletions, budget, costly):
+def test_any_table_of_logits(seed, protected, classes, lead, max_deletions, budget, costly, asks):
     """Whole numbers tie often, and a large lead gives the empty explanation."""
     random, words = np.random.default_rng(seed), len(protected)
     table = random.normal(0, 1, (2,) * words + (classes,)) + lead * np.eye(classes)[seed % classes]
     table, asked = table.round() if seed % 3 == 0 else table, []
     encoded = toy.Tabled(words, lambda keep: asked.append(1) or table[tuple(keep * 1)], costly)
     protect = list(itertools.compress(encoded.units, protected))
-    options = Options(max_deletions=max_deletions, protect=protect, budget=budget, **BOTH)
+    options = Options(max_deletions=max_deletions, protect=protect, budget=budget, **asks)
     result = decide(encoded, options)
     margins = reference.margins(
         lambda left: table[tuple(int(unit in left) for unit in encoded.units)], encoded.units
@@ -99,7 +100,7 @@ def test_hostile_networks(disguise, deep_trees):
         [pair] = hostile.pairs(random, 1, 6)
         plain = reference.Reference(classifier)
         margins = reference.margins(lambda left, p=plain, h=pair[1]: p.logits(left, h), pair[0])
-        assert not list(hostile.hunt_label(classifier, pair, margins, {}))
+        assert not any(found for _, found in hostile.hunt_label(classifier, pair, margins, {}))
 
 
 def test_real_pairs(shipped, real_data):
@@ -138,7 +139,7 @@ def test_a_function_is_exact_within_its_budget_and_searched_past_it():
 
 def test_a_function_whose_answers_depend_on_their_batch_gets_no_false_proof():
     def padded(texts):
-        return [[1.0, 2.0 * (len(texts) == 1 and "dog" not in text)] for text in texts]
+        return [[2.0, 3.0 * (len(texts) == 1 and "dog" not in text)] for text in texts]
 
     [result] = dam_ibp.search(padded, ["a big dog"], property="label", verifier="complete")
     assert (result.verdict, result.witness.text) == ("violated", "a big")
