@@ -12,6 +12,7 @@ ORDER = [
     "cli",
     "reproduce",
     "api",
+    "teaching",
     "training",
     "models",
     "layers",

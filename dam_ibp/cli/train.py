@@ -2,6 +2,7 @@
 
   dam-ibp-train --flagfile=flags/snli_ibp.cfg --model_dir=DIR
   dam-ibp-train --flagfile=flags/finetune.cfg --train_file=FILE --model_dir=DIR
+  dam-ibp-train --flagfile=flags/teach.cfg --teacher=hf:NAME --train_file=FILE --model_dir=DIR
   dam-ibp-train --flagfile=flags/guard.cfg --model=hf:NAME --train_file=FILE --model_dir=DIR
 
   data    --dataset=snli|multi_nli [--data_dir=DIR]   or   --train_file=F [--validation_file=F]
@@ -9,6 +10,7 @@
   method  --method=NAME   --loss_weight=W   --steps=N   --seed=N
 {methods}
   start   --embeddings=FILE|HUB_NAME|random   or   --init_from=DIR|shipped
+  teach   --teacher=hf:NAME|py:MODULE:FUNCTION   [--unlabelled_file=F]   [--edits=N]
   choice  --select_by=accuracy|verified_accuracy|paper_verified_accuracy   --sweep=grid|hyperband
 
 The same command resumes an interrupted run. `tensorboard --logdir=DIR` shows it.
@@ -22,10 +24,12 @@ from pathlib import Path
 from absl import flags
 
 from dam_ibp.cli import command, options, runtime, train_flags
+from dam_ibp.data.examples import Example
 from dam_ibp.files import atomic
 from dam_ibp.models.dam.training.config import METHODS
 from dam_ibp.report.plain_text import plain
-from dam_ibp.training.config import check
+from dam_ibp.teaching.unlabelled import read_unlabelled
+from dam_ibp.training.config import check_phase_in
 from dam_ibp.training.data import check_vectors, read_data
 
 _logger = logging.getLogger(__name__)
@@ -33,6 +37,7 @@ _logger = logging.getLogger(__name__)
 
 def main(argv: Sequence[str] | None = None) -> int:
     values = train_flags.define()
+    train_flags.define_teaching(values)
     names = textwrap.fill(f"NAME is {', '.join(METHODS)}, or py:MODULE:CLASS", 86)
     usage = __doc__.format(methods=textwrap.indent(names, " " * 10))
     return command.run(usage, values, lambda words: _train(values, words), argv)
@@ -42,26 +47,38 @@ def _train(values: flags.FlagValues, words: list[str]) -> None:
     options.refuse_extra(words)
     if not values.model_dir:
         raise flags.Error("--model_dir is required.")
+    teaching = train_flags.read_teaching(values)
     source, config, sweep = train_flags.read(values)
     directory = Path(values.model_dir)
     if source.dataset and not source.train_file:  # a corpus may come through TensorFlow
         runtime.start_tensorflow(values.threads, values.threads)
-    data = read_data(source)
-    check(config, data)
+    unlabelled: list[Example] = []
+    data = read_data(source, unlabelled if teaching else None)
+    examples = len(data.train)
+    if teaching:
+        unlabelled += read_unlabelled(teaching, source.format, data.inputs)
+        examples += len(unlabelled)
+        examples += teaching.count_edits(examples)
+    config.check(data.inputs)
+    check_phase_in(config, examples, "phase_in_steps")
     if sweep.sweep:
-        sweep.check(config, len(data.train))
+        sweep.check(config, examples)
     atomic.check_writable(directory / "run.json")
     # A run that goes on has its vectors, and so has a model to start from.
     if not ((directory / "vectors").exists() or values.init_from):
         check_vectors(config.embeddings)
 
     runtime.start_tensorflow(values.threads, values.threads)
-    for own in (values.model, values.method if values.method.startswith("py:") else None):
-        if own:
-            runtime.start_for(own, values.threads)
+    own_method = values.method if values.method.startswith("py:") else None
+    for own in filter(None, (values.model, values.teacher, own_method)):
+        runtime.start_for(own, values.threads)
     _logger.info(f"training on {runtime.tensorflow_device()}")
+    from dam_ibp.teaching import comparison, lesson
     from dam_ibp.training.monitor import describe
 
+    taught = teaching and lesson.prepare(teaching, data, unlabelled, config, directory)
+    if taught:
+        data = taught.data
     if sweep.sweep:
         from dam_ibp.training.sweep import run_sweep
 
@@ -75,3 +92,6 @@ def _train(values: flags.FlagValues, words: list[str]) -> None:
             f"Saved the model of step {trained.step:,} in {plain(str(directory))}: "
             f"validation {describe(trained.figures)}."
         )
+        if taught:
+            taught.credit(directory)
+            print(comparison.table(*comparison.compare(taught, directory, values.threads)))

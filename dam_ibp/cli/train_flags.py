@@ -1,5 +1,6 @@
 """The flags of `train.py`. Those of the kinds of model derive from their settings."""
 
+import dataclasses
 import typing
 
 from absl import flags
@@ -8,6 +9,7 @@ from dam_ibp.cli import options
 from dam_ibp.data.example_file import ExampleFormat
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.training_config import TrainingConfig
+from dam_ibp.teaching.config import TeachingConfig
 from dam_ibp.training.config import DEFAULT_KIND, KINDS, DataConfig, SweepConfig, split_settings
 
 
@@ -28,6 +30,38 @@ def define() -> flags.FlagValues:
     flag.words("sweep_phase_in_steps", "The phase-in lengths to try. If not set, the run's own.")
     flag.count("hyperband_rounds", "Rounds of Hyperband; each keeps a third of the trials.")
     return values
+
+
+def define_teaching(values: flags.FlagValues) -> None:
+    """Only `train.py` has these, so that no other command can pass over a teacher in silence."""
+    flag = options.Definer(values, TeachingConfig(teacher=""))
+    flag.text("teacher", "A model that labels more examples: hf:NAME or py:MODULE:FUNCTION.")
+    flag.text("unlabelled_file", "More texts or pairs, for the teacher to label.")
+    flag.words("unlabelled_columns", "As --columns, for an --unlabelled_file with no header.")
+    flag.count("edits", "How many edits the teacher labels. Else 2 an example, up to 100,000.", 0)
+    flag.number("min_teacher_probability", "A label that is less probable is dropped.", maximum=1)
+    flag.text("answers_dir", "Keeps the teacher's answers, for runs to share. Else --model_dir.")
+    flag.count("verify_student", "How many validation rows to verify the student on.", 0)
+    flag.count("verify_teacher", "How many validation rows to verify the teacher on.", 0)
+
+
+def read_teaching(values: flags.FlagValues) -> TeachingConfig | None:
+    if not values.teacher:
+        names = (field.name for field in dataclasses.fields(TeachingConfig))
+        for name in names:
+            # A guard has --probabilities too.
+            if values[name].present and name != "probabilities":
+                raise flags.Error(f"--{name} needs --teacher=hf:NAME or py:MODULE:FUNCTION.")
+        return None
+    if values.kind != DEFAULT_KIND:
+        raise flags.Error(f"--kind={values.kind} cannot be taught. Drop it, or --teacher.")
+    said = values.probabilities if values["probabilities"].present else None
+    teaching = options.read(values, TeachingConfig, probabilities=said)
+    try:
+        teaching.check()
+    except InputError as error:
+        raise flags.Error(str(error)) from error
+    return teaching
 
 
 def _define_settings(values: flags.FlagValues, kind: type[TrainingConfig]) -> None:
@@ -62,6 +96,8 @@ def read(values: flags.FlagValues) -> tuple[DataConfig, TrainingConfig, SweepCon
     # A flag that is not given takes the default of the chosen kind.
     names = {name for kind in KINDS.values() for name in kind.config.settings()}
     given = {name: values[name].value for name in names if values[name].present}
+    if "teacher" in values and values.teacher:
+        given.pop("probabilities", None)  # It describes the teacher.
     try:
         _, config = split_settings({"kind": values.kind, **given})
     except InputError as error:

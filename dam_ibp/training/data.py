@@ -24,8 +24,11 @@ _HELD_OUT_SHARE = 0.1
 _MAX_HELD_OUT = 10_000
 
 
-def read_data(config: DataConfig) -> TrainingData:
-    """A file wins over a dataset. Without validation data, some examples are held out."""
+def read_data(config: DataConfig, unlabelled: list[Example] | None = None) -> TrainingData:
+    """A file wins over a dataset. Without validation data, some examples are held out.
+
+    Training rows that have no label are added to `unlabelled`, or else left out.
+    """
     train: ExampleSource
     validation: ExampleSource | None = None
     if config.train_file:
@@ -51,7 +54,8 @@ def read_data(config: DataConfig) -> TrainingData:
     }
     if not config.train_file and labels != NLI_LABELS:
         identity["list of classes"] = labels
-    parts = (_labelled(train), _labelled(validation)) if validation else _hold_out(train)
+    examples = _labelled(train, unlabelled)
+    parts = (examples, _labelled(validation)) if validation else _hold_out(examples, train)
     return TrainingData(*parts, labels, train.inputs, identity, config.format.encoding)
 
 
@@ -80,22 +84,32 @@ def _is_path(name: str) -> bool:
     return path.exists() or len(path.parts) > 2 or path.suffix in (".txt", ".vec", ".gz")
 
 
-def _labelled(source: ExampleSource) -> list[Example]:
-    examples = [example for example in source if example.label is not None]
-    plural = f"{noun(source.inputs)}s"
-    if not examples:
-        raise error_at(source.name, None, f"has no labelled {plural}. See --label_column.")
-    if source.unlabelled:
-        _logger.info(f"{source.name}: left out {source.unlabelled:,} {plural} without a label")
+def read_rows(source: ExampleSource) -> list[Example]:
+    """All the good rows. The bad ones that were skipped are reported."""
+    rows = list(source)
     if source.skipped:
         shown = "".join(f"\n  {example}" for example in source.skipped_examples)
         _logger.warning(f"{source.name}: skipped {source.skipped:,} bad rows:{shown}")
+    return rows
+
+
+def _labelled(source: ExampleSource, unlabelled: list[Example] | None = None) -> list[Example]:
+    rows = read_rows(source)
+    examples = [example for example in rows if example.label is not None]
+    plural = f"{noun(source.inputs)}s"
+    if not examples:
+        raise error_at(source.name, None, f"has no labelled {plural}. See --label_column.")
+    if unlabelled is not None:
+        unlabelled += (example for example in rows if example.label is None)
+    elif source.unlabelled:
+        _logger.info(f"{source.name}: left out {source.unlabelled:,} {plural} without a label")
     return examples
 
 
-def _hold_out(source: ExampleSource) -> tuple[list[Example], list[Example]]:
+def _hold_out(
+    examples: list[Example], source: ExampleSource
+) -> tuple[list[Example], list[Example]]:
     """Splits by a hash of the first text: corpora use one premise for several pairs."""
-    examples = _labelled(source)
     if len(examples) < 2:
         cause = f"has one labelled {noun(source.inputs)}. Training needs two or more."
         raise error_at(source.name, None, cause)

@@ -1,31 +1,17 @@
-"""The base model: which one a ceiling was fitted to, and what it said."""
+"""The base model: which one a ceiling was fitted to."""
 
-import contextlib
 import dataclasses
-import logging
-import zipfile
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-import numpy as np
-
-from dam_ibp.data.examples import Example, hash_examples
-from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
 from dam_ibp.models import schemes
+from dam_ibp.models.external.answers import remembered_logits as remembered_logits
 from dam_ibp.models.external.classifier import ExternalClassifier
 from dam_ibp.models.external.function import FunctionClassifier
 
 if TYPE_CHECKING:  # It needs the hf extra.
     from dam_ibp.models.external.huggingface import HuggingFaceClassifier
-
-_CHUNK = 1024
-_REPLAYED = 64
-# Another batch may move a logit by this much.
-_SAME_LOGITS = 1e-4
-
-_logger = logging.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,32 +74,3 @@ def open_base(name: str, probabilities: bool | None) -> tuple[ExternalClassifier
         name = f"hf:{Path(name.removeprefix('hf:')).expanduser().resolve()}"
     model = cast("HuggingFaceClassifier", base)
     return base, Pin(name, base.revision, model.weights_sha256, False, model.tokenizer_sha256)
-
-
-def remembered_logits(
-    base: ExternalClassifier, examples: Sequence[Example], path: Path
-) -> np.ndarray:
-    """Runs the base model on the examples. That takes long, so `path` keeps its answers."""
-    key, logits = f"{base.fingerprint()} {hash_examples(examples)}", np.empty((0, len(base.labels)))
-    unreadable = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
-    with contextlib.suppress(*unreadable), np.load(path, allow_pickle=False) as stored:
-        logits = stored["logits"] if str(stored["key"]) == key else logits
-    if not _still_holds(base, examples, logits):
-        _logger.info(f"{base.name} no longer gives the answers in {path}, so it reads all again")
-        logits = logits[:0]
-    while (done := len(logits)) < len(examples):
-        texts = [example.texts for example in examples[done : done + _CHUNK]]
-        logits = np.vstack([logits, base.logits(texts)])
-        with atomic.replacing(path) as scratch:
-            np.savez(scratch, key=key, logits=logits)
-        _logger.info(f"{base.name} has read {len(logits):,} of {len(examples):,} examples")
-    return logits
-
-
-def _still_holds(base: ExternalClassifier, examples: Sequence[Example], logits: np.ndarray) -> bool:
-    """A function's hash does not cover the weights that it loads, so some rows are replayed."""
-    if not (isinstance(base, FunctionClassifier) and len(logits)):
-        return True
-    rows = np.random.default_rng(0).permutation(len(logits))[:_REPLAYED]
-    again = base.logits([examples[row].texts for row in rows])
-    return np.allclose(again, logits[rows], _SAME_LOGITS, _SAME_LOGITS, equal_nan=True)

@@ -1,0 +1,68 @@
+"""What a teacher adds to 2,000 labelled SST-2 sentences, when the rest have no label.
+
+DAM_IBP_DATA=DIR python -m benchmarks.teaching_sst2 [--out=DIR] [--seeds=0,1,2] [TRAINING FLAGS]
+
+Both sides train with flags/teach.cfg, and choose their model on SST-2's validation file.
+"""
+
+import argparse
+import random
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.common import nli_folder
+from dam_ibp.cli import train
+from dam_ibp.data.example_file import ExampleFile
+from dam_ibp.models import storage
+from dam_ibp.verify.evaluation import Outputs, evaluate
+from dam_ibp.verify.options import Options
+
+TEACHER = "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+LABELLED = 2000
+FIGURES = ("accuracy", "certified_accuracy", "confidence_auroc", "undecided")
+
+
+def split(source: Path, out: Path) -> tuple[Path, Path]:
+    """Writes a file of labelled sentences, and one of all the others without their labels."""
+    header, *rows = source.read_text().splitlines()
+    random.Random(0).shuffle(rows)
+    labelled, unlabelled = out / "labelled.tsv", out / "unlabelled.tsv"
+    labelled.write_text("\n".join([header, *rows[:LABELLED]]))
+    unlabelled.write_text("\n".join(row.split("\t")[0] for row in [header, *rows[LABELLED:]]))
+    return labelled, unlabelled
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--out", type=Path, default=Path("runs/teaching_sst2"))
+    parser.add_argument("--seeds", default="0,1,2")
+    parser.add_argument("--split", default="test", choices=("validation", "test"))
+    arguments, more = parser.parse_known_args()
+    folder, out = nli_folder().with_name("text"), arguments.out
+    out.mkdir(parents=True, exist_ok=True)
+    labelled, unlabelled = split(folder / "sst2_train.tsv", out)
+    shared = [
+        *("--flagfile=flags/teach.cfg", "--threads=1", f"--train_file={labelled}"),
+        *(f"--validation_file={folder / 'sst2_validation.tsv'}", *more),
+    ]
+    teaching = [f"--teacher={TEACHER}", f"--unlabelled_file={unlabelled}", f"--answers_dir={out}"]
+    teaching += ["--verify_student=0", "--verify_teacher=0"]
+    test = ExampleFile(folder / f"sst2_{arguments.split}.tsv")
+    for name, own in (("alone", []), ("taught", teaching)):
+        summaries = []
+        for seed in arguments.seeds.split(","):
+            directory, started = out / f"{name}_{seed}", time.process_time()
+            if code := train.main([*shared, *own, f"--seed={seed}", f"--model_dir={directory}"]):
+                sys.exit(code)
+            seconds, model = time.process_time() - started, storage.load(directory)
+            summaries.append(evaluate(model, test, Options(budget=2000), Outputs(), threads=1))
+            shown = ", ".join(f"{key} {summaries[-1][key]:.4f}" for key in FIGURES)
+            print(f"{name}, seed {seed}: {shown}; trained in {seconds:.0f} CPU seconds", flush=True)
+        means = (f"{key} {statistics.mean(each[key] for each in summaries):.4f}" for key in FIGURES)
+        print(f"{name}, mean: {', '.join(means)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Another model labels more examples, and our network learns from them too."""

@@ -1,0 +1,37 @@
+"""The settings of teaching. Each field is a flag of `train.py`."""
+
+import dataclasses
+
+from dam_ibp.files.errors import InputError
+from dam_ibp.models import schemes
+
+_EDITS_AN_EXAMPLE = 2
+_MAX_USUAL_EDITS = 100_000
+
+
+@dataclasses.dataclass(frozen=True)
+class TeachingConfig:
+    teacher: str
+    probabilities: bool | None = None
+    unlabelled_file: str | None = None
+    unlabelled_columns: tuple[str, ...] = ()
+    edits: int | None = None
+    min_teacher_probability: float = 0.7
+    answers_dir: str | None = None
+    verify_student: int = 1000
+    verify_teacher: int = 50
+
+    def check(self) -> None:
+        if not schemes.is_external(self.teacher):
+            raise InputError(
+                f"--teacher must be hf:NAME_OR_FOLDER or py:MODULE:FUNCTION, not {self.teacher!r}."
+            )
+        if self.probabilities and not self.teacher.startswith("py:"):
+            raise InputError("--probabilities needs --teacher=py:MODULE:FUNCTION.")
+        if self.unlabelled_columns and not self.unlabelled_file:
+            raise InputError("--unlabelled_columns needs --unlabelled_file.")
+
+    def count_edits(self, examples: int) -> int:
+        """How many edits to make of so many examples, labelled or not."""
+        usual = min(_EDITS_AN_EXAMPLE * examples, _MAX_USUAL_EDITS)
+        return usual if self.edits is None else self.edits

@@ -1,0 +1,204 @@
+"""New examples for a teacher to label, each a small change to the training texts.
+
+The network compares aligned words and adds up what it finds. So it learns most from two examples
+that differ in one word, and from meeting every word, not the common ones again and again. It cannot
+see word order, so no edit only moves words.
+"""
+
+import collections
+import functools
+import itertools
+import random
+from collections.abc import Callable, Iterator, Sequence
+
+from dam_ibp.data import words
+from dam_ibp.data.vectors import WordVectors
+from dam_ibp.models.external.batcher import Texts
+from dam_ibp.teaching.sentence import Sentence
+from dam_ibp.teaching.substitutes import Substitutes
+
+_MAX_SOURCES = 200_000
+# A word is chosen in proportion to this power of its count.
+_FLATTENING = 0.6
+_MAX_CUT = 5
+_MAX_PHRASE = 7
+_MAX_CLAUSE = 12
+# After so many tries in a row that give nothing new, the texts have no more edits in them.
+_PATIENCE = 2000
+
+
+def edits(sources: Sequence[Texts], vectors: WordVectors) -> Iterator[Texts]:
+    """Yields edits that differ from the sources and from one another, the same in every run."""
+    generator = random.Random(0)
+    some = generator.sample(sources, min(len(sources), _MAX_SOURCES))
+    tokens = {text: words.split(text.lower()) for texts in some for text in texts}
+    if not any(token.isalnum() for each in tokens.values() for token in each):
+        return
+    editor = (_PairEditor if len(some[0]) == 2 else _TextEditor)(some, tokens, vectors, generator)
+    kinds, shares = zip(*editor.shares().items(), strict=True)
+    seen, failures = set(sources), 0
+    while failures < _PATIENCE:
+        [kind] = generator.choices(kinds, shares)
+        # A kind that seldom applies, such as another number, gets a few more tries.
+        for made in (kind() for _ in range(5)):
+            texts = tuple(text for text in made if text)
+            failures += 1
+            if len(texts) == len(some[0]) and texts not in seen:
+                seen.add(texts)
+                failures = 0
+                yield texts
+                break
+
+
+# An edit's texts. It has failed if one is missing.
+_Made = tuple[str | None, ...]
+
+
+class _Editor:
+    def __init__(
+        self,
+        sources: Sequence[Texts],
+        tokens: dict[str, list[str]],
+        vectors: WordVectors,
+        generator: random.Random,
+    ) -> None:
+        self._sources, self._random = sources, generator
+        pairs = [(tokens[texts[0]], tokens[texts[1]]) for texts in sources if texts[1:]]
+        self._substitutes = Substitutes(list(tokens.values()), pairs, vectors)
+        self._holders = collections.defaultdict(list)
+        for text, each in tokens.items():
+            for word in dict.fromkeys(filter(str.isalnum, each)):
+                self._holders[word].append(text)
+        self._words = list(self._holders)
+        weights = (len(texts) ** _FLATTENING for texts in self._holders.values())
+        self._weights = list(itertools.accumulate(weights))
+
+    def _word(self) -> tuple[Sentence, int]:
+        """A word, and a sentence that has it: the shorter of two, which a teacher reads sooner."""
+        [word] = self._random.choices(self._words, cum_weights=self._weights)
+        sentence = Sentence(min(self._random.choices(self._holders[word], k=2), key=len))
+        # Lower case can split a rare word in another way.
+        return sentence, sentence.tokens.index(word) if word in sentence.tokens else 0
+
+    def _any(self) -> Sentence:
+        return Sentence(self._random.choice(self._random.choice(self._sources)))
+
+    def _swapped(self, sentence: Sentence, at: int) -> str | None:
+        if not (choices := self._substitutes.of(sentence.tokens[at])):
+            return None
+        # The better of two.
+        place = min(self._random.choices(range(len(choices)), k=2))
+        return sentence.replaced(at, choices[place])
+
+    def _span(self, sentence: Sentence, at: int, min_size: int, max_size: int) -> tuple[int, int]:
+        """Where some tokens around the one at `at` start and stop."""
+        size = self._random.randint(min_size, max_size)
+        start = max(min(at - self._random.randrange(size), len(sentence.tokens) - size), 0)
+        return start, start + size
+
+    def _cut(self, sentence: Sentence) -> str | None:
+        at = self._random.randrange(len(sentence.tokens))
+        return sentence.without(*self._span(sentence, at, 1, _MAX_CUT))
+
+
+class _TextEditor(_Editor):
+    """Most edits are phrases: they cost the teacher little, and show what each word says."""
+
+    def shares(self) -> dict[Callable[[], _Made], float]:
+        return {self.phrase: 0.7, self.swap: 0.15, self.negation: 0.1, self.cut: 0.05}
+
+    def phrase(self) -> _Made:
+        sentence, at = self._word()
+        return (sentence.part(*self._span(sentence, at, 1, _MAX_PHRASE)),)
+
+    def swap(self) -> _Made:
+        sentence, at = self._word()
+        start, stop = self._span(sentence, at, 2, _MAX_PHRASE)
+        swapped = self._swapped(sentence, at)
+        return (swapped and Sentence(swapped).part(start, stop),)
+
+    def negation(self) -> _Made:
+        sentence, at = self._word()
+        clause = Sentence(sentence.part(*self._span(sentence, at, 4, _MAX_CLAUSE)))
+        return (clause.negated(self._random),)
+
+    def cut(self) -> _Made:
+        return (self._cut(self._any()),)
+
+
+class _PairEditor(_Editor):
+    """An `own_` edit sets a sentence against a changed copy. The others change a given pair."""
+
+    def shares(self) -> dict[Callable[[], _Made], float]:
+        return {
+            self.own_swap: 0.38,
+            self.own_cut: 0.12,
+            self.own_negation: 0.08,
+            self.own_number: 0.03,
+            self.swap: 0.18,
+            self.cut: 0.08,
+            self.negation: 0.06,
+            self.siblings: 0.07,
+        }
+
+    def own_swap(self) -> _Made:
+        sentence, at = self._word()
+        return self._either_way(sentence.text, self._swapped(sentence, at))
+
+    def own_cut(self) -> _Made:
+        """Without these, two sentences that are nearly the same would seldom agree."""
+        sentence = self._any()
+        return self._either_way(sentence.text, self._cut(sentence))
+
+    def own_negation(self) -> _Made:
+        """A quarter deny both sentences, so that a negation alone does not give the label away."""
+        sentence = self._any()
+        negated = sentence.negated(self._random)
+        if negated and self._random.random() < 0.25:
+            return self._either_way(negated, self._cut(Sentence(negated)))
+        return self._either_way(sentence.text, negated)
+
+    def own_number(self) -> _Made:
+        sentence = self._any()
+        return self._either_way(sentence.text, sentence.recounted(self._random))
+
+    def swap(self) -> _Made:
+        """Changes a word that both sentences have, a rare one more often."""
+        texts, side, sentence = self._side()
+        shared = self._holders.keys() & words.split(texts[1 - side].lower())
+        if not (places := [at for at, token in enumerate(sentence.tokens) if token in shared]):
+            return ()
+        weights = [len(self._holders[sentence.tokens[at]]) ** (_FLATTENING - 1) for at in places]
+        [at] = self._random.choices(places, weights)
+        return _with(texts, side, self._swapped(sentence, at))
+
+    def cut(self) -> _Made:
+        texts, side, sentence = self._side()
+        return _with(texts, side, self._cut(sentence))
+
+    def negation(self) -> _Made:
+        texts, side, sentence = self._side()
+        return _with(texts, side, sentence.negated(self._random))
+
+    def siblings(self) -> _Made:
+        """Two hypotheses of one premise."""
+        hypotheses = self._hypotheses[self._random.choice(self._sources)[0]]
+        return tuple(self._random.sample(hypotheses, 2)) if hypotheses[1:] else ()
+
+    @functools.cached_property
+    def _hypotheses(self) -> dict[str, list[str]]:
+        by_premise = collections.defaultdict(list)
+        for premise, hypothesis in self._sources:
+            by_premise[premise].append(hypothesis)
+        return by_premise
+
+    def _side(self) -> tuple[Texts, int, Sentence]:
+        texts, side = self._random.choice(self._sources), self._random.randrange(2)
+        return texts, side, Sentence(texts[side])
+
+    def _either_way(self, text: str, changed: str | None) -> _Made:
+        return (text, changed) if self._random.random() < 0.6 else (changed, text)
+
+
+def _with(texts: Texts, side: int, text: str | None) -> _Made:
+    return (*texts[:side], text, *texts[side + 1 :])

@@ -1,0 +1,182 @@
+import json
+import re
+import sys
+import types
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import dam_ibp
+from dam_ibp.cli import train
+from dam_ibp.data.examples import PAIR, SINGLE, Example
+from dam_ibp.data.tokenizer import tokenize
+from dam_ibp.files.errors import InputError
+from dam_ibp.models.dam.training.config import DamConfig
+from dam_ibp.models.trainable import TrainingData
+from dam_ibp.teaching import lesson
+from dam_ibp.teaching.config import TeachingConfig
+from tests import toy
+
+NAME = "py:a_teacher:score"
+TRAINING = DamConfig(embeddings="random", max_tokens=8)
+FLAGS = ["--flagfile=flags/teach.cfg", *toy.QUICK, "--steps=4", "--model_dir=model"]
+
+
+def reviews(*nouns):
+    return [
+        Example((f"the {noun} is {word}",), label)
+        for noun in nouns
+        for word, label in (("good", "positive"), ("bad", "negative"))
+    ]
+
+
+DATA = TrainingData(
+    reviews("film", "plot", "cast"),
+    reviews(*(f"secret{n}" for n in range(10))),
+    ("negative", "positive"),
+    SINGLE,
+    {},
+)
+
+
+@pytest.fixture
+def score(monkeypatch, tmp_path):
+    """A teacher whose classes are in another order and spelling than the data's."""
+
+    def score(texts):
+        score.asked += texts
+        lead = [score.weight * (text.count("good") - text.count("bad")) for text in texts]
+        return np.array([[each, -each] for each in lead], float)
+
+    score.labels, score.probabilities, score.weight, score.asked = (
+        ["POSITIVE", "Negative"],
+        False,
+        3,
+        [],
+    )
+    monkeypatch.setitem(sys.modules, "a_teacher", types.SimpleNamespace(score=score))
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    monkeypatch.chdir(tmp_path)
+    return score
+
+
+def prepare(directory, unlabelled=(), data=DATA, **settings):
+    config = TeachingConfig(NAME, **{"edits": 30, **settings})
+    return lesson.prepare(config, data, [Example((t,)) for t in unlabelled], TRAINING, directory)
+
+
+def taught(made):
+    return {example.texts[0]: example.label for example in made.data.train[len(DATA.train) :]}
+
+
+def test_the_teachers_sure_labels_join_the_given_ones(score, tmp_path):
+    made = prepare(tmp_path, ["a good story", "a story", "bad , " * 4 + "good " * 9])
+    assert made.data.train[:6] == DATA.train and made.data.validation == DATA.validation
+    labels = taught(made)
+    assert labels["a good story"] == "positive" and "a story" not in labels
+    assert labels["bad , bad , bad , bad ,"] == "negative"  # what the student will read of it
+    assert len(labels) == made.model_labelled > 5
+    for text, label in labels.items():
+        assert (label == "positive") == (text.count("good") > text.count("bad"))
+
+
+def test_nothing_is_made_of_a_validation_row(score, tmp_path):
+    made = prepare(tmp_path, ["The  SECRET3 is good", "so good"], min_teacher_probability=0)
+    assert "so good" in taught(made) and "secret" not in " ".join(taught(made)).lower()
+
+
+def test_a_held_out_premise_is_not_taught_with_another_hypothesis(tmp_path):
+    rows = [Example(row[:2], row[2]) for row in toy.task(20)]
+    data = TrainingData(rows, [Example(("red , not a", "cat"), "neutral")], toy.LABELS, PAIR, {})
+    config = TeachingConfig(f"hf:{toy.transformer(tmp_path / 'bert')}", min_teacher_probability=0)
+    unlabelled = [Example(("Red, not a", "dog")), Example(("outside", "dog"))]
+    made = lesson.prepare(config, data, unlabelled, TRAINING, tmp_path)
+    assert made.data.train[20].texts == ("outside", "dog") and made.model_labelled == 1 + 42
+    assert not any("," in tokenize(example.texts[0]) for example in made.data.train)
+
+
+def test_runs_share_answers_until_the_weights_change(score, tmp_path):
+    def run(name):
+        score.asked.clear()
+        return prepare(tmp_path / name, edits=100, answers_dir="shared", data=data)
+
+    data = DATA._replace(train=reviews(*"abcdefghijkl"))
+    first, asked = run("first"), len(score.asked)
+    assert run("second").data == first.data and len(score.asked) == asked - 120 + 64
+    score.weight = 0.3
+    with pytest.raises(InputError, match="a label that reaches --min_teacher_probability"):
+        run("third")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "message"),
+    [
+        ({"labels": ["good", "bad"]}, "classes good, bad, and the data has negative, positive"),
+        ({"labels": None}, "Name its scores in order"),
+        ({"labels": ["negative", "positive"]}, "100% if its scores stood for positive, negative"),
+        ({"independent": True}, "independent labels"),
+        ({"weight": np.nan}, "no finite score"),
+    ],
+)
+def test_a_teacher_of_other_classes_stops_the_run_early(attributes, message, score, tmp_path):
+    vars(score).update(attributes)
+    with pytest.raises(InputError, match=message):
+        prepare(tmp_path)
+    assert all("secret" in text for text in score.asked)
+
+
+def write_reviews(folder):
+    rows = [(*example.texts, example.label) for example in DATA.train]
+    toy.write_pairs(folder / "train.csv", [*rows, ("good fun", "")], ("text", "label"))
+    rows = [(*example.texts, example.label) for example in DATA.validation]
+    toy.write_pairs(folder / "held.csv", [*rows, ("good , but", "negative")], ("text", "label"))
+    (folder / "more.txt").write_text("so bad\nvery good\n")
+    return [*FLAGS, "--train_file=train.csv", "--validation_file=held.csv"]
+
+
+def test_one_command_gives_a_model_and_the_table(score, tmp_path, capsys, eager):
+    flags = [*write_reviews(tmp_path), f"--teacher={NAME}", "--noprobabilities", "--edits=0"]
+    flags += ["--unlabelled_file=more.txt", "--unlabelled_columns=text"]
+    assert train.main(flags) == 0
+    out, err = capsys.readouterr()
+    assert "adding 3 model-labelled texts" in err
+    record = json.loads((tmp_path / "model" / "model.json").read_text())["training"]["teaching"]
+    assert (record["teacher"], record["labelled"], record["model_labelled"]) == (NAME, 6, 3)
+
+    texts, gold = zip(
+        *(e[:2] for e in [*DATA.validation, (["good , but"], "negative")]), strict=True
+    )
+    results = dam_ibp.load("model").verify([text for [text] in texts], budget=2000)
+    correct = np.array([result.prediction for result in results]) == gold
+    certified = correct & [result.verdict == "proved" for result in results]
+    agrees = [*correct[:-1], not correct[-1]]
+    rows = {name: cells for name, *cells in (re.split("  +", line) for line in out.splitlines())}
+    assert rows["accuracy"] == [f"{correct.mean():.1%}", "95.2%"]
+    assert rows["agreement with the teacher"] == [f"{np.mean(agrees):.1%}", "100.0%"]
+    assert rows["certified accuracy"] == [f"{certified.mean():.1%} of 21", "not verified"]
+    auroc = roc_auc_score(correct, [result.confidence for result in results])
+    assert rows["AUROC"] == [f"{auroc:.3f}", "0.500"]
+
+    assert train.main(flags) == 0
+    assert "going on" in capsys.readouterr().err
+    score.asked.clear()
+    assert train.main([*flags, "--edits=5"]) == 1
+    assert "differs in: --edits" in capsys.readouterr().err and len(score.asked) == 16
+    assert train.main(write_reviews(tmp_path)) == 1
+    assert "teacher model has changed" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "message"),
+    [
+        ("--unlabelled_file=more.txt", 2, "--unlabelled_file needs --teacher"),
+        ("--teacher=bert", 2, "must be hf:NAME_OR_FOLDER or py:"),
+        (f"--teacher={NAME} --kind=guarded", 2, "cannot be taught"),
+        (f"--teacher={NAME} --unlabelled_file=none.csv", 1, "none.csv"),
+        (f"--teacher={NAME} --unlabelled_file=more.txt", 1, "--unlabelled_columns=text"),
+    ],
+)
+def test_bad_flags_are_one_clear_message(flags, code, message, score, tmp_path, capsys):
+    assert train.main([*write_reviews(tmp_path), *flags.split()]) == code
+    assert message in capsys.readouterr().err.splitlines()[-1] and not score.asked
