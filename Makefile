@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/ready
-	$(BIN)/python evaluate.py --input=docs/examples.csv --report=runs/demo.html
+	$(BIN)/python evaluate.py --input=docs/examples.csv --property=label --explain --report=runs/demo.html
 
 test: .venv/dev
 	$(BIN)/python -m pytest -n 2 --dist=worksteal
