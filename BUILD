@@ -66,6 +66,7 @@ py_library(
         "layers",
         "models",
         "report",
+        "teaching",
         "training",
         "verify",
     ]

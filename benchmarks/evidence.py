@@ -2,8 +2,8 @@
 
 DAM_IBP_DATA=DIR python -m benchmarks.evidence MODEL OUT.jsonl [PASSAGES_FOR_BRUTE_FORCE]
 
-OUT.jsonl is from `--unit=sentence --explain` on marked/wice_validation.tsv. The passages for brute
-force are cut to their first 7 sentences, and transformers itself runs every subset of those.
+OUT.jsonl is from `--unit=sentence --explain` on marked/wice_validation.tsv. Brute force takes the
+passages whose first 7 sentences are shortest, and transformers itself runs every subset of those.
 """
 
 import collections
@@ -70,7 +70,7 @@ def overlap(model, records, rows):
         )
 
 
-def brute_force(model, name, rows):
+def brute_force(model, name, rows, passages):
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     plain = transformers.AutoModelForSequenceClassification.from_pretrained(name)
 
@@ -80,12 +80,13 @@ def brute_force(model, name, rows):
         return plain(**inputs).logits[0].double().numpy()
 
     counts = collections.Counter()
-    for row in rows:
-        passage = " ".join(Sentences(row["premise"]).units[:7])
+    starts = [(Sentences(row["premise"]).units[:7], row["hypothesis"]) for row in rows]
+    pairs = [(" ".join(units), claim) for units, claim in starts if len(units) == 7]
+    for passage, claim in sorted(pairs, key=lambda pair: len("".join(pair)))[:passages]:
         options = {"unit": "sentence", "property": "label", "explain": True}
-        [result] = model.verify([(passage, row["hypothesis"])], **options)
+        [result] = model.verify([(passage, claim)], **options)
         units = result.premise_tokens
-        margins = reference.margins(functools.partial(logits, row["hypothesis"]), units)
+        margins = reference.margins(functools.partial(logits, claim), units)
         counts.update(["passages", *reference.label_faults(result, margins, [False] * len(units))])
     print(f"brute force: {dict(counts)}")
 
@@ -99,7 +100,7 @@ def main(name, output, passages="20"):
     model = dam_ibp.load(f"hf:{name}")
     records = [json.loads(line) for line in Path(output).read_bytes().splitlines()]
     overlap(model, records, rows)
-    brute_force(model, name, [rows[record["row"]] for record in records[: int(passages)]])
+    brute_force(model, name, rows, int(passages))
 
 
 if __name__ == "__main__":

@@ -22,8 +22,8 @@ from dam_ibp.data.label_names import classes_of
 from dam_ibp.data.listed import ExampleList
 from dam_ibp.files import atomic
 from dam_ibp.models import storage
+from dam_ibp.models.external.answers import remembered_logits
 from dam_ibp.models.guarded import fitting
-from dam_ibp.models.guarded.base import remembered_logits
 from dam_ibp.models.guarded.ceiling import Ceiling
 from dam_ibp.verify.evaluation import Outputs, evaluate
 from dam_ibp.verify.options import Options

@@ -89,7 +89,8 @@ def test_the_commands_of_long_runs_have_valid_flags(page):
     ):
         module = {"evaluate": evaluate_flags, "train": train_flags}.get(name)
         if module:
-            assert not command.parse(values := module.define(), shlex.split(flags, comments=True))
+            values = module.define()
+            assert not command.parse(values, shlex.split(flags, comments=True))
             module.read(values)
 
 
@@ -98,7 +99,8 @@ def test_the_examples_run(page, workplace, eager):
     for line in lines_of(blocks(page, "sh")):
         if line.startswith(NOT_OURS):
             continue
-        assert (match := COMMAND.fullmatch(line)), f"no test runs this line: {line}"
+        match = COMMAND.fullmatch(line)
+        assert match, f"no test runs this line: {line}"
         name, flags = match.groups()
         main = importlib.import_module(f"dam_ibp.cli.{name}").main
         sweep = " --sweep_phase_in_steps=1 --sweep_loss_weights=1" * ("sweep" in flags)
@@ -112,7 +114,8 @@ def test_the_examples_run(page, workplace, eager):
 @pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text()):
-        assert (path := page.parent / target if target else page).exists(), target
+        path = page.parent / target if target else page
+        assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, cast
 
 from dam_ibp.files.errors import error_at
 from dam_ibp.models import schemes
-from dam_ibp.models.external.answers import remembered_logits as remembered_logits
 from dam_ibp.models.external.classifier import ExternalClassifier
 from dam_ibp.models.external.function import FunctionClassifier
 

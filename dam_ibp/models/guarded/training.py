@@ -14,9 +14,10 @@ from dam_ibp.layers.deletions import count
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.models import manifest, storage
 from dam_ibp.models.dam.batching import batch_signature, training_dataset
+from dam_ibp.models.external.answers import remembered_logits
 from dam_ibp.models.external.scores import label_names
 from dam_ibp.models.guarded import fitting, held_out
-from dam_ibp.models.guarded.base import open_base, remembered_logits
+from dam_ibp.models.guarded.base import open_base
 from dam_ibp.models.guarded.config import GuardConfig
 from dam_ibp.models.guarded.evidence import Evidence, encode
 from dam_ibp.models.guarded.network import Architecture, EvidenceNetwork

@@ -11,8 +11,8 @@ from dam_ibp.cli import evaluate, train
 from dam_ibp.data.examples import Example
 from dam_ibp.files.hashing import file_sha256
 from dam_ibp.models import storage
+from dam_ibp.models.external.answers import remembered_logits
 from dam_ibp.models.external.function import FunctionClassifier
-from dam_ibp.models.guarded.base import remembered_logits
 from dam_ibp.training.checkpoint import Checkpoint
 from tests import reference, toy
 from tests.models.guarded import plain

@@ -69,6 +69,9 @@ class DamConfig(TrainingConfig):
     dropout: float = setting(0.15, "Dropout on the projected word vectors and in F.", maximum=0.99)
     late_dropout: float = setting(0.0, "Dropout inside G, and before and inside H.", maximum=0.99)
 
+    votes: bool = setting(
+        False, "Make each logit a sum of bounded votes, one from each word. It sets --units."
+    )
     vector_noise: float = setting(
         0.0, "The length of the noise that training adds to each word vector, whose own is 1."
     )
@@ -143,6 +146,11 @@ class DamConfig(TrainingConfig):
             raise InputError("XLA cannot compile --phase_in=linear, whose box changes its form.")
         if self.center_classes and (self.sign_share or self.method == "sign_consistent"):
             raise InputError("--center_classes has nothing to gain in a sign-consistent network.")
+        if self.votes and (self.init_from or self.sign_share or self.center_classes):
+            raise InputError(
+                "--votes fixes most weights of a new model: drop --init_from, --sign_share and "
+                "--center_classes."
+            )
         if self.init_from:
             manifest.read(storage.locate(self.init_from))
 

@@ -1,7 +1,7 @@
-"""Keras constraints that steer the weights to where the paper's bound is exact.
+"""Keras constraints that give a network a shape which is easy to prove.
 
-That bound is exact for a class if its margins rise with every unit of v2, and v1 reaches them only
-through units that never read beta: the worst reduction is then a corner of the box.
+The paper's bound is exact for a class if its margins rise with every unit of v2, and v1 reaches
+them only through units that never read beta: the worst reduction is then a corner of the box.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,8 @@ import tensorflow as tf
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.dam.network import OTHER, DecomposableAttention
 
+# Above this, softplus is all but linear.
+_LINEAR = 8.0
 Slack: TypeAlias = Callable[[], Tensor | float]
 
 _STAYING_SHARE = 0.25
@@ -93,3 +95,24 @@ def _align_signs(network: DecomposableAttention, side: str, slack: Slack) -> Non
         (network.classify, np.outer(units, classes)),
     ):
         layer.kernel.constraint = Forbid(signs > 0, signs < 0, slack)
+
+
+def make_votes(network: DecomposableAttention, side: str) -> None:
+    """Makes each logit a sum of one bounded vote from each word, so no word can outweigh the rest.
+
+    There is a unit for each class. G's second layer only negates its input, so `g_j` is between 0
+    and log 2. H hands `v2` on to the logits, and takes nothing from `v1`.
+    """
+    units = network.architecture.units
+    fixed = [
+        (network.compare_second.kernel, -tf.eye(units)),
+        (network.compare_second.bias, tf.zeros(units)),
+        (network.aggregate_first[side].kernel, tf.eye(units)),
+        (network.aggregate_first[OTHER[side]].kernel, tf.zeros([units, units])),
+        (network.aggregate_bias, tf.fill([units], _LINEAR)),
+        (network.aggregate_second.kernel, tf.eye(units)),
+        (network.aggregate_second.bias, tf.zeros(units)),
+        (network.classify.kernel, tf.eye(units)),
+    ]
+    for weights, value in fixed:
+        weights.constraint = lambda _, value=value: value

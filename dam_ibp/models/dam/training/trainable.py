@@ -79,6 +79,7 @@ class DamTrainable(Trainable[DamConfig]):
 
     def _architecture(self, config: DamConfig) -> Architecture:
         units = self._initial.network.architecture.units if self._initial else config.units
+        units = len(self._labels) if config.votes else units
         return Architecture(
             self.vectors.size, len(self._labels), units, config.dropout, config.late_dropout
         )
