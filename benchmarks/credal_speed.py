@@ -1,25 +1,23 @@
-"""Measures what the credal classifier costs: robustness, growth with the rows, and memory.
+"""Measures what the credal classifier costs: on real tables, as a table grows, and in memory.
 
-    DAM_IBP_DATA=DIR python benchmarks/credal_speed.py [passes] [growth] [memory]
+    DAM_IBP_DATA=DIR python benchmarks/credal_speed.py [tables] [growth] [memory]
 
 Times are the process's CPU time, so other jobs on the machine matter little.
 """
 
+import contextlib
+import io
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import load_digits
 
 from dam_ibp.cli.credal import main as credal
-from dam_ibp.credal import CredalClassifier
 
 LABELS = {"german_credit": "credit_risk", "fraud_oracle": "FraudFound_P", "adult": "income"}
 
@@ -36,67 +34,65 @@ sys.exit(status)
 
 def read(name: str) -> pd.DataFrame:
     path = Path(os.environ["DAM_IBP_DATA"], "tabular", f"{name}.csv")
-    return pd.read_csv(path, na_values="?", keep_default_na=False)
+    return pd.read_csv(path, keep_default_na=False).rename(columns={LABELS[name]: "label"})
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
-
-
-def passes(folder: Path) -> None:
-    """Robustness against the bare network's prediction, with no reading or encoding in either."""
-    tables = [(name, read(name), label) for name, label in LABELS.items()]
-    for name, table, label in [*tables, ("digits", load_digits(as_frame=True).frame, "target")]:
-        model = CredalClassifier().fit(table.drop(columns=label), table[label])
-        rows, decider = model.evidence(table), model.decider_
-        works = [partial(query, rows) for query in (decider.decide, decider.robustness)]
-        plain, robust = np.median([[seconds(work) for work in works] for _ in range(5)], axis=0)
-        print(
-            f"{name}: predict {len(rows) / plain:,.0f} rows/s, "
-            f"robustness {len(rows) / robust:,.0f} rows/s, {robust / plain:.1f} passes"
-        )
-
-
-def resample_adult(count: int, path: Path) -> None:
-    """Draws rows with replacement, and jitters one column so that its values keep differing."""
-    table = read("adult").sample(count, replace=True, random_state=0)
-    table["fnlwgt"] += np.random.default_rng(0).integers(1000, size=count)
-    table.to_csv(path, index=False)
+def simulate(rows: int, columns: int, classes: int) -> pd.DataFrame:
+    """Normal columns. The class moves the first ten, and a hidden sign ties two of those."""
+    random = np.random.default_rng(0)
+    labels, x = random.integers(classes, size=rows), random.normal(size=(rows, columns))
+    x[:, :10] += random.normal(size=(classes, 10))[labels] / 2
+    x[:, :2] *= random.choice([-1, 1], size=(rows, 1))
+    return pd.DataFrame(x.round(4)).add_prefix("x").assign(label=labels)
 
 
 def command(name: str, folder: Path) -> list[str]:
-    extra = "--label=income" if name == "fit" else f"--output={folder / 'out.csv'}"
+    extra = "--label=label" if name == "fit" else f"--output={folder / 'out.csv'}"
     return [name, f"--input={folder / 'rows.csv'}", f"--model_dir={folder / 'model'}", extra]
 
 
-def run(name: str, folder: Path) -> None:
-    if status := credal(command(name, folder)):
-        raise SystemExit(status)
+def seconds(name: str, folder: Path) -> float:
+    """A whole command, from file to file."""
+    start = time.process_time()
+    with contextlib.redirect_stdout(said := io.StringIO()), contextlib.redirect_stderr(said):
+        status = credal(command(name, folder))
+    if status:
+        raise SystemExit(said.getvalue())
+    return time.process_time() - start
+
+
+def measure(named: dict[str, pd.DataFrame], folder: Path) -> None:
+    simulate(100, 10, 2).to_csv(folder / "rows.csv", index=False)
+    seconds("fit", folder), seconds("score", folder)  # These pay for the imports.
+    for title, table in named.items():
+        table.to_csv(folder / "rows.csv", index=False)
+        fit, score = seconds("fit", folder), seconds("score", folder)
+        print(f"{title}: fit {fit:.1f} s, score {score:.1f} s", flush=True)
+
+
+def tables(folder: Path) -> None:
+    measure({name: read(name) for name in LABELS}, folder)
 
 
 def growth(folder: Path) -> None:
-    """The whole commands, from file to file, without start-up."""
-    size, lines = len(read("adult")), []
-    for count in (1000, size, 10 * size):  # The first run pays for the imports.
-        resample_adult(count, folder / "rows.csv")
-        fit, score = (seconds(partial(run, name, folder)) for name in ("fit", "score"))
-        lines.append(f"{count:,} rows: fit {fit:.1f} s, score {score:.1f} s")
-    print(*lines[1:], sep="\n")
+    """Each size in turn is multiplied by ten."""
+    sizes = [(10_000, 20, 3), (100_000, 20, 3), (10_000, 200, 3), (10_000, 20, 30)]
+    sizes += [(1000, 200, 10), (1000, 2000, 10), (1000, 200, 100)]
+    title = "{:,} rows, {:,} columns, {} classes"
+    measure({title.format(*size): simulate(*size) for size in sizes}, folder)
 
 
 def memory(folder: Path) -> None:
-    """Scores a million rows in a process of its own. Linux only."""
+    """Scores adult ten times over, in a process of its own. Linux only."""
     read("adult").to_csv(folder / "rows.csv", index=False)
-    run("fit", folder)
-    resample_adult(1_000_000, folder / "rows.csv")
+    seconds("fit", folder)
+    pd.concat([read("adult")] * 10).to_csv(folder / "rows.csv", index=False)
     words = [sys.executable, "-c", SCORE_AND_SHOW_PEAK, *command("score", folder)]
     subprocess.run(words, check=True)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (passes, growth, memory)}
+    parts = {part.__name__: part for part in (tables, growth, memory)}
     for part in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[part](Path(scratch))

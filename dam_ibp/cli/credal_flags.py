@@ -1,11 +1,18 @@
 """The flags of `dam-ibp-credal`, and which of its commands take each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from absl import flags
 
-_SHARED = ("input", "model_dir", "id_column", "skip_bad_rows", "encoding", "decimal", "date_order")
+_SHARED = (
+    *("input", "model_dir", "id_column", "skip_bad_rows"),
+    *("encoding", "columns", "decimal", "date_order"),
+)
 CLASSIFIER = ("leaves", "gaussian_radius", "tuning_steps", "penalty")
+PROMISES = (
+    *("target_accuracy", "max_missed", "confidence"),
+    *("threshold_by", "time_column", "count_copies"),
+)
 REQUIRED = {
     "fit": ("input", "label", "model_dir"),
     "score": ("model_dir", "input", "output"),
@@ -15,10 +22,10 @@ ACCEPTED = {
     "fit": (
         *_SHARED,
         *("label", "expert_column", "drop", "categorical", "continuous", "missing", "costs"),
-        *("target_accuracy", "threshold_by", "confidence", "holdout", "seed", *CLASSIFIER),
+        *("letter_case", "holdout", "seed", *PROMISES, *CLASSIFIER),
     ),
     "score": (*_SHARED, "output", "epsilon"),
-    "evaluate": (*_SHARED, "label", "expert_column", "summary", "report"),
+    "evaluate": (*_SHARED, "label", "expert_column", "past", "summary", "report"),
 }
 
 
@@ -39,26 +46,32 @@ def define() -> flags.FlagValues:
     add(text, "label", None, "The column with each case's true class.")
     add(text, "id_column", None, "A column to carry to the outputs. It is not learnt from.")
     add(text, "expert_column", None, "A column with an expert's decisions, to compare with.")
+    add(text, "time_column", None, "Dates or numbers: the latest rows are held out. Not learnt.")
     add(flags.DEFINE_bool, "skip_bad_rows", False, "Count and leave out rows that cannot be read.")
     add(text, "encoding", None, "Of a text file, such as cp1252. Detected, if not set.")
+    add(items, "columns", [], "The names of the columns, in order, for an input with no header.")
     choose("decimal", None, ("point", "comma"), "The decimal mark, where 1,234 is in doubt.")
     choose("date_order", None, ("dmy", "mdy"), "Day or month first, where 01/02/2024 is in doubt.")
+    choose("letter_case", None, ("match", "ignore"), "Whether AAA and Aaa differ, if in doubt.")
     add(items, "drop", [], "Columns to leave out.")
     add(items, "categorical", [], "Columns that are categories, even if they look like numbers.")
     add(items, "continuous", [], "Columns that are numbers, even if they look like ids.")
     add(items, "missing", "?,NA,N/A,#N/A,NaN,null", "Cells that mean no value, as a blank does.")
     add(items, "costs", [], "CLASS:COST, the cost of getting a case of that class wrong; else 1.")
-    add(number, "target_accuracy", 0.94, "How often the automated rows must be right.")
-    choose("threshold_by", "robustness", ("robustness", "probability"), "What ranks the rows.")
-    add(number, "confidence", 0.95, "How sure it must be that they reach the target.")
-    add(number, "holdout", 0.2, "The share of rows kept back for that. With 0, none is automated.")
-    add(integer, "seed", 0, "Seeds the split and the clustering.")
+    add(number, "target_accuracy", 0.94, "How often the rows automated as a class must be right.")
+    add(items, "max_missed", [], "CLASS:SHARE that may be automated as another; else 1 - target.")
+    choose("threshold_by", "probability", ("probability", "robustness"), "What ranks the rows.")
+    add(number, "confidence", 0.95, "How sure it must be that all those promises hold.")
+    add(number, "holdout", 0.3, "The share of rows kept back for that. With 0, none is automated.")
+    add(flags.DEFINE_bool, "count_copies", False, "Identical rows are separate cases: count each.")
+    add(integer, "seed", 0, "Seeds the hold-out and the choice of splits.")
     choose("leaves", None, ("histogram", "gaussian"), "How numbers are modelled; else histogram.")
     add(number, "gaussian_radius", None, "How many standard deviations a mean may shift.")
     add(integer, "tuning_steps", None, "The most steps of tuning the weights. 0 turns it off.")
     add(number, "penalty", None, "How firmly tuning holds the weights. Raise it for small tables.")
     add(text, "output", None, "The CSV file to write.")
-    add(number, "epsilon", None, "The contamination for credal_set; else the threshold, or 0.01.")
+    add(number, "epsilon", None, "For credal_set; else the lowest robustness threshold, or 0.01.")
+    add(text, "past", None, "The file that fit was given, to compare with gradient boosting.")
     add(text, "summary", None, "A JSON file for the figures.")
     add(text, "report", None, "An HTML file for the report.")
     return values
@@ -90,7 +103,7 @@ def check(values: flags.FlagValues, words: list[str]) -> str:
             raise flags.Error(f"--{name} must be {allowed}, not {values[name].value}.")
     if values.gaussian_radius and values.leaves != "gaussian":
         raise flags.Error("--gaussian_radius needs --leaves=gaussian.")
-    for name in ("target_accuracy", "threshold_by"):
+    for name in ("target_accuracy", "threshold_by", "max_missed"):
         if values[name].present and not values.holdout:
             raise flags.Error(f"--{name} needs held-out rows, and --holdout is 0.")
     if both := set(values.categorical) & set(values.continuous):
@@ -98,14 +111,20 @@ def check(values: flags.FlagValues, words: list[str]) -> str:
     return command
 
 
-def costs(values: flags.FlagValues) -> dict[str, float]:
-    parsed = {}
-    for item in values.costs:
+def by_class(
+    values: flags.FlagValues, flag: str, noun: str, maximum: float
+) -> dict[Hashable, float]:
+    """Reads a list of CLASS:NUMBER."""
+    parsed: dict[Hashable, float] = {}
+    for item in values[flag].value:
         name, _, number = item.rpartition(":")
         try:
             parsed[name] = float(number)
         except ValueError:
             parsed[name] = 0.0
-        if not name or not 0 < parsed[name] < 1e100:
-            raise flags.Error(f'--costs takes CLASS:COST with a cost above 0, not "{item}".')
+        if not name or not 1e-100 <= parsed[name] <= maximum:
+            raise flags.Error(
+                f"--{flag} takes CLASS:{noun.upper()} with a {noun} above 0 and up to "
+                f'{maximum:g}, not "{item}".'
+            )
     return parsed

@@ -1,133 +1,165 @@
-"""Which rows to decide automatically: those above a threshold chosen on held-out rows."""
+"""Fits a classifier, and finds the rows that it may decide under the promises of a `Plan`."""
 
 import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
+from sklearn.base import clone
+from sklearn.utils import check_consistent_length
 
+from dam_ibp.credal import holds
+from dam_ibp.credal.classifier import CredalClassifier, read_labels
+from dam_ibp.credal.columns import PLAIN, Encoded, as_numbers, encode, infer_columns, unit_of
+from dam_ibp.credal.decisions import probability_of
+from dam_ibp.credal.evidence import Ints
+from dam_ibp.credal.holdout import Split, split
+from dam_ibp.credal.plan import PROBABILITY, ROBUSTNESS, Plan
+from dam_ibp.credal.promises import Ranked, Rule, automates, choose_rules
+from dam_ibp.credal.weights import Floats
 from dam_ibp.files.errors import InputError
 
-ROBUSTNESS, PROBABILITY = RANKINGS = ("robustness", "probability")
+_TRAINING_SAMPLE = 2000
 
-_LEVELS = 20
+Rules = Mapping[str, tuple[Rule, ...]]
+"""For each ranking, a rule for each class."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Threshold:
-    """A rule for automating, and the held-out figures behind it.
+class Assessment(NamedTuple):
+    """What a model makes of some rows. `held` is one of `holds.REASONS`, or "" if automated."""
 
-    Attributes:
-        robustness, probability: rows that reach the one that `by` names are automated. Both are
-            None if no threshold qualified; the counts are then those of the one that came nearest.
-        held_out, selected, correct: how many rows there were, how many of them reached the
-            threshold, and how many of those were predicted right.
-        accuracy_bound: with probability `confidence`, new rows like the held-out ones that reach
-            the threshold are right at least this often.
-    """
-
-    robustness: float | None
-    target_accuracy: float
-    confidence: float
-    held_out: int
-    selected: int
-    correct: int
-    accuracy_bound: float
-    by: str = ROBUSTNESS
-    probability: float | None = None
-
-    def __post_init__(self) -> None:
-        counts = (self.held_out, self.selected, self.correct)
-        least = min(self.target_accuracy, self.confidence, self.accuracy_bound, *counts)
-        if not (least >= 0 and self.by in RANKINGS and (self.level is None or 0 < self.level <= 1)):
-            raise InputError(f"{self} is out of range.")
+    choices: Ints
+    log_probabilities: Floats
+    robustness: Floats
+    held: NDArray[np.object_]
 
     @property
-    def level(self) -> float | None:
-        """The least robustness, or probability, that is automated."""
-        return self.probability if self.by == PROBABILITY else self.robustness
+    def probability(self) -> Floats:
+        return probability_of(self.choices, self.log_probabilities)
 
-    def automates(
-        self, robustness: ArrayLike, probability: ArrayLike | None = None
-    ) -> NDArray[np.bool_]:
-        if self.by == PROBABILITY and probability is None:
-            raise InputError("this threshold is on probability, so it needs the rows' too.")
-        scores = _scores(robustness, probability if self.by == PROBABILITY else None)
-        return scores >= (np.inf if self.level is None else self.level)
+    def scores(self) -> dict[str, Floats]:
+        """Returns each ranking's scores: 0 for a row that no threshold would automate."""
+        eligible = (self.held == "") | (self.held == holds.THRESHOLD)
+        return {
+            ROBUSTNESS: np.where(eligible, self.robustness, 0),
+            PROBABILITY: np.where(eligible, self.probability, 0),
+        }
 
 
 @dataclasses.dataclass(frozen=True)
-class Gaps:
-    """The missing values that a threshold has been tried on.
-
-    A missing value has no weights to contaminate, so an empty row is among the most robust. That
-    says nothing of its accuracy, unless the held-out rows had such gaps too.
+class Automation:
+    """A fitted classifier, and when to trust it. With no `plan` it automates nothing.
 
     Attributes:
-        variables: those that were missing in some row.
-        most: the most that were missing in one row.
+        rules: those of `plan.threshold_by` are in force. The others are kept for comparison.
+        copies: how many of the past rows repeated another, and were not counted.
     """
 
-    variables: tuple[int, ...]
-    most: int
+    classifier: CredalClassifier
+    plan: Plan | None = None
+    gaps: holds.Gaps | None = None
+    rules: Rules = dataclasses.field(default_factory=dict)
+    copies: int = 0
 
-    @classmethod
-    def of(cls, rows: ArrayLike) -> "Gaps":
-        missing = np.isnan(rows)
-        return cls(tuple(np.flatnonzero(missing.any(axis=0)).tolist()), int(missing.sum(1).max()))
+    @property
+    def in_force(self) -> tuple[Rule, ...]:
+        """A rule for each class, in the order of `classifier.classes_`, or none at all."""
+        return self.rules[self.plan.threshold_by] if self.plan else ()
 
-    def cover(self, rows: ArrayLike) -> NDArray[np.bool_]:
-        """Returns which rows have only familiar gaps."""
-        missing = np.isnan(rows)
-        new = ~np.isin(np.arange(missing.shape[1]), self.variables)
-        return ~missing[:, new].any(axis=1) & (missing.sum(axis=1) <= self.most)
+    def decide(self, table: ArrayLike) -> pd.DataFrame:
+        """Returns each row's `prediction`, `probability`, `robustness`, `automate` and `held`."""
+        found = self.assess(self.classifier.encode(table))
+        columns = {
+            "prediction": self.classifier.classes_[found.choices],
+            "probability": found.probability,
+            "robustness": found.robustness,
+            "automate": found.held == "",
+            "held": found.held,
+        }
+        return pd.DataFrame(columns, table.index if isinstance(table, pd.DataFrame) else None)
+
+    def assess(self, table: Encoded) -> Assessment:
+        decider, rows = self.classifier.decider_, table.rows
+        held, robustness = holds.unfamiliar(table, self.gaps), decider.robustness(rows)
+        held[(held == "") & (robustness == 0)] = holds.TIE
+        logs = decider.network.log_conditional(rows, decider.variable)
+        found = Assessment(decider.decide(rows), logs, robustness, held)
+        sure = np.zeros(len(rows), dtype=bool)
+        if self.plan:
+            thresholds = [rule.threshold for rule in self.in_force]
+            sure = automates(thresholds, found.choices, found.scores()[self.plan.threshold_by])
+        held[(held == "") & ~sure] = holds.THRESHOLD
+        return found
 
 
-def choose_threshold(
-    robustness: ArrayLike,
-    correct: ArrayLike,
-    target_accuracy: float,
-    confidence: float = 0.95,
+def automate(
+    table: ArrayLike,
+    labels: ArrayLike,
+    plan: Plan | None = None,
     *,
-    probability: ArrayLike | None = None,
-) -> Threshold:
-    """Returns the lowest threshold whose rows are shown to reach `target_accuracy`.
-
-    The candidates automate 5%, 10%, ... 100% of the rows. Each gets a one-sided Clopper-Pearson
-    bound at a twentieth of the allowed error, so that the bound survives picking the best of them.
-    A tie between classes, with robustness 0, is never automated.
+    classifier: CredalClassifier | None = None,
+    times: ArrayLike | None = None,
+) -> Automation:
+    """Fits a copy of `classifier` on some rows, and chooses its thresholds on the others.
 
     Args:
-        robustness, correct: `[rows]`, for rows that the model was not fitted on.
-        probability: `[rows]`, of the predicted class. If given, the threshold is on it.
+        times: `[rows]`, numbers or dates. If given, the latest rows are held out.
     """
-    by = ROBUSTNESS if probability is None else PROBABILITY
-    scores, right = _scores(robustness, probability), np.asarray(correct, dtype=bool)
-    if scores.ndim != 1 or scores.shape != right.shape or np.isnan(scores).any():
-        raise InputError("robustness and correct need one value each for every row, and no NaN.")
-    for name, value in (("target_accuracy", target_accuracy), ("confidence", confidence)):
-        if not 0 < value < 1:
-            raise InputError(f"{name} must be above 0 and below 1, not {value}.")
-    best = Threshold(None, target_accuracy, confidence, len(scores), 0, 0, 0.0, by)
-    if not (scores > 0).any():
-        return best
-    levels = np.quantile(scores[scores > 0], np.arange(_LEVELS) / _LEVELS, method="lower")
-    for level in np.unique(levels).tolist():
-        selected, hits = int((scores >= level).sum()), int(right[scores >= level].sum())
-        error = (1 - confidence) / _LEVELS
-        bound = float(special.betaincinv(hits, selected - hits + 1, error)) if hits else 0.0
-        if bound >= best.accuracy_bound:
-            best = dataclasses.replace(best, selected=selected, correct=hits, accuracy_bound=bound)
-        if bound >= target_accuracy:
-            return dataclasses.replace(best, **{by: level})
-    return best
+    plan, table = plan or Plan(), pd.DataFrame(table)
+    classifier = CredalClassifier() if classifier is None else clone(classifier)
+    classes, codes = read_labels(labels)
+    check_consistent_length(table, codes, times)
+    max_missed = plan.missed_shares(classes.tolist())
+    # Rows are compared as a network would see them, so that a row number cannot hide a copy.
+    columns = infer_columns(table, classifier.types or {}, classifier.match_case)
+    parts = split(
+        encode(columns, table).rows, codes, plan, None if times is None else _times(times)
+    )
+    # No refit on all the rows afterwards: a threshold holds only for its own network.
+    classifier.fit(table.iloc[parts.training], classes[codes[parts.training]])
+    if not plan.holdout:
+        return Automation(classifier)
+    encoded = classifier.encode(table)
+    holds.Unfamiliar(classifier.columns_).add(encoded.take(parts.samples[0])).log("held-out rows")
+    untested = Automation(classifier, gaps=holds.Gaps.of(encoded.take(parts.training)))
+
+    def rank(index: Ints) -> tuple[Ints, Mapping[str, Floats]]:
+        found = untested.assess(encoded.take(index))
+        return found.choices, found.scores()
+
+    rules = calibrate(plan, max_missed, parts, codes, rank)
+    return dataclasses.replace(untested, plan=plan, rules=rules, copies=parts.copies)
 
 
-def _scores(robustness: ArrayLike, probability: ArrayLike | None) -> NDArray[np.float64]:
-    """What the rows are ranked by, and 0 for a tie."""
-    scores = np.asarray(robustness, dtype=float)
-    if probability is None:
-        return scores
-    if np.shape(probability) != scores.shape:
-        raise InputError("probability needs one value for every row: that of the predicted class.")
-    return np.sign(scores) * np.asarray(probability, dtype=float)
+def calibrate(
+    plan: Plan,
+    max_missed: Sequence[float],
+    parts: Split,
+    labels: Ints,
+    rank: Callable[[Ints], tuple[Ints, Mapping[str, Floats]]],
+) -> Rules:
+    """Returns the rules for any model that was fitted on `parts.training`.
+
+    Args:
+        rank: from row numbers to the model's choices and, by ranking, its scores.
+    """
+    training = np.random.RandomState(plan.seed).permutation(parts.training)[:_TRAINING_SAMPLE]
+    needed = np.unique(np.concatenate([training, *parts.samples]))
+    choices, scores = rank(needed)
+    shares = np.bincount(labels[parts.training]) / len(parts.training)
+    rules = {}
+    for name in scores:
+        ranked = Ranked(choices, scores[name], labels[needed])
+        seen, *samples = (ranked.take(needed.searchsorted(i)) for i in (training, *parts.samples))
+        rules[name] = choose_rules(plan, max_missed, shares, seen, samples)
+    return rules
+
+
+def _times(times: ArrayLike) -> Floats:
+    values = pd.Series(times)
+    numbers = as_numbers("times", values, unit_of(values) or PLAIN)
+    if np.isnan(numbers).any() or numbers.min() == numbers.max():
+        raise InputError("the latest rows cannot be found: times must differ, with none missing.")
+    return numbers

@@ -1,6 +1,5 @@
 """Reads a user's file of cases into DataFrames, a batch at a time."""
 
-import collections
 import dataclasses
 import itertools
 import logging
@@ -12,13 +11,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dam_ibp.credal.columns import DATE, as_dates, spelling_key
-from dam_ibp.credal.quantities import Quantity, QuantityReader
+from dam_ibp.credal.columns import DATE, as_dates, as_numbers
+from dam_ibp.credal.quantities import Quantity, QuantityReader, infer_quantity
+from dam_ibp.credal.spellings import spelling_key
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.table import open_table
 from dam_ibp.report.plain_text import plain
 
 _BATCH_CELLS = 500_000
+_MIN_BATCH_ROWS = 2000  # Each batch has a cost for each column, which fewer rows would not hide.
 _SHOWN = 5
 
 _logger = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ class Source:
         missing: the cells that mean a missing value.
         decimal: "point" or "comma".
         date_order: "dmy" or "mdy".
+        columns: the header of a file that has none.
     """
 
     path: Path
@@ -40,6 +42,7 @@ class Source:
     encoding: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    columns: tuple[str, ...] = ()
 
 
 class Batch(NamedTuple):
@@ -48,20 +51,20 @@ class Batch(NamedTuple):
     cells: pd.DataFrame
     lines: pd.Series
 
+    def take(self, rows: pd.Index) -> "Batch":
+        return Batch(self.cells.loc[rows], self.lines.loc[rows])
+
 
 class CaseFile:
     """The rows of a file, numbered from 0. A skipped row keeps its number, and is counted."""
 
     def __init__(self, source: Source, expected: Collection[str]) -> None:
-        self.path, self.skipped = source.path, 0
+        self.path, self.markers, self.skipped = source.path, source.missing, 0
         self._skip_bad_rows = source.skip_bad_rows
         self._missing = {"", *map(spelling_key, source.missing)}
         self._unreadable = 0
         self._table = open_table(
-            source.path,
-            expected=expected,
-            encoding=source.encoding,
-            on_bad_row=self._skip_unreadable,
+            source.path, expected=expected, encoding=source.encoding, columns=source.columns
         )
         given = {"number": source.decimal, "date": source.date_order}
         self._quantities = QuantityReader(source.path, given, self._table.decimal)
@@ -84,14 +87,19 @@ class CaseFile:
         """Yields the cells of some columns, spelt as in the file."""
         names = list(dict.fromkeys(names))
         positions = [self.columns.index(name) for name in names]
-        size, records = max(1, _BATCH_CELLS // len(self.columns)), self._records()
+        size = max(_MIN_BATCH_ROWS, _BATCH_CELLS // max(1, len(names)))
+        records = self._records(positions)
         if not (part := list(itertools.islice(records, size))):
             raise error_at(self.path, None, "has no rows below its header that can be read.")
         while part:
             numbers, lines, rows = map(list, zip(*part, strict=True))
-            cells = np.array(rows, dtype=np.object_)[:, positions]
+            cells = np.array(rows, dtype=np.object_)
             yield Batch(pd.DataFrame(cells, numbers, names, object), pd.Series(lines, numbers))
             part = list(itertools.islice(records, size))
+
+    def whole(self, names: Sequence[str]) -> Batch:
+        """Returns all the `batches` as one."""
+        return Batch(*map(pd.concat, zip(*self.batches(names), strict=True)))
 
     def text(self, cells: pd.Series) -> pd.Series:
         """Returns a column with None for its missing values."""
@@ -121,6 +129,17 @@ class CaseFile:
             self.skip(faults[row])
         return pd.DataFrame(table, batch.cells.index).drop(index=list(faults))
 
+    def times(self, batch: Batch, name: str) -> pd.Series:
+        """Returns a column of dates or numbers as numbers, without the rows that are skipped."""
+        quantity = infer_quantity(self.text(batch.cells[name]), declared=True) or Quantity()
+        values = self.parse(batch, [], {name: quantity})[name]
+        for row in values.index[values.isna()]:
+            self.skip(error_at(self.path, batch.lines[row], f'has no time in column "{name}".'))
+        values = values.dropna()
+        if values.nunique() == 1:
+            raise error_at(self.path, None, f'has one time in column "{name}", so no latest rows.')
+        return pd.Series(as_numbers(name, values, quantity.unit), values.index)
+
     def skip(self, error: InputError) -> None:
         """Counts and shows a bad row, or stops the run."""
         if not self._skip_bad_rows:
@@ -129,23 +148,15 @@ class CaseFile:
         if self.skipped <= _SHOWN:
             _logger.warning("Skipped %s", plain(str(error)))
 
-    def _records(self) -> Iterator[tuple[int, int, tuple[str, ...]]]:
-        for count, (line, cells) in enumerate(self._table):
+    def _records(self, used: list[int]) -> Iterator[tuple[int, int, list[str]]]:
+        rows = self._table.rows(len(self.columns), self._skip_unreadable, used)
+        for count, (line, cells) in enumerate(rows):
             # Interned, as most cells repeat and `fit` keeps them all.
-            yield count + self._unreadable, line, tuple(map(sys.intern, cells))
+            yield count + self._unreadable, line, [sys.intern(cells[index]) for index in used]
 
     def _skip_unreadable(self, error: InputError) -> None:
         self._unreadable += 1
         self.skip(error)
-
-
-def unify_spellings(cells: pd.Series) -> pd.Series:
-    """Gives `Yes`, `yes` and `YES` whichever spelling is commonest."""
-    counts = collections.Counter(cells.dropna())
-    usual: dict[str, str] = {}
-    for text in sorted(counts, key=lambda text: (-counts[text], text)):
-        usual.setdefault(spelling_key(text), text)
-    return cells.map({text: usual[spelling_key(text)] for text in counts})
 
 
 def _listed(names: Sequence[str]) -> str:

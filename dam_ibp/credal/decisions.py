@@ -4,6 +4,8 @@ Class a dominates class b on a row when choosing a costs less than choosing b un
 allowed: `min_w sum_c (costs[c, b] - costs[c, a]) S_w(c, row) > 0`.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import elementwise
@@ -11,6 +13,7 @@ from scipy.optimize import elementwise
 from dam_ibp.credal.evidence import Evidence, Ints
 from dam_ibp.credal.network import Network
 from dam_ibp.credal.propagation import Pass
+from dam_ibp.credal.signed import Signed
 from dam_ibp.credal.weights import Floats
 from dam_ibp.files.errors import InputError
 
@@ -35,10 +38,16 @@ class Decider:
         self.costs = 1 - np.eye(size) if costs is None else np.array(costs, dtype=float)
         if self.costs.shape != (size, size) or not np.isfinite(self.costs).all():
             raise InputError(f"costs must be {size} by {size} finite numbers, not {costs!r}.")
+        # Each class's cost, if it is the same whichever other class is chosen.
+        self._stakes = self.costs.max(axis=1)
+        simple = (self._stakes > 0).all() and np.array_equal(
+            self.costs, self._stakes[:, None] * (1 - np.eye(size))
+        )
+        self._branches = network.branches(variable) if simple else None
 
     def decide(self, rows: ArrayLike) -> Ints:
         """Returns the class of least expected cost under the precise weights, `[rows]`."""
-        return self.network.map(rows, self._decide, self.variable)
+        return self._map(rows, self._decide)
 
     def dominance(self, rows: ArrayLike, epsilon: float = 0.0) -> NDArray[np.bool_]:
         """Returns `[rows, a, b]`: whether class a dominates class b."""
@@ -54,7 +63,17 @@ class Decider:
 
     def credal_set(self, rows: ArrayLike, epsilon: float = 0.0) -> NDArray[np.bool_]:
         """Returns `[rows, classes]`: the classes that no other dominates. Never empty."""
-        return self.dominance(rows, epsilon).sum(axis=1) == 0
+        if not (branches := self._branches):
+            return self.dominance(rows, epsilon).sum(axis=1) == 0
+
+        def query(evidence: Evidence) -> NDArray[np.bool_]:
+            everywhere = np.ones((self._size, len(evidence)), dtype=bool)
+            gain, loss = branches.ends(
+                self.network.start, evidence, epsilon, self._stakes, everywhere, everywhere
+            )
+            return Signed(gain.max(axis=0), loss).margin().T <= 0
+
+        return self._map(rows, query)
 
     def robustness(self, rows: ArrayLike) -> Floats:
         """Returns the largest epsilon at which the chosen class dominates all others, `[rows]`.
@@ -65,16 +84,15 @@ class Decider:
 
         def query(evidence: Evidence) -> Floats:
             choices = self._decide(evidence)
-            robustness = np.empty(len(evidence))
-            for choice in np.unique(choices):
-                index = np.flatnonzero(choices == choice)
-                robustness[index] = self._search(evidence.take(index), choice)
-            return robustness
+            return self._search(evidence, choices) if len(choices) else np.empty(0)
 
-        return self.network.map(rows, query, self.variable)
+        return self._map(rows, query)
+
+    def _map(self, rows: ArrayLike, query: Callable[[Evidence], NDArray]) -> NDArray:
+        return self.network.map(rows, query, self.variable, pairwise=not self._branches)
 
     def _decide(self, evidence: Evidence) -> Ints:
-        joint = self.network.start(evidence).log_joint(self.network.root, self.variable, self._size)
+        joint = self.network.log_joint(evidence, self.variable)
         top = joint.max(axis=0)
         return cheapest(np.exp(joint - np.where(top > -np.inf, top, 0)).T, self.costs)
 
@@ -86,16 +104,30 @@ class Decider:
         savings = self.costs[:, self._rivals(choice)] - self.costs[:, [choice]]
         return upward.minimum(self.network.root, self.variable, savings[:, :, None]).margin()
 
-    def _search(self, evidence: Evidence, choice: int) -> Floats:
+    def _least_margins(self, evidence: Evidence, epsilon: Floats, choices: Ints) -> Floats:
+        """Returns `[rows]`, above 0 where the row's choice dominates every rival."""
+        if self._branches:
+            chosen = choices == np.arange(self._size)[:, None]
+            gain, loss = self._branches.ends(
+                self.network.start, evidence, epsilon, self._stakes, chosen, ~chosen
+            )
+            return Signed(gain.max(axis=0), loss.max(axis=0)).margin().clip(max=_FAR)
+        margins = np.empty(len(evidence))
+        for choice in np.unique(choices):
+            index = np.flatnonzero(choices == choice)
+            upward = self.network.start(evidence.take(index), epsilon[index])
+            margins[index] = self._margins(upward, choice).min(axis=0, initial=_FAR)
+        return margins
+
+    def _search(self, evidence: Evidence, choices: Ints) -> Floats:
         """Chandrupatla's method keeps a bracket as bisection does, in about 8 passes, not 20."""
 
         def margin(epsilon: Floats, index: Ints) -> Floats:
             if (epsilon == 1).all():
                 return np.full(len(index), -_FAR)  # Taking it as lost saves a pass, and is safe.
-            upward = self.network.start(evidence.take(index), epsilon)
-            least = self._margins(upward, choice).min(axis=0, initial=_FAR)
+            margins = self._least_margins(evidence.take(index), epsilon, choices[index])
             # A margin of exactly 0 would end the search, with the bracket still wide.
-            return np.where(least > 0, least, np.clip(least, -_FAR, -1e-300))
+            return np.where(margins > 0, margins, np.clip(margins, -_FAR, -1e-300))
 
         result = elementwise.find_root(
             margin,

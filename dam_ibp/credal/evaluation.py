@@ -1,101 +1,112 @@
-"""Measures a model on labelled cases, against gradient boosting and against an expert."""
+"""Measures a model on labelled cases: against its promises, gradient boosting and an expert."""
 
 import dataclasses
 import logging
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy import stats
 
-from dam_ibp.credal import metrics, storage
-from dam_ibp.credal.cases import CaseFile, Source
-from dam_ibp.credal.columns import in_use, spelling_key
-from dam_ibp.credal.decisions import cheapest, probability_of
+from dam_ibp.credal import holds, metrics, storage
+from dam_ibp.credal.automation import Assessment
+from dam_ibp.credal.boosting import boost
+from dam_ibp.credal.cases import Source
 from dam_ibp.credal.evidence import Ints
-from dam_ibp.credal.model_dir import Model, Roles, read_examples
-from dam_ibp.credal.scoring import Scored, class_names, find_role, open_cases, score_batches
+from dam_ibp.credal.labelled import BLANK, Labelled, read_labelled
+from dam_ibp.credal.model_dir import Model, Roles
+from dam_ibp.credal.plan import PROBABILITY, ROBUSTNESS
+from dam_ibp.credal.promises import Ranked, Rule, automates, tally
+from dam_ibp.credal.scoring import NewCases
+from dam_ibp.credal.verdicts import judge
 from dam_ibp.credal.weights import Floats
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.hashing import file_sha256
 
+BOOSTING = "boosting"
+
 _CURVE_POINTS = 100
 _MISTAKES = 10
-_BLANK, _UNKNOWN = -1, -2
 
 _logger = logging.getLogger(__name__)
 
 
-class _Cases(NamedTuple):
-    """The labelled rows of a file, scored."""
+def evaluate_file(
+    directory: Path, model: Model, source: Source, asked: Roles, past: Source | None = None
+) -> dict[str, Any]:
+    """Returns the summary, as plain values.
 
-    numbers: Ints
-    ids: NDArray
-    cells: NDArray  # `[rows, columns]`: the text of the columns that the model uses
-    labels: Ints
-    expert: Ints
-    rows: Floats
-    choices: Ints
-    log_probabilities: Floats
-    robustness: Floats
-    automate: NDArray[np.bool_]
-
-
-def evaluate_file(directory: Path, model: Model, source: Source, asked: Roles) -> dict[str, Any]:
-    """Returns the summary, as plain values. `asked` overrides the columns that `fit` was given."""
+    Args:
+        asked: overrides the columns that `fit` was given.
+        past: the rows to fit gradient boosting on.
+    """
     # Before the slow part, during which another run may replace the model.
-    examples, digest = read_examples(directory, model), file_sha256(directory / storage.MODEL_FILE)
-    file = open_cases(model, source)
+    digest = file_sha256(directory / storage.MODEL_FILE)
     if not (label := asked.label or model.roles.label):
         raise InputError("this model does not record its label column. Name it with --label.")
+    file, automation, names = NewCases(model, source), model.automation, model.class_names
     roles = Roles(
         file.require([label], "with the true labels")[0],
-        find_role(file, asked.id, model.roles.id),
-        find_role(file, asked.expert, model.roles.expert),
+        file.find_role(asked.id, model.roles.id),
+        file.find_role(asked.expert, model.roles.expert),
     )
-    names, decider = class_names(model), model.classifier.decider_
-    used = [column.name for column in in_use(model.classifier.columns_)]
-    columns = file.require(used, "that the model needs")
-    cases, unlabelled = _read(model, file, roles, columns)
-    correct = cases.choices == cases.labels
-    confidence = metrics.log_odds(cases.log_probabilities, cases.choices)
+    cases, earlier = read_labelled(model, file, roles), past and _read_past(model, past, label)
+    holds.Unfamiliar(automation.classifier.columns_).add(cases.table).log()
+    found, labels = automation.assess(cases.table), cases.labels
+    costs = automation.classifier.decider_.costs
+    rules = dict(automation.rules)
+    ranked = {name: Ranked(found.choices, x, labels) for name, x in found.scores().items()}
+    sureness = {
+        ROBUSTNESS: found.robustness,
+        PROBABILITY: metrics.log_odds(found.log_probabilities, found.choices),
+    }
+    quality = _quality("", labels, found.choices, found.log_probabilities, costs)
+    quality |= dict.fromkeys([f"{BOOSTING}_{name}" for name in quality] + ["auac_boosting"])
+    if earlier:
+        (choices, logs, scores), rules[BOOSTING] = boost(automation, earlier, cases.table)
+        ranked[BOOSTING] = Ranked(choices, scores, labels)
+        sureness[BOOSTING] = metrics.log_odds(logs, choices)
+        quality |= _quality("boosting_", labels, choices, logs, costs)
     curves = {
-        "robustness": metrics.accuracy_by_coverage(cases.robustness, correct),
-        "probability": metrics.accuracy_by_coverage(confidence, correct),
+        name: metrics.accuracy_by_coverage(scores, ranked[name].choices == labels)
+        for name, scores in sureness.items()
     }
-    summary = {
+    steps = np.unique(np.ceil(np.arange(1, _CURVE_POINTS + 1) * len(labels) / _CURVE_POINTS))
+    plan, automated, promises = automation.plan, found.held == "", []
+    if plan:
+        rows, sample = cases.table.rows, ranked[plan.threshold_by]
+        promises = judge(plan, automation.in_force, names, rows, sample)
+    shown = cases.cells[file.features], cases.cells[roles.id] if roles.id else None
+    return {
         "input": str(source.path),
-        "rows": len(correct),
-        "unlabelled_rows": unlabelled,
+        "rows": len(labels),
+        "unlabelled_rows": cases.unlabelled,
         "skipped_rows": file.skipped,
-        **_quality("", cases.labels, cases.choices, cases.log_probabilities, decider.costs),
-        **dict.fromkeys(("boosting_accuracy", "boosting_roc_auc", "boosting_mean_cost")),
-    }
-    boosted = None
-    if examples:
-        logs = metrics.boosting_log_probabilities(decider.network, *examples, cases.rows)
-        boosted = cheapest(np.exp(logs), decider.costs)
-        summary |= _quality("boosting_", cases.labels, boosted, logs, decider.costs)
-        scores = metrics.log_odds(logs, boosted)
-        curves["boosting"] = metrics.accuracy_by_coverage(scores, boosted == cases.labels)
-    else:
-        _logger.warning("The model came without its training rows, so boosting is left out.")
-    steps = np.unique(np.ceil(np.arange(1, _CURVE_POINTS + 1) * len(correct) / _CURVE_POINTS))
-    return summary | {
-        "auac_boosting": None,
+        "automated": int(automated.sum()),
+        "automated_correct": int((found.choices == labels)[automated].sum()),
+        "held": {reason: int((found.held == reason).sum()) for reason in holds.REASONS},
+        "promises": promises,
+        "decisions": {
+            name: _decisions(names, rules.get(name), sample, costs)
+            for name, sample in ranked.items()
+        },
+        "threshold": _thresholds(model),
+        "costs": None if automation.classifier.costs is None else costs.tolist(),
+        **quality,
         **{f"auac_{name}": float(curve.mean()) for name, curve in curves.items()},
-        "majority_share": float(np.bincount(cases.labels).max() / len(correct)),
-        "automated": int(cases.automate.sum()),
-        "automated_correct": int(correct[cases.automate].sum()),
-        "threshold": model.threshold and dataclasses.asdict(model.threshold),
-        "expert": _against_expert(cases) if roles.expert else None,
-        "classes": {name: _by_class(cases, boosted, index) for index, name in enumerate(names)},
-        "most_robust_mistakes": _mistakes(cases, names, columns, cases.robustness),
-        "most_probable_mistakes": _mistakes(cases, names, columns, confidence),
+        "majority_share": float(np.bincount(labels).max() / len(labels)),
+        "expert": _against_expert(cases, found) if roles.expert else None,
+        "classes": {
+            name: _by_class(labels == code, code, found, ranked.get(BOOSTING))
+            for code, name in enumerate(names)
+        },
+        "most_robust_mistakes": _mistakes(names, labels, found, sureness[ROBUSTNESS], *shown),
+        "most_probable_mistakes": _mistakes(names, labels, found, sureness[PROBABILITY], *shown),
         "curves": {
-            "coverage": (steps / len(correct)).tolist(),
+            "coverage": (steps / len(labels)).tolist(),
             **{name: curve[steps.astype(int) - 1].tolist() for name, curve in curves.items()},
         },
         "model_sha256": digest,
@@ -103,35 +114,47 @@ def evaluate_file(directory: Path, model: Model, source: Source, asked: Roles) -
     }
 
 
-def _read(model: Model, file: CaseFile, roles: Roles, columns: list[str]) -> tuple[_Cases, int]:
-    """Returns the labelled rows, and how many had no label."""
-    names, parts, unlabelled = class_names(model), [], 0
-    for part in score_batches(model, file, roles.names()):
-        labels, expert = (_classes(file, part, name, names) for name in (roles.label, roles.expert))
-        for row in np.flatnonzero((labels == _UNKNOWN) | (expert == _UNKNOWN)):
-            name = roles.label if labels[row] == _UNKNOWN else roles.expert
-            cell, known = part.batch.cells[name].iloc[row][:40], ", ".join(names)
-            cause = f'"{cell}" in column "{name}" is not one of the classes {known}.'
-            file.skip(error_at(file.path, part.batch.lines.iloc[row], cause))
-        unlabelled += int(((labels == _BLANK) & (expert != _UNKNOWN)).sum())
-        cells, keep = part.batch.cells, (labels >= 0) & (expert != _UNKNOWN)
-        ids = cells[roles.id].to_numpy() if roles.id else np.full(len(cells), None)
-        fields = (cells.index.to_numpy(), ids, cells[columns].to_numpy(), labels, expert, *part[1:])
-        parts.append([field[keep] for field in fields])
-    cases = _Cases(*map(np.concatenate, zip(*parts, strict=True)))
-    if not len(cases.labels):
-        raise error_at(file.path, None, f'has no row with a label in column "{roles.label}".')
-    return cases, unlabelled
+def _thresholds(model: Model) -> dict[str, Any] | None:
+    if not (plan := model.automation.plan):
+        return None
+    rules = model.automation.in_force
+    return {
+        "by": plan.threshold_by,
+        "target_accuracy": plan.target_accuracy,
+        "confidence": plan.confidence,
+        "held_out": sum(rule.rows for rule in rules),
+        "classes": dict(zip(model.class_names, map(dataclasses.asdict, rules), strict=True)),
+    }
 
 
-def _classes(file: CaseFile, part: Scored, column: str | None, names: list[str]) -> Ints:
-    if column is None:
-        return np.full(len(part.rows), _BLANK)
-    known = {spelling_key(name): code for code, name in enumerate(names)}
-    known |= {name: code for code, name in enumerate(names)}
-    index, texts = pd.factorize(file.text(part.batch.cells[column]))
-    codes = [known.get(text, known.get(spelling_key(text), _UNKNOWN)) for text in texts]
-    return np.array([*codes, _BLANK])[index]
+def _read_past(model: Model, source: Source, label: str) -> Labelled:
+    file = NewCases(model, source)
+    time = model.roles.time and file.require([model.roles.time], "to find the latest rows by")[0]
+    roles = Roles(file.require([label], "with the true labels")[0], time=time)
+    past = read_labelled(model, file, roles)
+    if file.skipped:
+        _logger.warning("Rows of --past skipped: %d.", file.skipped)
+    if len(absent := np.setdiff1d(np.arange(len(model.class_names)), past.labels)):
+        cause = f'has no row of class "{model.class_names[absent[0]]}" to fit boosting on.'
+        raise error_at(source.path, None, cause)
+    if np.isnan(past.table.rows).all():
+        raise error_at(source.path, None, "has no cell that the model knows, to fit boosting on.")
+    return past
+
+
+def _decisions(
+    names: list[str], rules: Sequence[Rule] | None, sample: Ranked, costs: Floats
+) -> dict[str, dict[str, float]]:
+    """Returns, by class, the counts of a `Tally`, and the `cost` of the rows wrongly automated."""
+    thresholds = [rule.threshold for rule in rules] if rules else [None] * len(names)
+    choices, scores, labels = sample
+    paid = costs[labels, choices] * automates(thresholds, choices, scores)
+    columns = tally(thresholds, sample)._asdict()
+    columns["cost"] = np.bincount(choices, paid, minlength=len(names))
+    return {
+        name: {key: values[code].item() for key, values in columns.items()}
+        for code, name in enumerate(names)
+    }
 
 
 def _quality(
@@ -144,22 +167,24 @@ def _quality(
     }
 
 
-def _by_class(cases: _Cases, boosted: Ints | None, label: int) -> dict[str, Any]:
-    members, chosen = cases.labels == label, cases.choices == label
+def _by_class(
+    members: NDArray[np.bool_], label: int, found: Assessment, boosted: Ranked | None
+) -> dict[str, Any]:
+    chosen, automated = found.choices == label, members & (found.held == "")
     return {
         "rows": int(members.sum()),
         "recall": _share(chosen[members]),
         "precision": _share(members[chosen]),
-        "boosting_recall": None if boosted is None else _share(boosted[members] == label),
-        "automated": int(cases.automate[members].sum()),
-        "automated_recall": _share(chosen[members & cases.automate]),
+        "boosting_recall": boosted and _share(boosted.choices[members] == label),
+        "automated": int(automated.sum()),
+        "automated_recall": _share(chosen[automated]),
     }
 
 
-def _against_expert(cases: _Cases) -> dict[str, Any]:
+def _against_expert(cases: Labelled, found: Assessment) -> dict[str, Any]:
     """Compares on the automated rows, which are the easy ones for the expert too."""
-    decided, expert = cases.expert != _BLANK, cases.expert == cases.labels
-    both, model = decided & cases.automate, cases.choices == cases.labels
+    decided, expert = cases.expert != BLANK, cases.expert == cases.labels
+    both, model = decided & (found.held == ""), found.choices == cases.labels
     wins, losses = int((model & ~expert)[both].sum()), int((expert & ~model)[both].sum())
     return {
         "rows": int(decided.sum()),
@@ -174,21 +199,25 @@ def _against_expert(cases: _Cases) -> dict[str, Any]:
 
 
 def _mistakes(
-    cases: _Cases, names: list[str], columns: list[str], scores: Floats
+    names: list[str],
+    labels: Ints,
+    found: Assessment,
+    scores: Floats,
+    cells: pd.DataFrame,
+    ids: pd.Series | None,
 ) -> list[dict[str, Any]]:
     """The wrong predictions with the highest `scores`, each with its cells as the file has them."""
-    probability = probability_of(cases.choices, cases.log_probabilities)
-    wrong = np.flatnonzero(cases.choices != cases.labels)
+    wrong, probability = np.flatnonzero(found.choices != labels), found.probability
     return [
         {
-            "row": int(cases.numbers[index]),
-            "id": cases.ids[index],
-            "label": names[cases.labels[index]],
-            "prediction": names[cases.choices[index]],
-            "robustness": float(cases.robustness[index]),
+            "row": int(cells.index[index]),
+            "id": None if ids is None else ids.iloc[index],
+            "label": names[labels[index]],
+            "prediction": names[found.choices[index]],
+            "robustness": float(found.robustness[index]),
             "probability": float(probability[index]),
-            "automate": bool(cases.automate[index]),
-            "cells": dict(zip(columns, cases.cells[index], strict=True)),
+            "automate": found.held[index] == "",
+            "cells": cells.iloc[index].to_dict(),
         }
         for index in wrong[np.argsort(-scores[wrong], kind="stable")[:_MISTAKES]]
     ]

@@ -2,22 +2,22 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dam_ibp.credal import storage
-from dam_ibp.credal.automation import PROBABILITY, ROBUSTNESS, Gaps, Threshold, choose_threshold
-from dam_ibp.credal.cases import Batch, CaseFile, Source, unify_spellings
+from dam_ibp.credal import ambiguities, storage
+from dam_ibp.credal.automation import automate
+from dam_ibp.credal.cases import CaseFile, Source
 from dam_ibp.credal.classifier import MAX_CLASSES, CredalClassifier
-from dam_ibp.credal.columns import CONTINUOUS, MAX_COLUMNS, encode, in_use, spelling_key
-from dam_ibp.credal.decisions import probability_of
-from dam_ibp.credal.evidence import Ints
-from dam_ibp.credal.model_dir import Examples, Model, Roles, write_model
+from dam_ibp.credal.columns import CONTINUOUS, MAX_COLUMNS, in_use
+from dam_ibp.credal.model_dir import Model, Roles, write_model
+from dam_ibp.credal.plan import Plan
 from dam_ibp.credal.quantities import Quantity, infer_quantity
+from dam_ibp.credal.spellings import Lookup
 from dam_ibp.credal.weights import Floats
 from dam_ibp.files.atomic import check_writable, locked
 from dam_ibp.files.errors import InputError, error_at
@@ -35,92 +35,67 @@ class FitConfig:
         drop: columns to leave out.
         types: "categorical" or "continuous", for columns whose type is not to be inferred.
         costs: the cost of getting a row of each class wrong; 1 for a class that is not named.
-        threshold_by: "robustness" or "probability".
-        holdout: the share of rows kept back to choose the threshold. With 0, none is chosen.
         parameters: for `CredalClassifier`.
+        match_case: whether `AAA` and `Aaa` differ. If None they do not, unless that is in doubt.
+        missing_given: whether the user chose the cells that mean a missing value.
     """
 
     roles: Roles
+    plan: Plan
     drop: tuple[str, ...]
     types: Mapping[str, str]
-    costs: Mapping[str, float]
-    target_accuracy: float
-    confidence: float
-    holdout: float
-    seed: int
+    costs: Mapping[Hashable, float]
     parameters: Mapping[str, Any]
-    threshold_by: str = ROBUSTNESS
+    match_case: bool | None
+    missing_given: bool
 
 
 def fit_file(source: Source, directory: Path, config: FitConfig) -> Model:
-    """Fits a classifier, chooses its threshold, and saves both."""
+    """Fits a classifier, chooses its thresholds, and saves both."""
     with locked(directory):
         check_writable(directory / storage.MODEL_FILE)
         file = CaseFile(source, [*config.roles.names(), *config.drop])
         typed = file.require(list(config.types), "to give a type to")
         types = dict(zip(typed, config.types.values(), strict=True))
-        table, labels, quantities = _read(file, config, types)
+        table, labels, times, quantities = _read(file, config, types)
+        classes = np.unique(labels).tolist()
         classifier = CredalClassifier(
             types={name: kind for name, kind in types.items() if name in table},
-            costs=_cost_matrix(np.unique(labels).tolist(), config.costs),
-            random_state=config.seed,
+            costs=_cost_matrix(classes, config.costs),
+            match_case=bool(config.match_case),
+            random_state=config.plan.seed,
             **config.parameters,
         )
-        held = _hold_out(labels, config.holdout, config.seed)
-        classifier.fit(table[~held], labels[~held])
-        classifier.columns_ = [
+        max_missed = _by_class("--max_missed", classes, config.plan.max_missed)
+        plan = dataclasses.replace(config.plan, max_missed=max_missed)
+        automation = automate(table, labels, plan, classifier=classifier, times=times)
+        automation.classifier.columns_ = columns = [
             dataclasses.replace(column, unit=quantities.get(column.name, Quantity()).unit)
-            for column in classifier.columns_
+            for column in automation.classifier.columns_
         ]
-        if not in_use(classifier.columns_):
+        if not in_use(columns):
             raise error_at(source.path, None, "has no column to learn from, beside the label.")
-        rows, _ = encode(classifier.columns_, table)
-        examples = Examples(rows, np.searchsorted(classifier.classes_, labels))
-        # No refit on all the rows afterwards: a threshold holds only for its own network.
-        threshold = _calibrate(classifier, rows[held], examples.labels[held], config)
-        model = Model(classifier, config.roles, source.missing, threshold, Gaps.of(rows))
-        write_model(directory, model, examples)
+        model = Model(automation, config.roles, source.missing)
+        write_model(directory, model)
         return model
-
-
-def _calibrate(
-    classifier: CredalClassifier, rows: Floats, labels: Ints, config: FitConfig
-) -> Threshold | None:
-    if not config.holdout:
-        return None
-    decider = classifier.decider_
-    choices, robustness = decider.decide(rows), decider.robustness(rows)
-    correct = choices == labels
-    probability = probability_of(choices, decider.network.log_conditional(rows, decider.variable))
-    threshold = choose_threshold(
-        robustness,
-        correct,
-        config.target_accuracy,
-        config.confidence,
-        probability=probability if config.threshold_by == PROBABILITY else None,
-    )
-    for label, name in enumerate(classifier.classes_):
-        marks = correct[threshold.automates(robustness, probability) & (labels == label)]
-        if marks.sum() < len(marks) / 2:
-            _logger.warning(
-                "Automation gets most of class %r wrong: %d of its %d automated held-out rows. "
-                "Consider --costs, or a higher --target_accuracy.",
-                *(name, len(marks) - marks.sum(), len(marks)),
-            )
-    return threshold
 
 
 def _read(
     file: CaseFile, config: FitConfig, types: Mapping[str, str]
-) -> tuple[pd.DataFrame, np.ndarray, dict[str, Quantity]]:
-    """Returns the features and labels of the labelled rows, and the continuous columns' units."""
-    roles = file.require(config.roles.names(), "to use as the label, id or expert")
+) -> tuple[pd.DataFrame, np.ndarray, Floats | None, dict[str, Quantity]]:
+    """Returns the labelled rows' features, labels and times, and the continuous columns' units."""
+    roles = file.require(config.roles.names(), "to use as the label, id, expert or time")
     label, others = roles[0], {*roles, *file.require(config.drop, "to drop")}
     features = file.require([name for name in file.columns if name not in others], "")
+    if not features:
+        raise error_at(file.path, None, "has no column to learn from, beside the label.")
     if len(features) > MAX_COLUMNS:
         cause = f"has {len(features):,} columns to learn from, and the limit is {MAX_COLUMNS:,}."
         raise error_at(file.path, None, cause)
-    batch = Batch(*map(pd.concat, zip(*file.batches([label, *features]), strict=True)))
+    time = roles[-1] if config.roles.time else None
+    if time == label:
+        raise InputError(f'"{label}" cannot be both the label and the time.')
+    batch = file.whole([label, *features, *filter(None, [time])])
     quantities = {
         name: quantity
         for name in features
@@ -129,14 +104,23 @@ def _read(
     }
     texts = [label, *(name for name in features if name not in quantities)]
     table = file.parse(batch, texts, quantities)
-    table[texts] = table[texts].apply(unify_spellings)
-    if file.skipped:
-        _logger.warning("Rows skipped: %d.", file.skipped)
+    if not config.missing_given:
+        ambiguities.check_markers(file.path, batch, table[texts], label, file.markers)
     if unlabelled := table[label].isna().sum():
         _logger.warning("Rows left out for having no label in column %r: %d.", label, unlabelled)
-    table = table.dropna(subset=label)
+    table, times = table.dropna(subset=label), None
+    if time:
+        times = file.times(batch.take(table.index), time)
+        table = table.loc[times.index]
+    if file.skipped:
+        _logger.warning("Rows skipped: %d.", file.skipped)
+    if config.match_case is None:
+        ambiguities.check_letter_case(file.path, batch.lines, table[texts], label)
+    match_case = bool(config.match_case)
+    table[texts] = table[texts].apply(ambiguities.unify_spellings, match_case=match_case)
     _check_classes(file.path, label, table[label].value_counts())
-    return table[features], table[label].to_numpy(dtype=object), quantities
+    labels = table[label].to_numpy(dtype=object)
+    return table[features], labels, None if times is None else times.to_numpy(), quantities
 
 
 def _check_classes(path: Path, label: str, counts: pd.Series) -> None:
@@ -150,22 +134,22 @@ def _check_classes(path: Path, label: str, counts: pd.Series) -> None:
         _logger.warning("Column %r: class %r is on very few rows (%d). A typo?", label, name, count)
 
 
-def _cost_matrix(classes: list[str], costs: Mapping[str, float]) -> Floats | None:
-    if not costs:
+def _by_class(
+    flag: str, classes: list[str], given: Mapping[Hashable, float]
+) -> dict[Hashable, float]:
+    """Returns `given`, with the classes spelt as in the file."""
+    lookup = Lookup(classes)
+    spelt: dict[Hashable, float] = {}
+    for name, value in given.items():
+        if (code := lookup.find(str(name))) is None:
+            raise InputError(f'{flag} names "{name}", which is not one of {", ".join(classes)}.')
+        spelt[classes[code]] = value
+    return spelt
+
+
+def _cost_matrix(classes: list[str], costs: Mapping[Hashable, float]) -> Floats | None:
+    if not (named := _by_class("--costs", classes, costs)):
         return None
-    weights = {spelling_key(name): 1.0 for name in classes}
-    for name, cost in costs.items():
-        if spelling_key(name) not in weights:
-            raise InputError(f'--costs names "{name}", which is not one of {", ".join(classes)}.')
-        weights[spelling_key(name)] = cost
-    return np.array(list(weights.values()))[:, None] * (1 - np.eye(len(classes)))
-
-
-def _hold_out(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """Marks random rows, but never all of a class. Stratifying would void the binomial bound."""
-    order = np.random.RandomState(seed).permutation(len(labels))
-    held = np.zeros(len(labels), dtype=bool)
-    held[order[: round(share * len(labels))]] = True
-    _, last = np.unique(labels[order[::-1]], return_index=True)
-    held[order[::-1][last]] = False
-    return held
+    return np.array([named.get(name, 1.0) for name in classes])[:, None] * (
+        1 - np.eye(len(classes))
+    )

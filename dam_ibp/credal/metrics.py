@@ -2,12 +2,9 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
 
 from dam_ibp.credal.evidence import Ints
-from dam_ibp.credal.network import Network
-from dam_ibp.credal.signed import log
 from dam_ibp.credal.weights import Floats
 
 
@@ -39,17 +36,3 @@ def roc_auc(log_probabilities: Floats, labels: Ints) -> float | None:
         for label, score in zip(present, scores, strict=True)
     ]
     return float(np.mean(areas))
-
-
-def boosting_log_probabilities(
-    network: Network, training_rows: Floats, labels: Ints, rows: Floats
-) -> Floats:
-    """Fits scikit-learn's gradient boosting, at its defaults, on the variables of `network`."""
-    features = range(len(network.sizes) - 1)
-    boosting = HistGradientBoostingClassifier(
-        categorical_features=[network.sizes[variable] is not None for variable in features],
-        # Early stopping splits every class in two.
-        early_stopping="auto" if np.bincount(labels).min() > 1 else False,
-        random_state=0,
-    )
-    return log(boosting.fit(training_rows[:, :-1], labels).predict_proba(rows[:, :-1]))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dam_ibp.credal.branches import Branches, find_branches
 from dam_ibp.credal.evidence import Evidence
 from dam_ibp.credal.nodes import Categorical, DiscreteLeaf, Gaussian, Indicator, Leaf, Node, walk
 from dam_ibp.credal.propagation import End, Pass
@@ -31,7 +32,7 @@ class Network:
     about one variable ignores that variable's column. `epsilon` contaminates the weights of every
     sum, categorical leaf and histogram, on top of any credal sets that they already have.
 
-    >>> from dam_ibp.credal import Categorical, Product
+    >>> from dam_ibp.credal.nodes import Categorical, Product
     >>> network = Network(Product([Categorical(0, [0.6, 0.4]), Categorical(1, [0.3, 0.7])]))
     >>> np.exp(network.log_probability([[0, 1], [0, np.nan]]))
     array([0.42, 0.6 ])
@@ -67,15 +68,24 @@ class Network:
 
     def log_conditional(self, rows: ArrayLike, variable: int) -> Floats:
         """Returns `log S(variable | row)`, `[rows, categories]`; NaN for an impossible row."""
-        size = self.categories(variable)
 
         def query(evidence: Evidence) -> Floats:
-            joint = self.start(evidence).log_joint(self.root, variable, size)
+            joint = self.log_joint(evidence, variable)
             with np.errstate(invalid="ignore"):
                 joint = joint - joint.max(axis=0)
                 return (joint - np.logaddexp.reduce(joint)).T
 
-        return self.map(rows, query, variable)
+        return self.map(rows, query, variable, pairwise=not self.branches(variable))
+
+    def log_joint(self, evidence: Evidence, variable: int) -> Floats:
+        """Returns `log S(x, evidence)` for each category x of `variable`, `[categories, rows]`."""
+        if branches := self.branches(variable):
+            return branches.log_joint(self.start(evidence))
+        return self.start(evidence).log_joint(self.root, variable, self.categories(variable))
+
+    def branches(self, variable: int) -> Branches | None:
+        """Returns a subnetwork for each category of `variable`, if the network has that shape."""
+        return find_branches(self.root, variable, self.categories(variable))
 
     def conditional_bounds(self, rows: ArrayLike, variable: int, epsilon: float = 0.0) -> Bounds:
         """Returns bounds on `S(variable | row)`, each `[rows, categories]`.
@@ -127,16 +137,23 @@ class Network:
         return Pass(evidence, np.full(len(evidence), epsilon, dtype=float), self._shared)
 
     def map(
-        self, rows: ArrayLike, query: Callable[[Evidence], NDArray], variable: int | None = None
+        self,
+        rows: ArrayLike,
+        query: Callable[[Evidence], NDArray],
+        variable: int | None = None,
+        pairwise: bool = True,
     ) -> NDArray:
-        """Checks `rows`, and joins the answers of `query` over batches of them."""
+        """Checks `rows`, and joins the answers of `query` over batches of them.
+
+        Args:
+            pairwise: whether the query holds arrays of `[categories, categories, rows]`.
+        """
         table = np.asarray(rows, dtype=float)
         width = max(self.sizes) + 1
         if table.ndim != 2 or table.shape[1] != width:
             raise InputError(f"rows must have shape [rows, {width}], not {list(table.shape)}.")
-        # A query about a variable holds arrays of [categories, categories, rows].
         size = 1 if variable is None else self.categories(variable)
-        batch = int(np.clip(2**20 // size**2, 16, _BATCH))
+        batch = int(np.clip(2**20 // size ** (1 + pairwise), 16, _BATCH))
         answers = []
         for start in range(0, max(len(table), 1), batch):
             part = np.asfortranarray(table[start : start + batch])

@@ -59,11 +59,11 @@ class DiscreteLeaf(Leaf):
     def __init__(self, variable: int, weights: CredalSet, widths: Floats | float) -> None:
         super().__init__(variable)
         self.weights = weights
-        lower, centre, upper, most = (
+        lower, centre, upper, ceiling = (
             np.concatenate([mass / widths, [1, 0]])
             for mass in (weights.lower, weights.centre, weights.upper, np.ones_like(weights.upper))
         )
-        self.tables = Tables(log(lower), log(centre), upper, most - upper)
+        self.tables = Tables(log(lower), log(centre), upper, ceiling - upper)
 
 
 class Categorical(DiscreteLeaf):

@@ -48,7 +48,7 @@ class Pass:
         if isinstance(node, DiscreteLeaf):
             value = self._discrete(node, end)
         elif isinstance(node, Product):
-            value = self._product(node.children, end)
+            value = self.log_product(node.children, end)
         elif isinstance(node, Sum):
             children = np.stack([self.log_value(child, end) for child in node.children])
             value = self._sum(node.weights, children, end)
@@ -137,7 +137,8 @@ class Pass:
             value = -np.square(distance / leaf.std) / 2 - math.log(leaf.std * math.tau**0.5)
         return np.where(np.isnan(distance), 0.0, value)
 
-    def _product(self, factors: Iterable[Node], end: End) -> Floats:
+    def log_product(self, factors: Iterable[Node], end: End) -> Floats:
+        """Returns the sum of the factors' `log_value`, `[rows]`."""
         total = np.zeros(len(self._evidence))
         for factor in factors:
             total += self.log_value(factor, end)
@@ -152,7 +153,7 @@ class Pass:
         return self._contaminate(own, extreme(children, axis=0))
 
     def _signed_product(self, node: Product, holder: Node, value: Signed) -> Signed:
-        """Scales a positive value by the least of the other factors, a negative by the most."""
+        """Scales a positive value by the other factors' lower end, a negative by their upper."""
         negative = value.gain < value.loss
         scale = np.zeros(negative.shape)
         # With one branch per class the sign is the same in every row, and one end is never needed.
@@ -175,7 +176,7 @@ class Pass:
         """The factors without the queried variable, which are the same for every utility."""
         if (node, holder, end) not in self._factors:
             others = [child for child in node.children if child is not holder]
-            self._factors[node, holder, end] = self._product(others, end)
+            self._factors[node, holder, end] = self.log_product(others, end)
         return self._factors[node, holder, end]
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,14 @@ from dam_ibp.credal.classifier import CredalClassifier
 from dam_ibp.credal.columns import Column, in_use
 from dam_ibp.credal.network import Network
 from dam_ibp.credal.nodes import Categorical, Gaussian, Histogram, Indicator, Node, Product, Sum
+from dam_ibp.files.atomic import write_text
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.versioned import Format
 
-# Version 2 adds a column's `unit`, and a threshold's `by` and `probability`. Each has a default.
-FORMAT = Format("dam-ibp credal model", 2)
+# Version 2 adds a column's `unit`, and a threshold's `by` and `probability`. Version 3 has
+# `promises` in place of `threshold` and `gaps`, and adds a column's `step`, `whole` and
+# `match_case`. What a version adds has a default.
+FORMAT = Format("dam-ibp credal model", 3)
 MODEL_FILE = "credal.json"
 
 _NODES: dict[str, tuple[type[Node], tuple[str, ...]]] = {
@@ -32,7 +36,15 @@ _NODES: dict[str, tuple[type[Node], tuple[str, ...]]] = {
 
 def save(classifier: CredalClassifier, directory: str | Path) -> None:
     """Writes a fitted classifier to `directory`, whole or not at all."""
-    FORMAT.write(Path(directory) / MODEL_FILE, {"classifier": to_record(classifier)})
+    write(Path(directory), classifier, {})
+
+
+def write(directory: Path, classifier: CredalClassifier, record: dict[str, Any]) -> None:
+    """Writes `record` beside the classifier. Indenting so deep a tree would treble the file."""
+    record = FORMAT.stamp(record | {"classifier": to_record(classifier)})
+    write_text(
+        directory / MODEL_FILE, json.dumps(record, ensure_ascii=False, allow_nan=False) + "\n"
+    )
 
 
 def load(directory: str | Path) -> CredalClassifier:

@@ -21,18 +21,19 @@ def render_report(summary: Mapping[str, Any]) -> str:
     from matplotlib.figure import Figure
 
     with page.plot_style():
-        figure = Figure(figsize=(8.6, 3.8))
+        # Narrow, so that a phone shows its labels at their full size.
+        figure = Figure(figsize=(4.2, 3.9))
         axes = figure.subplots()
         draw_curves(axes, summary["curves"])
-        if threshold := summary["threshold"]:
-            target = threshold["target_accuracy"]
-            axes.axhline(target, color=page.COLORS["grey"], linewidth=1, label="Target accuracy")
         if automated := summary["automated"]:
             point = automated / summary["rows"], summary["automated_correct"] / automated
-            axes.plot(*point, "o", color=page.COLORS["blue"], label="Automated", clip_on=False)
-        axes.legend(loc="lower left")
+            axes.plot(*point, "o", color=page.COLORS["red"], label="Automated", clip_on=False)
+        figure.legend(loc="outside lower left")
         curves = page.svg(figure)
-    return page.render("credal.html", summary=summary, curves=curves, wilson=wilson)
+    promises = {(promise["class"], promise["promise"]): promise for promise in summary["promises"]}
+    return page.render(
+        "credal.html", summary=summary, promises=promises, curves=curves, wilson=wilson
+    )
 
 
 def draw_curves(axes: "Axes", curves: Mapping[str, Sequence[float]]) -> None:

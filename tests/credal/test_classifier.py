@@ -3,13 +3,13 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, stats
+from scipy import optimize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from dam_ibp.credal import CredalClassifier, Network
-from dam_ibp.credal.columns import encode
-from dam_ibp.credal.structure import choose_edges, g_test
-from dam_ibp.credal.tuning import Objective
+from dam_ibp.credal import CredalClassifier, structure
+from dam_ibp.credal.additive import Additive, Layout, Objective, Rows
+from dam_ibp.credal.columns import encode, infer_columns
+from dam_ibp.credal.leaves import choose_edges
 from dam_ibp.files.errors import InputError
 
 
@@ -82,7 +82,7 @@ def test_columns_are_found_by_name(model, make_loans):
 def test_unknown_categories_count_as_missing(model, make_loans):
     table, _ = make_loans(5, 1)
     unknown = table.assign(purpose="boat")
-    assert encode(model.columns_, unknown)[1] == {"purpose": 5}
+    assert encode(model.columns_, unknown).unknown.sum(axis=0).tolist() == [0, 5, 0]
     assert (model.predict_proba(unknown) == model.predict_proba(table.assign(purpose=None))).all()
 
 
@@ -112,7 +112,7 @@ def test_column_types(make_loans):
     kinds = pd.Series({column.name: column.kind for column in model.columns_})
     assert list(kinds.index[kinds == "continuous"]) == ["amount", "forced", "cents"]
     assert list(kinds.index[kinds == "categorical"]) == ["purpose", "owner", "code", "flag"]
-    assert not encode(model.columns_, table.assign(code=1))[1]
+    assert not encode(model.columns_, table.assign(code=1)).unknown.any()
 
 
 @pytest.mark.parametrize("leaves", ["histogram", "gaussian"])
@@ -163,27 +163,78 @@ def test_bins_find_a_spike_that_quantiles_miss():
     assert {15, 25} <= set(choose_edges(values, (values == 20).astype(int), 32))
 
 
-def test_g_test_agrees_with_scipy():
-    random = np.random.default_rng(0)
-    first, others, sizes = random.integers(4, size=300), random.integers(4, size=(300, 2)), [3, 4]
-    expected = []
-    for other, size in zip(others.T, sizes, strict=True):
-        present = (first < 3) & (other < size)
-        counts = pd.crosstab(first[present], other[present])
-        expected.append(stats.chi2_contingency(counts, lambda_="log-likelihood").pvalue)
-    assert g_test(first, 3, others, np.array(sizes)) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("leaves", ["histogram", "gaussian"])
-def test_tuning_descends_the_networks_own_loss(leaves):
-    table, labels = parity(300, 0)
-    table["x"] = np.where(np.arange(300) % 7, np.sin(np.arange(300)) + labels, np.nan)
-    model = CredalClassifier(leaves=leaves, tuning_steps=0).fit(table, labels)
-    rows = model.evidence(table)
-    objective = Objective(model.network_.root, rows, labels, penalty=2)
-    moves = np.random.default_rng(0).normal(size=objective.size) / 3
-    loss, gradient = objective(moves)
-    logs = Network(objective.network(moves)).log_conditional(rows, 4)
-    assert loss * 300 == pytest.approx(moves @ moves - logs[np.arange(300), labels].sum())
+def test_the_gradient_is_that_of_the_loss():
+    random, layout = np.random.default_rng(0), Layout(np.array([3, 4]), np.array([False, True]))
+    codes = random.integers([4, 5], size=(300, 2))
+    labels = (codes.sum(axis=1) + random.integers(3, size=300)) // 4
+    rows = Rows(layout.one_hot(codes), labels, random.normal(size=(300, 3)))
+    base = np.array([0.2, 0.3, 0.5, 0, 0.1, 0.2, 0.3, 0.4, 0])
+    start = Additive(layout, base, np.zeros((9, 3)), np.zeros(3))
+    objective = Objective(start, rows, np.array([0.2, 0.5, 0.3]), penalty=2, min_evidence=0)
+    moves = random.normal(size=objective.size)
     differences = optimize.approx_fprime(moves, lambda point: objective(point)[0])
-    assert gradient == pytest.approx(differences, abs=1e-6)
+    assert objective.size == 30
+    assert objective(moves)[1] == pytest.approx(differences, abs=1e-4)
+
+
+def test_the_network_is_the_model_that_was_fitted(monkeypatch):
+    """With one tree a row has one region. One column is left outside the regions, and has gaps."""
+    table, labels = parity(800, 0)
+    table = table.assign(a=table.a.where(table.index % 9 > 0, "1"), c=labels.astype(str))
+    table["c"] = table.c.mask(table.index % 3 == 0, table.b).mask(table.index % 7 == 0)
+    table["d"] = (labels ^ (table.index % 5 < 2)).astype(str)
+    forests, learn = [], structure._Forest
+    monkeypatch.setattr(structure, "_Forest", lambda *a: forests.append(learn(*a)) or forests[0])
+    monkeypatch.setattr(structure, "_MAX_REGIONAL", 3)
+    model = CredalClassifier(trees=1).fit(table, labels)
+    (forest,), complete = forests, table.notna().all(axis=1).to_numpy()
+    codes, overall = forest.leaves.codes[complete], forest.overall
+    logits = np.zeros((len(codes), 2))
+    for place in forest.steady:
+        logits += overall.effects[overall.layout.values(place)][codes[:, place]]
+    for region in forest.regions:
+        slots = [
+            region.layout.starts[own] + codes[:, place] for place, own in forest.varying.items()
+        ]
+        inside = (region.base[slots] > 0).all(axis=0)
+        logits[inside] += region.bias + region.effects[slots].sum(axis=0)[inside]
+    assert len(forest.regions) > 1
+    logs = model.predict_log_proba(table[complete])
+    assert logs @ [1, -1] == pytest.approx(logits @ [1, -1])
+
+
+def test_whole_numbers_as_column_names(make_loans):
+    table, labels = make_loans(300, 0)
+    for names in ([0, 1, 2], [2019, 7, 0]):
+        named = table.set_axis(names, axis=1)
+        model = CredalClassifier().fit(named, labels)
+        assert (model.predict_proba(named.iloc[:, ::-1]) == model.predict_proba(named)).all()
+        with pytest.raises(InputError, match='needs: "0"'):
+            model.predict(named.rename(columns={0: 5}))
+
+
+def test_a_duration_is_the_same_in_any_unit():
+    seconds = np.random.default_rng(0).integers(1, 5000, 300)
+    table = pd.DataFrame({"wait": seconds.astype("timedelta64[s]")})
+    model = CredalClassifier().fit(table, seconds > 2000)
+    for same in (table.astype("timedelta64[us]"), table.astype(object)):
+        assert (model.predict_proba(same) == model.predict_proba(table)).all()
+    assert model.score(table, seconds > 2000) > 0.95
+    with pytest.raises(InputError, match='"wait" holds durations'):
+        CredalClassifier().fit(pd.DataFrame({"wait": seconds}), seconds > 2000).predict(table)
+
+
+@pytest.mark.parametrize(
+    ("seen", "near", "far"),
+    [
+        (range(18, 91), [12, 97], [0, 150, 999]),
+        ([2022, 2023], [2021, 2024], [0, 2026]),
+        ([0, 1], [0.5], [-1, 2]),
+        (range(400), [430], [-1]),
+        (range(-50, 51), [-55], [-99]),
+    ],
+)
+def test_which_numbers_are_far(seen, near, far):
+    columns = infer_columns(pd.DataFrame({"x": list(seen) * 2}), {})
+    found = encode(columns, pd.DataFrame({"x": near + far})).far
+    assert found.ravel().tolist() == [False] * len(near) + [True] * len(far)

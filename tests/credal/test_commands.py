@@ -20,7 +20,7 @@ from dam_ibp.files.atomic import locked
 FIT = "fit --input=past.csv --label=risk --model_dir=model --tuning_steps=10"
 ROLES = "--id_column=case --expert_column=officer --target_accuracy=0.9"
 SCORE = "score --model_dir=model --input=new.csv --output=out.csv"
-EVALUATE = "evaluate --model_dir=model --input=new.csv --summary=out.json"
+EVALUATE = "evaluate --model_dir=model --input=new.csv --summary=out.json --past=past.csv"
 
 
 @pytest.fixture(scope="module")
@@ -74,14 +74,18 @@ def model_files():
 def test_score_agrees_with_the_estimator(run):
     run(f"{SCORE} --epsilon=0.05")
     scores, table, model = pd.read_csv("out.csv"), pd.read_csv("new.csv"), credal.load("model")
-    assert " ".join(scores) == "row case prediction probability robustness credal_set automate"
+    assert " ".join(scores) == "row case prediction probability robustness credal_set automate held"
     assert list(scores.row) == list(range(200))
     assert read("out.csv").case.equals(read("new.csv").case)
     assert list(scores.prediction) == list(model.predict(table))
     assert list(scores.probability) == pytest.approx(model.predict_proba(table).max(axis=1))
     assert (model.robustness(table) - scores.robustness).between(0, 1e-9).all()
     assert scores.credal_set.equals(scores.prediction.where(scores.robustness > 0.05, "bad|good"))
-    assert scores.robustness[scores.automate].min() > scores.robustness[~scores.automate].max()
+    rules = read_model(Path("model")).automation.in_force
+    levels = scores.prediction.map({"bad": rules[0].threshold, "good": rules[1].threshold})
+    assert scores.automate.equals(scores.probability >= levels) and 0 < scores.automate.mean() < 1
+    assert set(scores.held[~scores.automate]) == {"threshold"}
+    assert scores.held[scores.automate].isna().all()
     assert [column.name for column in model.columns_] == ["amount", "purpose", "owner"]
 
 
@@ -105,55 +109,167 @@ def test_evaluate_agrees_with_the_scores(run):
     assert summary["expert"]["accuracy_on_automated"] == officer[chosen].mean() != officer.mean()
     assert summary["expert"]["only_model_right"] == (right & ~officer)[chosen].sum()
     assert summary["most_robust_mistakes"][0]["id"] == f"00{scores.robustness[~right].idxmax()}"
-    worst = read("new.csv").loc[scores.robustness[~right].idxmax(), ["amount", "purpose", "owner"]]
-    assert summary["most_robust_mistakes"][0]["cells"] == worst.to_dict()
-    assert summary["most_probable_mistakes"][0]["row"] == scores.probability[~right].idxmax()
+    worst = read("new.csv").loc[scores.probability[~right].idxmax(), ["amount", "purpose", "owner"]]
+    assert summary["most_probable_mistakes"][0]["cells"] == worst.to_dict()
+    assert summary["most_probable_mistakes"][0]["row"] == worst.name
+    for name, counts in summary["decisions"]["probability"].items():
+        as_it, of_it = chosen & (scores.prediction == name), table.risk == name
+        marks = as_it, as_it & ~of_it, of_it, of_it & chosen & ~as_it, as_it & ~of_it
+        assert list(counts.values()) == [mark.sum() for mark in marks]
+    assert sum(counts["automated"] for counts in summary["decisions"]["boosting"].values()) > 0
     page = Path("out.html").read_text()
     assert f"<bdi>{worst.amount}</bdi>" in page
     assert "Against the expert" in page and "Boosting, by probability</text>" in page
 
 
-def test_a_threshold_on_probability(run):
-    printed = run(f"{FIT} {ROLES} --threshold_by=probability --target_accuracy=0.95") + run(SCORE)
-    level, scores = read_model(Path("model")).threshold.probability, pd.read_csv("out.csv")
-    assert f"Rows with probability {level:.6f} or more" in printed and "No row" not in printed
-    assert scores.automate.equals(scores.probability >= level) and 0 < scores.automate.mean() < 1
+def test_a_threshold_on_robustness(run):
+    run(f"{EVALUATE}")
+    beside = json.loads(Path("out.json").read_text())["decisions"]["robustness"]
+    printed = run(f"{FIT} {ROLES} --threshold_by=robustness") + run(SCORE)
+    bad, good = (rule.threshold for rule in read_model(Path("model")).automation.in_force)
+    scores = pd.read_csv("out.csv")
+    assert f"{bad:.6f}" in printed and "No row" not in printed
+    levels = scores.prediction.map({"bad": bad, "good": good})
+    assert scores.automate.equals(scores.robustness >= levels) and 0 < scores.automate.mean() < 1
+    assert (scores.credal_set == scores.prediction)[scores.automate].all()
+    assert scores.automate.sum() == sum(counts["automated"] for counts in beside.values())
     run(f"{EVALUATE} --report=out.html")
     page = Path("out.html").read_text()
-    assert f"probability {level:.4f}" in page and "Most probable mistakes" in page
+    assert f"robustness {good:.6f}" in page and "Most robust mistakes" in page
     assert "Nothing is automated" not in page
+
+
+def test_a_broken_promise_exits_with_3(run):
+    assert "broken" not in run(EVALUATE)
+    edit("new.csv", lambda table: table.assign(risk=table.risk.mask(table.index % 3 == 0, "bad")))
+    assert "A promise is broken" in run(f"{EVALUATE} --report=out.html", 3)
+    promises = json.loads(Path("out.json").read_text())["promises"]
+    broken = {(p["class"], p["promise"]) for p in promises if p["verdict"] == "broken"}
+    assert broken == {("good", "accuracy"), ("bad", "missed")}
+    assert "A promise is broken" in Path("out.html").read_text()
+
+
+def test_the_latest_rows_are_held_out(run):
+    """The rule turns round in the latest rows, which lie at the top of the file."""
+    days = pd.date_range("2020-01-01", periods=1500)[::-1].strftime("%d/%m/%Y")
+    turned = read("past.csv").risk.replace({"bad": "good", "good": "bad"})
+    edit("past.csv", lambda t: t.assign(day=days, risk=t.risk.mask(t.index < 450, turned)))
+    assert "No row is automated" in run(f"{FIT} {ROLES} --time_column=day --target_accuracy=0.6")
+    model = read_model(Path("model")).automation
+    assert [rule.rows for rule in model.in_force] == list(turned[:450].value_counts().sort_index())
+    assert [column.name for column in model.classifier.columns_] == ["amount", "purpose", "owner"]
+    run(SCORE), run(EVALUATE)
+    set_cell("past.csv", 3, "day", "")
+    assert 'line 5: has no time in column "day"' in run(f"{FIT} --time_column=day", 1)
 
 
 def test_the_threshold_is_chosen_on_rows_that_were_not_fitted(run):
     random = np.random.default_rng(0)
-    noise = pd.DataFrame(random.integers(100, size=(400, 15))).map("c{}".format).add_prefix("x")
+    noise = pd.DataFrame(random.integers(8, size=(400, 100))).map("c{}".format).add_prefix("x")
     noise.assign(risk=random.integers(2, size=400)).to_csv("past.csv", index=False)
-    printed = run(f"{FIT} --target_accuracy=0.7 --holdout=0.5 --penalty=0.01")
+    printed = run(f"{FIT} --target_accuracy=0.7 --holdout=0.5 --tuning_steps=0")
     assert (credal.load("model").predict(read("past.csv")) == read("past.csv").risk).mean() > 0.7
-    assert "no threshold is shown to reach 70.0%" in printed
+    assert "No row is automated, as the held-out rows do not support the promises" in printed
     assert "To automate: 0." in run(f"{SCORE} --input=past.csv")
     run(f"{EVALUATE} --input=past.csv --report=out.html")
     assert "Nothing is automated" in Path("out.html").read_text()
 
 
-def test_an_empty_row_is_robust_but_not_automated(run):
-    edit("new.csv", lambda table: table.assign(amount="", purpose="boat", owner="?"))
-    edit("past.csv", lambda table: table.assign(risk=table.risk.mask(table.index % 2 == 0, "good")))
-    run(f"{FIT} {ROLES} --target_accuracy=0.8")
-    printed = run(SCORE)
-    assert "'purpose': cells of an unknown category, read as missing: 200." in printed
-    assert "for gaps that training lacked: 200." in printed
-    assert not pd.read_csv("out.csv").automate.any()
+def test_unfamiliar_rows_go_to_a_person(run):
+    edit("new.csv", lambda table: table.assign(amount=table.amount.mask(table.index < 100, "?")))
+    set_cell("new.csv", 100, "purpose", "car.")
+    set_cell("new.csv", 101, "amount", "999999999")
+    set_cell("new.csv", 102, "amount", "-1")
+    printed, scores = run(SCORE), read("out.csv")
+    assert list(scores.held[:103]) == ["gap"] * 100 + ["unknown_category", *["out_of_range"] * 2]
+    assert set(scores.automate[:103]) == {"false"} and scores[103:].equals(read("clean.csv")[103:])
+    assert "'purpose': rows not automated, for a rare or new category: 1" in printed
+    assert "gap 100, out_of_range 2" in printed
 
 
 def test_costs_by_class(run):
     run(f"{FIT} {ROLES} --costs=BAD:5")
     assert credal.load("model").costs == [[0, 5], [1, 0]]
+    assert "at a cost of" in run(f"{EVALUATE} --report=out.html")
+    counts = json.loads(Path("out.json").read_text())["decisions"]["probability"]
+    assert [row["cost"] for row in counts.values()] == [
+        counts["bad"]["wrong"],
+        5 * counts["good"]["wrong"],
+    ]
+    assert "Their cost" in Path("out.html").read_text()
 
 
-def test_a_rare_class_that_automation_misses_is_pointed_out(run):
+def test_a_rare_class_is_not_given_up_unless_the_user_says_so(run):
     edit("past.csv", lambda table: table.assign(risk=np.where(table.index % 40, "ok", "fraud")))
-    assert "most of class 'fraud' wrong" in run(f"{FIT} --target_accuracy=0.9")
+    printed = run(f"{FIT} {ROLES}")
+    needed = read_model(Path("model")).automation.in_force[0].rows_needed
+    assert 'Class "fraud" has too few held-out rows' in printed and f"needs {needed}," in printed
+    assert "To automate: 0." in run(SCORE)
+    run(f"{FIT} {ROLES} --max_missed=FRAUD:1"), run(SCORE)
+    assert pd.read_csv("out.csv").automate.mean() > 0.9
+
+
+def test_copies_make_no_promise_stronger(run):
+    edit("past.csv", lambda t: pd.concat([t[:300]] * 5).assign(serial=range(1500)))
+    printed = run(f"{FIT} {ROLES} --target_accuracy=0.97")
+    assert "No row is automated" in printed and "not counted: 1,200" in printed
+    counted = read_model(Path("model")).automation.in_force
+    run(f"{FIT} {ROLES} --count_copies")
+    assert 60 < sum(rule.rows for rule in counted) < 120
+    assert sum(rule.rows for rule in read_model(Path("model")).automation.in_force) == 450
+
+
+def test_no_rows_and_no_rare_categories_are_saved(run):
+    names = np.where(np.arange(1500) < 200, [f"person{n // 8}" for n in range(1500)], "staff")
+    edit(
+        "past.csv",
+        lambda table: table.assign(name=names, mail=[f"m{n // 6}@" for n in table.index]),
+    )
+    Path("model/training-rows-0123456789abcdef.npz").touch()
+    run(f"{FIT} {ROLES}")
+    assert set(model_files()) <= {"credal.json", ".lock"}
+    text = Path("model/credal.json").read_text()
+    assert "staff" in text and "person" not in text and "@" not in text
+
+
+def test_a_class_or_a_code_named_na(run):
+    edit("past.csv", lambda table: table.replace({"bad": "NA"}))
+    assert '"NA" in column "risk"' in run(FIT, 1)
+    assert "Classes: NA, good" in run(f"{FIT} --missing=?")
+    edit("past.csv", lambda table: table.replace({"NA": "bad"}).replace({"yes": "NA", "no": "EU"}))
+    assert "--missing='?,N/A,#N/A,NaN,null'" in run(FIT, 1)
+
+
+def test_codes_that_differ_only_in_letter_case(run):
+    edit("past.csv", lambda table: table.replace({"car": "Ab", "house": "AB"}))
+    assert "Give --letter_case=match" in run(FIT, 1)
+    run(f"{FIT} {ROLES} --letter_case=match")
+    edit("new.csv", lambda table: table.replace({"car": "Ab", "house": "AB"}))
+    set_cell("new.csv", 0, "purpose", "ab")
+    run(SCORE)
+    assert read("out.csv").held[0] == "unknown_category"
+    assert read("out.csv").prediction[1:].equals(read("clean.csv").prediction[1:])
+    edit("past.csv", lambda table: table.drop(columns="purpose").replace({"bad": "Good"}))
+    assert 'in column "risk" may be one value or two' in run(FIT, 1)
+
+
+def test_thousands_marks_among_whole_numbers(run):
+    def german(table):
+        whole = table.amount.astype(float).astype(int)
+        return table.assign(amount=whole.map("{:,}".format).str.replace(",", "."), rate="0.25")
+
+    edit("past.csv", german), edit("new.csv", german)
+    assert "Give --decimal=point or --decimal=comma" in run(f"{FIT} --skip_bad_rows", 1)
+    run(f"{FIT} {ROLES} --decimal=comma --drop=rate")
+    edit("new.csv", lambda table: table[:1].assign(amount="2.500"))
+    assert "may mean 2.5 or 2500" in run(SCORE, 1)
+
+
+def test_a_file_with_no_header(run):
+    columns = ",".join(read("new.csv"))
+    edit("new.csv", lambda table: table, header=False)
+    run(f"{SCORE} --columns={columns}")
+    assert read("out.csv").equals(read("clean.csv"))
 
 
 def as_excel_saves_it_in_germany(name):
@@ -190,7 +306,8 @@ def test_the_encoding_can_be_given(run):
 
 
 def test_batches_and_column_order_change_nothing(run, monkeypatch):
-    monkeypatch.setattr(cases, "_BATCH_CELLS", 400)
+    monkeypatch.setattr(cases, "_BATCH_CELLS", 200)
+    monkeypatch.setattr(cases, "_MIN_BATCH_ROWS", 1)
     edit("new.csv", lambda table: table.iloc[:, ::-1].drop(columns="risk"))
     run(SCORE)
     assert read("out.csv").equals(read("clean.csv"))
@@ -214,6 +331,11 @@ def test_a_stray_cell_does_not_make_numbers_categorical(run):
     set_cell("past.csv", 3, "amount", "unknown")
     assert 'past.csv, line 5: "unknown" in column "amount"' in run(FIT, 1)
     assert "Continuous: amount" in run(f"{FIT} --missing=unknown")
+    edit("past.csv", lambda table: table.assign(amount=table.index % 4))
+    set_cell("past.csv", 3, "amount", "later")
+    assert 'line 5: "later" in column "amount"' in run(FIT, 1)
+    edit("past.csv", lambda table: table.replace({"3": "3+"}))
+    assert "Categorical: amount" in run(FIT)
 
 
 def test_useless_columns_and_rare_classes_are_named(run):
@@ -250,6 +372,10 @@ def test_users_text_stays_text(run):
         (f"{SCORE} --drop=owner", 2, "score does not take --drop"),
         (f"{FIT} --target_accuracy=94", 2, "below 1, not 94"),
         (f"{FIT} --costs=bad", 2, "CLASS:COST"),
+        (f"{FIT} --max_missed=bad:5", 2, "share above 0 and up to 1"),
+        (f"{FIT} --max_missed=fraud:0.1", 1, '--max_missed names "fraud"'),
+        (f"{FIT} --time_column=purpose", 1, 'in column "purpose" is not a number'),
+        (f"{EVALUATE} --report=past.csv", 2, "would overwrite the input"),
         (f"{SCORE} --epsilon=nan", 2, "--epsilon must be"),
         (f"{SCORE} --output=new.csv", 2, "would overwrite the input"),
         (f"{SCORE} --output=model/credal.json", 2, "would overwrite the model"),
@@ -276,9 +402,7 @@ def test_mistakes(run, words, status, message):
     assert model_files() == before
 
 
-def test_no_output_replaces_the_training_rows_or_a_flagfile(run):
-    (rows,) = Path("model").glob("training-rows-*.npz")
-    assert "would overwrite the model" in run(f"{EVALUATE} --report={rows}", 2)
+def test_no_output_replaces_a_flagfile(run):
     Path("my.cfg").write_text("--summary=my.cfg")
     assert "would overwrite a flagfile" in run(f"{EVALUATE} --flagfile=my.cfg", 2)
 
@@ -311,7 +435,7 @@ def test_a_fault_while_writing_leaves_earlier_results(run, monkeypatch, fault, s
     assert model_files() == before and read("out.csv").equals(read("clean.csv"))
 
 
-def test_a_kill_between_the_two_files_loses_nothing(run):
+def test_a_kill_while_writing_loses_nothing(run):
     before = model_files()
     script = f"""
 import os, sys
@@ -330,13 +454,11 @@ main({FIT.split()})
     assert model_files() == before
 
 
-def test_the_training_rows_may_be_withheld_but_not_damaged(run):
-    (rows,) = Path("model").glob("training-rows-*.npz")
-    rows.write_bytes(rows.read_bytes()[:-9])
-    assert f"{rows}: is damaged" in run(EVALUATE, 1)
-    rows.unlink()
-    assert "boosting is left out" in run(f"{EVALUATE} --report=out.html")
+def test_boosting_needs_the_past_rows(run):
+    assert "as --past" in run(f"{EVALUATE} --past= --report=out.html")
     assert json.loads(Path("out.json").read_text())["auac_boosting"] is None
+    edit("past.csv", lambda table: table[table.risk == "good"])
+    assert 'past.csv: has no row of class "bad"' in run(EVALUATE, 1)
 
 
 def test_a_model_saved_from_python_works_in_the_commands(run, make_loans):

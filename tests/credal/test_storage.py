@@ -21,13 +21,23 @@ def score(directory, output, cases=VERSION_1 / "cases.csv"):
     return main(["score", *words])
 
 
-@pytest.mark.parametrize("version", ["version_1", "version_2"])
-def test_a_stored_model_gives_the_same_scores(tmp_path, version):
-    stored = VERSION_1.with_name(version)
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_stored_model_gives_the_same_scores(tmp_path, capsys, version):
+    stored = VERSION_1.with_name(f"version_{version}")
     assert score(stored, tmp_path / "out.csv", stored / "cases.csv") == 0
-    pd.testing.assert_frame_equal(
-        pd.read_csv(tmp_path / "out.csv"), pd.read_csv(stored / "scores.csv"), atol=1e-6
-    )
+    found, expected = pd.read_csv(tmp_path / "out.csv"), pd.read_csv(stored / "scores.csv")
+    if version < 3:
+        assert "Fit again" in capsys.readouterr().out and found.pop("held").notna().all()
+        expected["automate"] = False
+    pd.testing.assert_frame_equal(found, expected, atol=1e-6)
+
+
+def test_an_overall_threshold_is_evaluated_as_no_promise(tmp_path):
+    cases, report = tmp_path / "cases.csv", tmp_path / "report.html"
+    pd.read_csv(VERSION_1 / "cases.csv").assign(risk=["bad", "good"] * 6).to_csv(cases)
+    words = [f"--model_dir={VERSION_1}", f"--input={cases}", f"--past={cases}"]
+    assert main(["evaluate", *words, f"--report={report}"]) == 0
+    assert "Nothing is automated" in report.read_text()
 
 
 @pytest.mark.parametrize("leaves", ["histogram", "gaussian"])
@@ -52,7 +62,7 @@ def test_round_trip(tmp_path, make_loans, leaves, named):
         (TEXT[: len(TEXT) // 2], "is damaged: it is not JSON"),
         ("", "is damaged"),
         ('{"format": "other"}', "is not a dam-ibp credal model"),
-        (TEXT.replace('"format_version": 1', '"format_version": 3'), "version 3.*Upgrade"),
+        (TEXT.replace('"format_version": 1', '"format_version": 4'), "version 4.*Upgrade"),
         (TEXT.replace('"node": "product"', '"node": "eval"'), "'eval' is missing or unknown"),
         (TEXT.replace('"café",', ""), "does not fit its columns"),
     ],
@@ -64,10 +74,12 @@ def test_unusable_files(tmp_path, text, message):
         load(tmp_path)
 
 
-@settings(max_examples=60)
+@pytest.mark.parametrize("version", ["version_1", "version_3"])
+@settings(max_examples=40)
 @given(st.data(), st.sampled_from([None, -1, 1e308, "x", [], {}, [[]], ["x", "y"], True]))
-def test_any_one_wrong_value_gives_a_message_or_works(tmp_path_factory, data, wrong):
-    record = parent = json.loads(TEXT)
+def test_any_one_wrong_value_gives_a_message_or_works(tmp_path_factory, version, data, wrong):
+    stored = VERSION_1.with_name(version)
+    record = parent = json.loads((stored / "credal.json").read_text())
     while True:
         key = data.draw(
             st.sampled_from(list(parent) if type(parent) is dict else range(len(parent)))
@@ -80,4 +92,4 @@ def test_any_one_wrong_value_gives_a_message_or_works(tmp_path_factory, data, wr
     parent[key] = wrong
     directory = tmp_path_factory.mktemp("damaged")
     (directory / "credal.json").write_text(json.dumps(record))
-    assert score(directory, directory / "out.csv") in (0, 1)
+    assert score(directory, directory / "out.csv", stored / "cases.csv") in (0, 1)

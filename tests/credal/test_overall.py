@@ -4,7 +4,6 @@ from numpy import nan
 from scipy import stats
 
 from dam_ibp.credal import choose_threshold
-from dam_ibp.credal.automation import Gaps
 from dam_ibp.credal.metrics import accuracy_by_coverage, log_odds
 from dam_ibp.files.errors import InputError
 
@@ -40,12 +39,6 @@ def test_too_few_rows_and_ties_qualify_for_nothing(scores):
 def test_a_percentage_is_not_a_target():
     with pytest.raises(InputError, match="not 94"):
         choose_threshold([0.1], [True], 94)
-
-
-def test_gaps():
-    gaps = Gaps.of([[nan, 1, 1], [1, nan, 1]])
-    rows = [[1, 1, 1], [nan, 1, 1], [nan, nan, 1], [1, 1, nan]]
-    assert gaps.cover(rows).tolist() == [True, True, False, False]
 
 
 @pytest.mark.parametrize("correct", [[0, 1, 1, 0], [0, 1, 0, 1]])

@@ -1,0 +1,55 @@
+"""Whether new, labelled rows show that a promise was broken."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from dam_ibp.credal.holdout import originals
+from dam_ibp.credal.plan import Plan
+from dam_ibp.credal.promises import Ranked, Rule, Tally, tally
+from dam_ibp.credal.weights import Floats
+
+KEPT, UNCLEAR, BROKEN = "kept", "unclear", "broken"
+ACCURACY, MISSED = "accuracy", "missed"
+
+
+def judge(
+    plan: Plan, rules: Sequence[Rule], names: Sequence[str], rows: Floats, sample: Ranked
+) -> list[dict[str, Any]]:
+    """Returns a record for each promise: of `rows`, `errors` were wrong, and `limit` may be.
+
+    A promise is kept if the errors are within its limit, and broken if they pass it by more than
+    chance explains. Between the two it is unclear. If every promise holds, the chance that any is
+    called broken is at most `1 - plan.confidence`. That test counts identical `rows` once.
+    """
+    thresholds, once = [rule.threshold for rule in rules], sample
+    if not plan.count_copies:
+        precedence = np.random.RandomState(plan.seed).permutation(len(rows))
+        once = sample.take(np.unique(originals(rows, precedence)))
+    limits = np.array([[plan.max_wrong, rule.max_missed] for rule in rules])
+    errors, totals = _trials(tally(thresholds, sample))
+    errors_once, totals_once = _trials(tally(thresholds, once))
+    p_values = stats.binom.sf(errors_once - 1, totals_once, limits)
+    risk = (1 - plan.confidence) / max(1, ((totals_once > 0) & (limits < 1)).sum())
+    within = errors <= limits * totals + 1e-9
+    verdicts = np.select([within, p_values <= risk], [KEPT, BROKEN], UNCLEAR)
+    return [
+        {
+            "class": name,
+            "promise": promise,
+            "errors": int(errors[label, kind]),
+            "rows": int(totals[label, kind]),
+            "limit": float(limits[label, kind]),
+            "verdict": str(verdicts[label, kind]),
+        }
+        for label, name in enumerate(names)
+        for kind, promise in enumerate((ACCURACY, MISSED))
+    ]
+
+
+def _trials(counts: Tally) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the errors and the rows of each promise, `[classes, 2]`."""
+    errors = np.column_stack([counts.wrong, counts.lost])
+    return errors, np.column_stack([counts.automated, counts.rows])
