@@ -28,14 +28,14 @@ class Scenario(NamedTuple):
 
 SCENARIOS = {
     "balanced": Scenario((0, 0)),
-    "rare": Scenario((0, -7), rows=6000),
-    "three_classes": Scenario((0, 0, 0)),
-    "copied": Scenario((0, 0), rows=1500, max_copies=9),
-    "identical_by_chance": Scenario((0, 0), rows=6000, rounded=True),
+    "rare": Scenario((0, -9), rows=5000),
+    "three_classes": Scenario((0, 0, 0), rows=4000),
+    "copied": Scenario((0, 0), rows=2000, max_copies=5),
+    "identical_by_chance": Scenario((0, 0), rows=4000, rounded=True),
     "robustness_with_costs": Scenario(
         (0, -2), plan=Plan(threshold_by="robustness"), costs=[[0, 1], [3, 0]]
     ),
-    "control": Scenario((0, 0), rows=1500, max_copies=9, plan=Plan(count_copies=True)),
+    "control": Scenario((0, 0), rows=2000, max_copies=5, plan=Plan(count_copies=True)),
 }
 
 
@@ -46,7 +46,7 @@ def draw(
     x, kind = random.normal(size=(3, count)), random.integers(3, size=count)
     x = (x * 2).round() / 2 if scenario.rounded else x
     logits = [0 * x[0], 3 * x[0] + 2 * x[1] * (kind - 1) + x[2], 3 * x[1] - 2 * x[2]]
-    logits = np.transpose(logits[: len(scenario.bias)]) + scenario.bias
+    logits = 1.6 * np.transpose(logits[: len(scenario.bias)]) + scenario.bias
     table = pd.DataFrame({"a": x[0], "b": x[1], "c": x[2], "kind": kind.astype(str)})
     return table, special.softmax(logits, axis=1)
 

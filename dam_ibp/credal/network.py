@@ -11,6 +11,7 @@ from dam_ibp.credal.branches import Branches, find_branches
 from dam_ibp.credal.evidence import Evidence
 from dam_ibp.credal.nodes import Categorical, DiscreteLeaf, Gaussian, Indicator, Leaf, Node, walk
 from dam_ibp.credal.propagation import End, Pass
+from dam_ibp.credal.stacks import Stack
 from dam_ibp.credal.weights import Floats, check_epsilon
 from dam_ibp.files.errors import InputError
 
@@ -49,6 +50,7 @@ class Network:
         self.root = root
         self.sizes = _sizes([node for node in nodes if isinstance(node, Leaf)])
         self._shared = frozenset(node for node, count in parents.items() if count > 1)
+        self._stacks = {node: stack for node in nodes if (stack := Stack.of(node))}
         self.exact = all(map(_is_precise_leaf, self._shared))
 
     def log_probability(self, rows: ArrayLike) -> Floats:
@@ -134,7 +136,8 @@ class Network:
     def start(self, evidence: Evidence, epsilon: float | Floats = 0.0) -> Pass:
         """Returns a pass over `evidence`, for writing a new query."""
         check_epsilon(epsilon)
-        return Pass(evidence, np.full(len(evidence), epsilon, dtype=float), self._shared)
+        epsilon = np.full(len(evidence), epsilon, dtype=float)
+        return Pass(evidence, epsilon, self._shared, self._stacks)
 
     def map(
         self,

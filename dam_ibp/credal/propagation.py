@@ -8,13 +8,14 @@ tree. A node with two parents may take other weights for each, which can only wi
 import enum
 import functools
 import math
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 
 import numpy as np
 
 from dam_ibp.credal.evidence import Evidence
 from dam_ibp.credal.nodes import Categorical, DiscreteLeaf, Gaussian, Indicator, Node, Product, Sum
 from dam_ibp.credal.signed import Signed, log
+from dam_ibp.credal.stacks import MIN_EPSILON, Stack
 from dam_ibp.credal.weights import CredalSet, Floats
 
 
@@ -32,10 +33,17 @@ class Pass:
     Args:
         epsilon: `[rows]`.
         shared: the nodes with several parents, whose values are worth keeping.
+        stacks: a quicker way to the children of some sums.
     """
 
-    def __init__(self, evidence: Evidence, epsilon: Floats, shared: Container[Node]) -> None:
-        self._evidence, self._shared = evidence, shared
+    def __init__(
+        self,
+        evidence: Evidence,
+        epsilon: Floats,
+        shared: Container[Node],
+        stacks: Mapping[Node, Stack],
+    ) -> None:
+        self._evidence, self._shared, self._stacks = evidence, shared, stacks
         self._epsilon, self._log_epsilon, self._log_kept = epsilon, log(epsilon), log(1 - epsilon)
         self._log_kept_if_seen: dict[int, Floats] = {}
         self._values: dict[tuple[Node, End], Floats] = {}
@@ -50,8 +58,7 @@ class Pass:
         elif isinstance(node, Product):
             value = self.log_product(node.children, end)
         elif isinstance(node, Sum):
-            children = np.stack([self.log_value(child, end) for child in node.children])
-            value = self._sum(node.weights, children, end)
+            value = self._sum(node.weights, self._children(node, end), end)
         elif isinstance(node, Gaussian):
             value = self._gaussian(node, end)
         else:
@@ -118,6 +125,15 @@ class Pass:
 
         return visit(root)
 
+    def _children(self, node: Sum, end: End) -> Floats:
+        if stack := self._stacks.get(node):
+            if end is End.CENTRE or not self._epsilon.any():
+                return stack.centre(self._evidence)
+            if ((self._epsilon >= MIN_EPSILON) & (self._epsilon < 1)).all():
+                bound = stack.lower if end is End.LOWER else stack.upper
+                return bound(self._evidence, self._epsilon)
+        return np.stack([self.log_value(child, end) for child in node.children])
+
     def _discrete(self, leaf: DiscreteLeaf, end: End) -> Floats:
         codes = self._evidence.codes(leaf)
         if end is End.CENTRE or len(leaf.weights.centre) == 1:
@@ -146,10 +162,10 @@ class Pass:
 
     def _sum(self, weights: CredalSet, children: Floats, end: End) -> Floats:
         if end is End.CENTRE:
-            return np.logaddexp.reduce(log(weights.centre)[:, None] + children)
+            return _log_total(log(weights.centre)[:, None] + children, axis=0)
         extreme = np.min if end is End.LOWER else np.max
         candidates = weights.candidates(children if end is End.LOWER else -children)
-        own = extreme(np.logaddexp.reduce(log(candidates) + children, axis=1), axis=0)
+        own = extreme(_log_total(log(candidates) + children, axis=1), axis=0)
         return self._contaminate(own, extreme(children, axis=0))
 
     def _signed_product(self, node: Product, holder: Node, value: Signed) -> Signed:
@@ -178,6 +194,13 @@ class Pass:
             others = [child for child in node.children if child is not holder]
             self._factors[node, holder, end] = self.log_product(others, end)
         return self._factors[node, holder, end]
+
+
+def _log_total(logs: Floats, axis: int) -> Floats:
+    """`np.logaddexp.reduce`, with one logarithm for all the terms."""
+    top = logs.max(axis=axis, keepdims=True)
+    top[top == -np.inf] = 0
+    return log(np.exp(logs - top).sum(axis=axis)) + top.squeeze(axis)
 
 
 def _holder(node: Product, variable: int) -> Node:

@@ -95,7 +95,7 @@ class QuantityReader:
         self, name: str, quantity: Quantity, convention: str, lines: Mapping[str, int]
     ) -> None:
         """Stops at a `1.500` among whole numbers, which only other columns or the format settle."""
-        if name in self._shown or NUMBERS.evidence(lines):
+        if name in self._shown or any(len(NUMBERS.readings(cell)) == 1 for cell in lines):
             self._shown.add(name)
             return
         values = {cell: NUMBERS.readings(cell) for cell in lines if NUMBERS.readings(cell)}

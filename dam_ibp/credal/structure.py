@@ -48,7 +48,7 @@ def learn(
         branches.append([leaves.estimated(column, members) for column in plain])
     common: list[Node] = []
     if len(tuned):
-        upward = Pass(Evidence(rows), np.zeros(len(rows)), shared=())
+        upward = Pass(Evidence(rows), np.zeros(len(rows)), shared=(), stacks={})
         offsets = np.column_stack([upward.log_product(branch, End.CENTRE) for branch in branches])
         forest = _Forest(leaves, labels, offsets, shares, settings, random)
         common, weights = forest.common(), np.empty(len(shares))

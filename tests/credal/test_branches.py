@@ -1,4 +1,4 @@
-"""The short way through a learnt network, against the general pass."""
+"""The short ways through a learnt network, against the general pass."""
 
 import numpy as np
 import pandas as pd
@@ -25,11 +25,14 @@ def test_the_branches_give_what_the_general_pass_gives(monkeypatch, stakes):
     def answers():
         decider = Decider(network, 4, costs)
         sets = [decider.credal_set(rows, epsilon) for epsilon in (0, 0.01, 0.1, 1)]
-        return network.log_conditional(rows, 4), decider.robustness(rows), *sets
+        bounds = network.log_probability_bounds(rows, 0.05)
+        return network.log_conditional(rows, 4), decider.robustness(rows), *sets, *bounds
 
     assert network.exact and isinstance(network.branches(4).factors[0][-1], Sum)
+    assert len(network._stacks) == 3
     short = answers()
     monkeypatch.setattr(network, "branches", lambda variable: None)
+    monkeypatch.setattr(network, "_stacks", {})
     for found, expected in zip(short, answers(), strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-6)
     assert 0 < (short[1] == 0).sum() < 20
