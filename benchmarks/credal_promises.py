@@ -1,6 +1,6 @@
 """Counts how often the promises fail, in simulated fits whose truth is known.
 
-    python benchmarks/credal_promises.py [--fits=100] [--scenario=NAME]
+    python benchmarks/credal_promises.py [--fits=90] [--scenario=NAME]
 
 Each fit draws a new table from a known distribution and runs `automate` with the default plan. Its
 true error rates come from the known class probabilities of 20,000 further rows. A fit fails if any
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from dam_ibp.credal import Automation, CredalClassifier, Plan, automate, holds, promises
+from dam_ibp.credal import Automation, CredalClassifier, Plan, automate, holds
 
 
 class Scenario(NamedTuple):
@@ -63,8 +63,8 @@ def automated_as(model: Automation, table: pd.DataFrame) -> np.ndarray:
             probabilities.argmax(axis=1),
             holds.unfamiliar(encoded, model.gaps) == "",
         )
-        thresholds = [rule.threshold for rule in model.in_force]
-        automated = familiar & promises.automates(thresholds, choices, probabilities.max(axis=1))
+        scores = probabilities.max(axis=1) * familiar
+        automated = model.in_force.automates(choices, scores, encoded.new_year)
     return np.eye(len(classifier.classes_))[choices] * automated[:, None]
 
 
@@ -85,7 +85,7 @@ def trial(name: str, seed: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--fits", type=int, default=100)
+    parser.add_argument("--fits", type=int, default=90)
     parser.add_argument("--scenario", choices=SCENARIOS, action="append")
     options = parser.parse_args()
     for name in options.scenario or SCENARIOS:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dam_ibp.credal.model_dir import Model
+    from dam_ibp.credal.promises import Rule
 
 _SHOWN = 5
 
@@ -13,15 +14,24 @@ _SHOWN = 5
 def describe_promises(model: "Model") -> Iterator[str]:
     """What `fit` promises, the held-out rows behind it, and what stands in the way of more."""
     plan, rules = model.automation.plan, model.automation.in_force
-    if not plan or not any(rule.threshold for rule in rules):
+    if not plan or not rules.any_threshold:
         yield from explain_no_automation(model)
         return
     yield f"Promised, all together with {plan.confidence * 100:g}% confidence:"
     yield f"  of the rows automated as a class, {plan.target_accuracy * 100:g}% or more are right;"
     yield "  of a class's true rows, no more than its limit are lost: automated as another."
-    yield f"On the {sum(rule.rows for rule in rules):,} held-out rows:"
-    yield from _table(
-        ("class", f"from {plan.threshold_by}", "automated", "wrong", "true rows", "lost", "limit"),
+    if held_out := _count(rules.usual):
+        yield f"On the {held_out:,} held-out rows:"
+        yield from _describe_rules(model, plan.threshold_by, rules.usual)
+    if rules.new_year:
+        yield "For a new year, on the latest years' held-out rows, with the year left out:"
+        yield from _describe_rules(model, plan.threshold_by, rules.new_year)
+    yield from _obstacles(model)
+
+
+def _describe_rules(model: "Model", ranking: str, rules: Sequence["Rule"]) -> Iterator[str]:
+    return _table(
+        ("class", f"from {ranking}", "automated", "wrong", "true rows", "lost", "limit"),
         *(
             (
                 name,
@@ -32,7 +42,6 @@ def describe_promises(model: "Model") -> Iterator[str]:
             for name, rule in zip(model.class_names, rules, strict=True)
         ),
     )
-    yield from _obstacles(model)
 
 
 def explain_no_automation(model: "Model") -> Iterator[str]:
@@ -44,7 +53,7 @@ def explain_no_automation(model: "Model") -> Iterator[str]:
         )
     elif not model.automation.plan:
         yield "No row is automated, as none was held out to choose a threshold."
-    elif not any(rule.threshold for rule in model.automation.in_force):
+    elif not model.automation.in_force.any_threshold:
         yield "No row is automated, as the held-out rows do not support the promises."
         yield from _obstacles(model)
 
@@ -86,7 +95,8 @@ def _obstacles(model: "Model") -> Iterator[str]:
     """Says why a class is never automated, and how many rows that would take."""
     plan, copies = model.automation.plan, model.automation.copies
     assert plan
-    rules = dict(zip(model.class_names, model.automation.in_force, strict=True))
+    usual, new_year = model.automation.in_force
+    rules = dict(zip(model.class_names, usual if _count(usual) else new_year or usual, strict=True))
     short = {name: rule for name, rule in rules.items() if rule.rows < rule.rows_needed}
     lines = [
         f'Class "{name}" has too few held-out rows: {rule.rows:,}. To show that at most '
@@ -101,6 +111,12 @@ def _obstacles(model: "Model") -> Iterator[str]:
         for name, rule in rules.items()
         if not rule.threshold and not short.keys() - {name}
     ]
+    lines += [
+        f'In a new year no other class than "{name}" is automated. The latest years have '
+        f"{rule.rows:,} held-out rows of it, and that needs {rule.rows_needed:,}."
+        for name, rule in zip(rules, new_year, strict=False)
+        if rule.rows < rule.rows_needed and name not in short
+    ]
     yield from lines[:_SHOWN]
     if len(lines) > _SHOWN:
         yield f"The same goes for {len(lines) - _SHOWN} more classes."
@@ -111,6 +127,10 @@ def _obstacles(model: "Model") -> Iterator[str]:
             f"Rows that repeat another, and are not counted: {copies:,}. "
             "If they are separate cases, fit with --count_copies."
         )
+
+
+def _count(rules: Sequence["Rule"]) -> int:
+    return sum(rule.rows for rule in rules)
 
 
 def _in_file(held_out: int, share: float) -> int:

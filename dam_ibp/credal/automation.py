@@ -1,5 +1,6 @@
 """Fits a classifier, and finds the rows that it may decide under the promises of a `Plan`."""
 
+import collections
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -12,19 +13,26 @@ from sklearn.utils import check_consistent_length
 
 from dam_ibp.credal import holds
 from dam_ibp.credal.classifier import CredalClassifier, read_labels
-from dam_ibp.credal.columns import PLAIN, Encoded, as_numbers, encode, infer_columns, unit_of
+from dam_ibp.credal.columns import (
+    PLAIN,
+    Column,
+    Encoded,
+    as_numbers,
+    encode,
+    in_new_year,
+    in_use,
+    infer_columns,
+    unit_of,
+)
 from dam_ibp.credal.decisions import probability_of
 from dam_ibp.credal.evidence import Ints
 from dam_ibp.credal.holdout import Split, split
 from dam_ibp.credal.plan import PROBABILITY, ROBUSTNESS, Plan
-from dam_ibp.credal.promises import Ranked, Rule, automates, choose_rules
+from dam_ibp.credal.promises import Ranked, Rules, choose_rules
 from dam_ibp.credal.weights import Floats
 from dam_ibp.files.errors import InputError
 
 _TRAINING_SAMPLE = 2000
-
-Rules = Mapping[str, tuple[Rule, ...]]
-"""For each ranking, a rule for each class."""
 
 
 class Assessment(NamedTuple):
@@ -53,20 +61,20 @@ class Automation:
     """A fitted classifier, and when to trust it. With no `plan` it automates nothing.
 
     Attributes:
-        rules: those of `plan.threshold_by` are in force. The others are kept for comparison.
+        rules: by ranking. Those of `plan.threshold_by` are in force. The others are to compare.
         copies: how many of the past rows repeated another, and were not counted.
     """
 
     classifier: CredalClassifier
     plan: Plan | None = None
     gaps: holds.Gaps | None = None
-    rules: Rules = dataclasses.field(default_factory=dict)
+    rules: Mapping[str, Rules] = dataclasses.field(default_factory=dict)
     copies: int = 0
 
     @property
-    def in_force(self) -> tuple[Rule, ...]:
-        """A rule for each class, in the order of `classifier.classes_`, or none at all."""
-        return self.rules[self.plan.threshold_by] if self.plan else ()
+    def in_force(self) -> Rules:
+        """In the order of `classifier.classes_`."""
+        return self.rules[self.plan.threshold_by] if self.plan else Rules()
 
     def decide(self, table: ArrayLike) -> pd.DataFrame:
         """Returns each row's `prediction`, `probability`, `robustness`, `automate` and `held`."""
@@ -86,10 +94,8 @@ class Automation:
         held[(held == "") & (robustness == 0)] = holds.TIE
         logs = decider.network.log_conditional(rows, decider.variable)
         found = Assessment(decider.decide(rows), logs, robustness, held)
-        sure = np.zeros(len(rows), dtype=bool)
-        if self.plan:
-            thresholds = [rule.threshold for rule in self.in_force]
-            sure = automates(thresholds, found.choices, found.scores()[self.plan.threshold_by])
+        scores = found.scores()[self.plan.threshold_by if self.plan else PROBABILITY]
+        sure = self.in_force.automates(found.choices, scores, table.new_year)
         held[(held == "") & ~sure] = holds.THRESHOLD
         return found
 
@@ -125,36 +131,56 @@ def automate(
     holds.Unfamiliar(classifier.columns_).add(encoded.take(parts.samples[0])).log("held-out rows")
     untested = Automation(classifier, gaps=holds.Gaps.of(encoded.take(parts.training)))
 
-    def rank(index: Ints) -> tuple[Ints, Mapping[str, Floats]]:
-        found = untested.assess(encoded.take(index))
+    def rank(rows: Encoded) -> tuple[Ints, Mapping[str, Floats]]:
+        found = untested.assess(rows)
         return found.choices, found.scores()
 
-    rules = calibrate(plan, max_missed, parts, codes, rank)
+    rules = calibrate(plan, max_missed, classifier.columns_, encoded, codes, parts, rank)
     return dataclasses.replace(untested, plan=plan, rules=rules, copies=parts.copies)
 
 
 def calibrate(
     plan: Plan,
     max_missed: Sequence[float],
-    parts: Split,
+    columns: Sequence[Column],
+    table: Encoded,
     labels: Ints,
-    rank: Callable[[Ints], tuple[Ints, Mapping[str, Floats]]],
-) -> Rules:
-    """Returns the rules for any model that was fitted on `parts.training`.
+    parts: Split,
+    rank: Callable[[Encoded], tuple[Ints, Mapping[str, Floats]]],
+) -> dict[str, Rules]:
+    """Returns, by ranking, the rules for any model that was fitted on `parts.training`.
 
     Args:
-        rank: from row numbers to the model's choices and, by ranking, its scores.
+        rank: from some rows to the model's choices and, by ranking, its scores.
     """
     training = np.random.RandomState(plan.seed).permutation(parts.training)[:_TRAINING_SAMPLE]
     needed = np.unique(np.concatenate([training, *parts.samples]))
-    choices, scores = rank(needed)
     shares = np.bincount(labels[parts.training]) / len(parts.training)
-    rules = {}
-    for name in scores:
-        ranked = Ranked(choices, scores[name], labels[needed])
-        seen, *samples = (ranked.take(needed.searchsorted(i)) for i in (training, *parts.samples))
-        rules[name] = choose_rules(plan, max_missed, shares, seen, samples)
-    return rules
+    views = [(table.take(needed), [index[~table.new_year[index]] for index in parts.samples])]
+    if (recent := _recent(columns, table, parts.training)) is not None:
+        # Thresholds that were tested with the year known say nothing about rows without it. And as
+        # years differ, the old ones must not make up for the latest.
+        later = in_new_year(columns, table.take(needed), np.ones(len(needed), dtype=bool))
+        views.append((later, [*(index[recent[index]] for index in parts.samples), *parts.samples]))
+    rules = collections.defaultdict(list)
+    for rows, samples in views:
+        choices, scores = rank(rows)
+        for name in scores:
+            ranked = Ranked(choices, scores[name], labels[needed])
+            seen, *held = (ranked.take(needed.searchsorted(i)) for i in (training, *samples))
+            rules[name].append(choose_rules(plan, max_missed, shares, seen, held))
+    return {name: Rules(*found) for name, found in rules.items()}
+
+
+def _recent(columns: Sequence[Column], table: Encoded, training: Ints) -> NDArray[np.bool_] | None:
+    """Marks the latest years that make up a third of the rows, if a column holds years."""
+    spans = {np.ptp(c.limits): index for index, c in enumerate(in_use(columns)) if c.holds_years}
+    if not spans:
+        return None
+    years = table.rows[:, spans[min(spans)]]
+    known = years[training][~np.isnan(years[training])]
+    first = np.quantile(known, 2 / 3, method="lower") if len(known) else np.inf
+    return (years >= first) | table.new_year
 
 
 def _times(times: ArrayLike) -> Floats:

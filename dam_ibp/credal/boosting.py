@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from dam_ibp.credal import holds
@@ -13,20 +14,20 @@ from dam_ibp.credal.evidence import Ints
 from dam_ibp.credal.holdout import split
 from dam_ibp.credal.labelled import Labelled
 from dam_ibp.credal.plan import PROBABILITY, Plan
-from dam_ibp.credal.promises import Rule
+from dam_ibp.credal.promises import Rules
 from dam_ibp.credal.signed import log
 from dam_ibp.credal.weights import Floats
 
 
 class Boosted(NamedTuple):
-    """What boosting makes of some rows. `scores` is 0 for the unfamiliar ones."""
+    """What boosting makes of some rows."""
 
     choices: Ints
     log_probabilities: Floats
-    scores: Floats
+    automated: NDArray[np.bool_]
 
 
-def boost(automation: Automation, past: Labelled, new: Encoded) -> tuple[Boosted, tuple[Rule, ...]]:
+def boost(automation: Automation, past: Labelled, new: Encoded) -> Boosted:
     """Fits scikit-learn's boosting, at its defaults, as the network was fitted.
 
     It has the same columns, costs, hold-out and promises. `past` has rows of every class.
@@ -43,17 +44,19 @@ def boost(automation: Automation, past: Labelled, new: Encoded) -> tuple[Boosted
         random_state=0,
     ).fit(rows[:, used], labels)
 
-    def predict(table: Encoded) -> Boosted:
+    def predict(table: Encoded) -> tuple[Ints, Floats, Floats]:
         logs = log(boosting.predict_proba(table.rows[:, used]))
         choices = cheapest(np.exp(logs), classifier.decider_.costs)
         familiar = holds.unfamiliar(table, automation.gaps) == ""
-        return Boosted(choices, logs, probability_of(choices, logs) * familiar)
+        return choices, logs, probability_of(choices, logs) * familiar
 
-    def rank(index: Ints) -> tuple[Ints, dict[str, Floats]]:
-        found = predict(past.table.take(index))
-        return found.choices, {PROBABILITY: found.scores}
+    def rank(table: Encoded) -> tuple[Ints, dict[str, Floats]]:
+        choices, _, scores = predict(table)
+        return choices, {PROBABILITY: scores}
 
-    if not plan:
-        return predict(new), ()
-    max_missed = [rule.max_missed for rule in automation.in_force]
-    return predict(new), calibrate(plan, max_missed, parts, past.labels, rank)[PROBABILITY]
+    rules, (choices, logs, scores) = Rules(), predict(new)
+    if plan:
+        max_missed = [rule.max_missed for rule in automation.in_force.usual]
+        found = calibrate(plan, max_missed, columns, past.table, past.labels, parts, rank)
+        rules = found[PROBABILITY]
+    return Boosted(choices, logs, rules.automates(choices, scores, new.new_year))

@@ -82,7 +82,10 @@ class Column:
 
     @property
     def holds_years(self) -> bool:
-        return self.whole and self.unit == PLAIN and 1900 <= self.limits[0] < self.limits[1] <= 2100
+        """Whether it looks like the calendar year of a case. Years of birth span more."""
+        if not self.whole or self.unit != PLAIN:
+            return False
+        return 1900 <= self.limits[0] < self.limits[1] <= min(self.limits[0] + 20, 2100)
 
     @functools.cached_property
     def _lookup(self) -> Lookup:
@@ -103,12 +106,14 @@ class Encoded(NamedTuple):
         rows: `[rows, variables]`: one for each column in use, then an empty one for the class.
         blank, unknown, far: `[rows, columns in use]`: the cells with no value, those of a category
             that the model lacks, and those outside their column's `familiar_range`.
+        new_year: `[rows]`. See `in_new_year`.
     """
 
     rows: Floats
     blank: NDArray[np.bool_]
     unknown: NDArray[np.bool_]
     far: NDArray[np.bool_]
+    new_year: NDArray[np.bool_]
 
     def take(self, index: NDArray) -> "Encoded":
         return Encoded(*(part[index] for part in self))
@@ -137,6 +142,7 @@ def encode(columns: Sequence[Column], table: pd.DataFrame) -> Encoded:
         raise InputError(f"the table lacks columns that the model needs: {', '.join(absent)}.")
     rows = np.full((len(table), len(used) + 1), np.nan, order="F")
     blank, unknown, far = (np.zeros(rows[:, :-1].shape, dtype=bool, order="F") for _ in range(3))
+    new_year = np.zeros(len(table), dtype=bool)
     for variable, column in enumerate(used):
         values = table[names[column.name]]
         numbers = column.read(values)
@@ -146,10 +152,21 @@ def encode(columns: Sequence[Column], table: pd.DataFrame) -> Encoded:
             low, high = column.familiar_range
             far[:, variable] = (numbers < low) | (numbers > high)
             nearest = numbers.clip(column.limits[0], column.limits[1])
-            # A new year is summed out. As the last one, it would inherit that year's quiet months.
-            numbers = np.where(column.holds_years & (nearest != numbers), np.nan, nearest)
+            if column.holds_years:
+                new_year |= abs(nearest - numbers) > 0
+            numbers = nearest
         rows[:, variable] = numbers
-    return Encoded(rows, blank, unknown, far)
+    return in_new_year(columns, Encoded(rows, blank, unknown, far, new_year), new_year)
+
+
+def in_new_year(columns: Sequence[Column], table: Encoded, which: NDArray[np.bool_]) -> Encoded:
+    """Returns `table` as if the rows `which` were of a year that training lacked.
+
+    Their year is summed out. Taken for the last one, it would inherit that year's quiet months.
+    """
+    rows, years = table.rows.copy(order="F"), [column.holds_years for column in in_use(columns)]
+    rows[np.ix_(which, np.flatnonzero(years))] = np.nan
+    return table._replace(rows=rows, new_year=table.new_year | which)
 
 
 def in_use(columns: Sequence[Column]) -> list[Column]:

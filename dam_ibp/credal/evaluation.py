@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,9 @@ from dam_ibp.credal.evidence import Ints
 from dam_ibp.credal.labelled import BLANK, Labelled, read_labelled
 from dam_ibp.credal.model_dir import Model, Roles
 from dam_ibp.credal.plan import PROBABILITY, ROBUSTNESS
-from dam_ibp.credal.promises import Ranked, Rule, automates, tally
+from dam_ibp.credal.promises import Rules, tally
 from dam_ibp.credal.scoring import NewCases
-from dam_ibp.credal.verdicts import judge
+from dam_ibp.credal.verdicts import Decided, judge
 from dam_ibp.credal.weights import Floats
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.hashing import file_sha256
@@ -57,8 +56,11 @@ def evaluate_file(
     holds.Unfamiliar(automation.classifier.columns_).add(cases.table).log()
     found, labels = automation.assess(cases.table), cases.labels
     costs = automation.classifier.decider_.costs
-    rules = dict(automation.rules)
-    ranked = {name: Ranked(found.choices, x, labels) for name, x in found.scores().items()}
+    decided = {}
+    for name, scores in found.scores().items():
+        rules = automation.rules.get(name, Rules())
+        automated = rules.automates(found.choices, scores, cases.table.new_year)
+        decided[name] = Decided(automated, found.choices, labels)
     sureness = {
         ROBUSTNESS: found.robustness,
         PROBABILITY: metrics.log_odds(found.log_probabilities, found.choices),
@@ -66,19 +68,19 @@ def evaluate_file(
     quality = _quality("", labels, found.choices, found.log_probabilities, costs)
     quality |= dict.fromkeys([f"{BOOSTING}_{name}" for name in quality] + ["auac_boosting"])
     if earlier:
-        (choices, logs, scores), rules[BOOSTING] = boost(automation, earlier, cases.table)
-        ranked[BOOSTING] = Ranked(choices, scores, labels)
+        choices, logs, automated = boost(automation, earlier, cases.table)
+        decided[BOOSTING] = Decided(automated, choices, labels)
         sureness[BOOSTING] = metrics.log_odds(logs, choices)
         quality |= _quality("boosting_", labels, choices, logs, costs)
     curves = {
-        name: metrics.accuracy_by_coverage(scores, ranked[name].choices == labels)
+        name: metrics.accuracy_by_coverage(scores, decided[name].choices == labels)
         for name, scores in sureness.items()
     }
     steps = np.unique(np.ceil(np.arange(1, _CURVE_POINTS + 1) * len(labels) / _CURVE_POINTS))
     plan, automated, promises = automation.plan, found.held == "", []
     if plan:
-        rows, sample = cases.table.rows, ranked[plan.threshold_by]
-        promises = judge(plan, automation.in_force, names, rows, sample)
+        rows, sample = cases.table.rows, decided[plan.threshold_by]
+        promises = judge(plan, automation.in_force.usual, names, rows, sample)
     shown = cases.cells[file.features], cases.cells[roles.id] if roles.id else None
     return {
         "input": str(source.path),
@@ -89,10 +91,7 @@ def evaluate_file(
         "automated_correct": int((found.choices == labels)[automated].sum()),
         "held": {reason: int((found.held == reason).sum()) for reason in holds.REASONS},
         "promises": promises,
-        "decisions": {
-            name: _decisions(names, rules.get(name), sample, costs)
-            for name, sample in ranked.items()
-        },
+        "decisions": {name: _decisions(names, sample, costs) for name, sample in decided.items()},
         "threshold": _thresholds(model),
         "costs": None if automation.classifier.costs is None else costs.tolist(),
         **quality,
@@ -100,7 +99,7 @@ def evaluate_file(
         "majority_share": float(np.bincount(labels).max() / len(labels)),
         "expert": _against_expert(cases, found) if roles.expert else None,
         "classes": {
-            name: _by_class(labels == code, code, found, ranked.get(BOOSTING))
+            name: _by_class(labels == code, code, found, decided.get(BOOSTING))
             for code, name in enumerate(names)
         },
         "most_robust_mistakes": _mistakes(names, labels, found, sureness[ROBUSTNESS], *shown),
@@ -117,13 +116,17 @@ def evaluate_file(
 def _thresholds(model: Model) -> dict[str, Any] | None:
     if not (plan := model.automation.plan):
         return None
-    rules = model.automation.in_force
+    usual, new_year = (
+        dict(zip(model.class_names, map(dataclasses.asdict, rules), strict=False))
+        for rules in model.automation.in_force
+    )
     return {
         "by": plan.threshold_by,
         "target_accuracy": plan.target_accuracy,
         "confidence": plan.confidence,
-        "held_out": sum(rule.rows for rule in rules),
-        "classes": dict(zip(model.class_names, map(dataclasses.asdict, rules), strict=True)),
+        "held_out": sum(rule["rows"] for rule in usual.values()),
+        "classes": usual,
+        "new_year": new_year,
     }
 
 
@@ -142,14 +145,11 @@ def _read_past(model: Model, source: Source, label: str) -> Labelled:
     return past
 
 
-def _decisions(
-    names: list[str], rules: Sequence[Rule] | None, sample: Ranked, costs: Floats
-) -> dict[str, dict[str, float]]:
+def _decisions(names: list[str], sample: Decided, costs: Floats) -> dict[str, dict[str, float]]:
     """Returns, by class, the counts of a `Tally`, and the `cost` of the rows wrongly automated."""
-    thresholds = [rule.threshold for rule in rules] if rules else [None] * len(names)
-    choices, scores, labels = sample
-    paid = costs[labels, choices] * automates(thresholds, choices, scores)
-    columns = tally(thresholds, sample)._asdict()
+    automated, choices, labels = sample
+    paid = costs[labels, choices] * automated
+    columns = tally(*sample, len(names))._asdict()
     columns["cost"] = np.bincount(choices, paid, minlength=len(names))
     return {
         name: {key: values[code].item() for key, values in columns.items()}
@@ -168,7 +168,7 @@ def _quality(
 
 
 def _by_class(
-    members: NDArray[np.bool_], label: int, found: Assessment, boosted: Ranked | None
+    members: NDArray[np.bool_], label: int, found: Assessment, boosted: Decided | None
 ) -> dict[str, Any]:
     chosen, automated = found.choices == label, members & (found.held == "")
     return {

@@ -8,7 +8,7 @@ from dam_ibp.credal import storage
 from dam_ibp.credal.automation import Automation
 from dam_ibp.credal.holds import Gaps
 from dam_ibp.credal.plan import RANKINGS, ROBUSTNESS, Plan
-from dam_ibp.credal.promises import Rule
+from dam_ibp.credal.promises import Rule, Rules
 from dam_ibp.credal.weights import check_epsilon
 from dam_ibp.files.grid import as_cell
 
@@ -52,7 +52,7 @@ class Model:
         """The default for credal sets: the lowest threshold, if that is on robustness."""
         plan, thresholds = self.automation.plan, [(self.overall or {}).get(ROBUSTNESS)]
         if plan and plan.threshold_by == ROBUSTNESS:
-            thresholds = [rule.threshold for rule in self.automation.in_force]
+            thresholds = [rule.threshold for rules in self.automation.in_force for rule in rules]
         return min(filter(None, thresholds), default=DEFAULT_EPSILON)
 
 
@@ -64,7 +64,9 @@ def write_model(directory: Path, model: Model) -> None:
             "plan": dataclasses.asdict(automation.plan),
             "gaps": dataclasses.asdict(automation.gaps),
             "rules": {
-                ranking: list(map(dataclasses.asdict, rules))
+                ranking: {
+                    key: list(map(dataclasses.asdict, x)) for key, x in rules._asdict().items()
+                }
                 for ranking, rules in automation.rules.items()
             },
             "copies": automation.copies,
@@ -85,11 +87,9 @@ def read_model(directory: Path) -> Model:
                 automation.classifier,
                 Plan(**promises["plan"]),
                 Gaps(tuple(map(int, gaps["variables"])), int(gaps["max_missing"])),
-                {name: tuple(Rule(**r) for r in promises["rules"][name]) for name in RANKINGS},
+                {name: _rules(promises["rules"][name], automation) for name in RANKINGS},
                 int(promises["copies"]),
             )
-        if set(map(len, automation.rules.values())) - {len(automation.classifier.classes_)}:
-            raise ValueError("its thresholds do not fit its classes")
         model = Model(
             automation,
             Roles(**{role: name and str(name) for role, name in record.get("roles", {}).items()}),
@@ -102,6 +102,14 @@ def read_model(directory: Path) -> Model:
 
 def model_files(directory: Path) -> list[Path]:
     return [directory / storage.MODEL_FILE, *_training_rows(directory)]
+
+
+def _rules(record: dict[str, Any], automation: Automation) -> Rules:
+    rules = Rules(*(tuple(Rule(**rule) for rule in record[key]) for key in Rules._fields))
+    classes = len(automation.classifier.classes_)
+    if len(rules.usual) != classes or len(rules.new_year) not in (0, classes):
+        raise ValueError("its thresholds do not fit its classes")
+    return rules
 
 
 def _training_rows(directory: Path) -> list[Path]:

@@ -74,17 +74,30 @@ class Tally(NamedTuple):
     lost: Ints
 
 
-def automates(thresholds: Sequence[float | None], choices: Ints, scores: Floats) -> NDArray:
-    """Marks the rows whose score reaches the threshold of their predicted class."""
-    return scores >= np.array([threshold or np.inf for threshold in thresholds])[choices]
+class Rules(NamedTuple):
+    """A rule for each class.
+
+    Attributes:
+        new_year: for rows of a year that training lacked, if the table has a column of years.
+    """
+
+    usual: tuple[Rule, ...] = ()
+    new_year: tuple[Rule, ...] = ()
+
+    def automates(self, choices: Ints, scores: Floats, new_year: NDArray[np.bool_]) -> NDArray:
+        """Marks the rows whose score reaches the threshold of their predicted class."""
+        usual, later = ([rule.threshold for rule in rules] for rules in self)
+        return np.where(new_year, _reach(later, choices, scores), _reach(usual, choices, scores))
+
+    @property
+    def any_threshold(self) -> bool:
+        return any(rule.threshold for rules in self for rule in rules)
 
 
-def tally(thresholds: Sequence[float | None], sample: Ranked) -> Tally:
-    choices, scores, labels = sample
-    automated = automates(thresholds, choices, scores)
+def tally(automated: NDArray[np.bool_], choices: Ints, labels: Ints, classes: int) -> Tally:
     wrong = automated & (choices != labels)
     parts = choices[automated], choices[wrong], labels, labels[wrong]
-    return Tally(*(np.bincount(part, minlength=len(thresholds)) for part in parts))
+    return Tally(*(np.bincount(part, minlength=classes) for part in parts))
 
 
 def rows_needed(limit: float, risk: float) -> int:
@@ -123,7 +136,9 @@ def choose_rules(
         counts = _reaching(samples[0].scores[samples[0].choices == label]) * allowed
         # The first of the levels that automate most: none lies below the scores that were tested.
         thresholds.append(float(LEVELS[counts.argmax()]) if counts.any() else None)
-    found = np.transpose(tally(thresholds, samples[0])).tolist()
+    choices, scores, labels = samples[0]
+    automated = _reach(thresholds, choices, scores)
+    found = np.transpose(tally(automated, choices, labels, len(shares))).tolist()
     rows = map(rows_needed, max_missed, missed_risks)
     return tuple(
         Rule(threshold, limit, *counts, *needed)
@@ -185,6 +200,12 @@ def _fallback(p_values: Floats, starts: Ints, risk: float) -> NDArray[np.bool_]:
         passed[start:end] = np.logical_and.accumulate(p_values[start:end] <= carried)
         carried *= passed[start:end].all()
     return passed
+
+
+def _reach(thresholds: Sequence[float | None], choices: Ints, scores: Floats) -> NDArray[np.bool_]:
+    if not thresholds:
+        return np.zeros(len(scores), dtype=bool)
+    return scores >= np.array([threshold or np.inf for threshold in thresholds])[choices]
 
 
 def _reaching(scores: Floats) -> Ints:

@@ -1,22 +1,32 @@
 """Whether new, labelled rows show that a promise was broken."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import stats
 
+from dam_ibp.credal.evidence import Ints
 from dam_ibp.credal.holdout import originals
 from dam_ibp.credal.plan import Plan
-from dam_ibp.credal.promises import Ranked, Rule, Tally, tally
+from dam_ibp.credal.promises import Rule, Tally, tally
 from dam_ibp.credal.weights import Floats
 
 KEPT, UNCLEAR, BROKEN = "kept", "unclear", "broken"
 ACCURACY, MISSED = "accuracy", "missed"
 
 
+class Decided(NamedTuple):
+    """Which rows are automated, their predictions and their true classes."""
+
+    automated: NDArray[np.bool_]
+    choices: Ints
+    labels: Ints
+
+
 def judge(
-    plan: Plan, rules: Sequence[Rule], names: Sequence[str], rows: Floats, sample: Ranked
+    plan: Plan, rules: Sequence[Rule], names: Sequence[str], rows: Floats, sample: Decided
 ) -> list[dict[str, Any]]:
     """Returns a record for each promise: of `rows`, `errors` were wrong, and `limit` may be.
 
@@ -24,13 +34,14 @@ def judge(
     chance explains. Between the two it is unclear. If every promise holds, the chance that any is
     called broken is at most `1 - plan.confidence`. That test counts identical `rows` once.
     """
-    thresholds, once = [rule.threshold for rule in rules], sample
+    once = sample
     if not plan.count_copies:
         precedence = np.random.RandomState(plan.seed).permutation(len(rows))
-        once = sample.take(np.unique(originals(rows, precedence)))
+        index = np.unique(originals(rows, precedence))
+        once = Decided(*(part[index] for part in sample))
     limits = np.array([[plan.max_wrong, rule.max_missed] for rule in rules])
-    errors, totals = _trials(tally(thresholds, sample))
-    errors_once, totals_once = _trials(tally(thresholds, once))
+    errors, totals = _trials(tally(*sample, len(names)))
+    errors_once, totals_once = _trials(tally(*once, len(names)))
     p_values = stats.binom.sf(errors_once - 1, totals_once, limits)
     risk = (1 - plan.confidence) / max(1, ((totals_once > 0) & (limits < 1)).sum())
     within = errors <= limits * totals + 1e-9

@@ -81,7 +81,7 @@ def test_score_agrees_with_the_estimator(run):
     assert list(scores.probability) == pytest.approx(model.predict_proba(table).max(axis=1))
     assert (model.robustness(table) - scores.robustness).between(0, 1e-9).all()
     assert scores.credal_set.equals(scores.prediction.where(scores.robustness > 0.05, "bad|good"))
-    rules = read_model(Path("model")).automation.in_force
+    rules = read_model(Path("model")).automation.in_force.usual
     levels = scores.prediction.map({"bad": rules[0].threshold, "good": rules[1].threshold})
     assert scores.automate.equals(scores.probability >= levels) and 0 < scores.automate.mean() < 1
     assert set(scores.held[~scores.automate]) == {"threshold"}
@@ -126,7 +126,7 @@ def test_a_threshold_on_robustness(run):
     run(f"{EVALUATE}")
     beside = json.loads(Path("out.json").read_text())["decisions"]["robustness"]
     printed = run(f"{FIT} {ROLES} --threshold_by=robustness") + run(SCORE)
-    bad, good = (rule.threshold for rule in read_model(Path("model")).automation.in_force)
+    bad, good = (rule.threshold for rule in read_model(Path("model")).automation.in_force.usual)
     scores = pd.read_csv("out.csv")
     assert f"{bad:.6f}" in printed and "No row" not in printed
     levels = scores.prediction.map({"bad": bad, "good": good})
@@ -156,7 +156,9 @@ def test_the_latest_rows_are_held_out(run):
     edit("past.csv", lambda t: t.assign(day=days, risk=t.risk.mask(t.index < 450, turned)))
     assert "No row is automated" in run(f"{FIT} {ROLES} --time_column=day --target_accuracy=0.6")
     model = read_model(Path("model")).automation
-    assert [rule.rows for rule in model.in_force] == list(turned[:450].value_counts().sort_index())
+    assert [rule.rows for rule in model.in_force.usual] == list(
+        turned[:450].value_counts().sort_index()
+    )
     assert [column.name for column in model.classifier.columns_] == ["amount", "purpose", "owner"]
     run(SCORE), run(EVALUATE)
     set_cell("past.csv", 3, "day", "")
@@ -202,7 +204,7 @@ def test_costs_by_class(run):
 def test_a_rare_class_is_not_given_up_unless_the_user_says_so(run):
     edit("past.csv", lambda table: table.assign(risk=np.where(table.index % 40, "ok", "fraud")))
     printed = run(f"{FIT} {ROLES}")
-    needed = read_model(Path("model")).automation.in_force[0].rows_needed
+    needed = read_model(Path("model")).automation.in_force.usual[0].rows_needed
     assert 'Class "fraud" has too few held-out rows' in printed and f"needs {needed}," in printed
     assert "To automate: 0." in run(SCORE)
     run(f"{FIT} {ROLES} --max_missed=FRAUD:1"), run(SCORE)
@@ -213,10 +215,10 @@ def test_copies_make_no_promise_stronger(run):
     edit("past.csv", lambda t: pd.concat([t[:300]] * 5).assign(serial=range(1500)))
     printed = run(f"{FIT} {ROLES} --target_accuracy=0.97")
     assert "No row is automated" in printed and "not counted: 1,200" in printed
-    counted = read_model(Path("model")).automation.in_force
+    counted = read_model(Path("model")).automation.in_force.usual
     run(f"{FIT} {ROLES} --count_copies")
     assert 60 < sum(rule.rows for rule in counted) < 120
-    assert sum(rule.rows for rule in read_model(Path("model")).automation.in_force) == 450
+    assert sum(rule.rows for rule in read_model(Path("model")).automation.in_force.usual) == 450
 
 
 def test_no_rows_and_no_rare_categories_are_saved(run):

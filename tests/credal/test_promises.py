@@ -9,7 +9,7 @@ from dam_ibp.credal.columns import Encoded
 from dam_ibp.credal.holdout import split
 from dam_ibp.credal.holds import Gaps
 from dam_ibp.credal.promises import Ranked, Rule, _fallback, choose_rules
-from dam_ibp.credal.verdicts import judge
+from dam_ibp.credal.verdicts import Decided, judge
 from dam_ibp.files.errors import InputError
 
 
@@ -121,7 +121,7 @@ def test_a_tie_is_never_automated():
 )
 def test_verdicts(wrong, copies, verdict):
     case = np.arange(100).repeat(copies)
-    sample = Ranked(np.zeros(len(case), int), np.ones(len(case)), (case < wrong).astype(int))
+    sample = Decided(case >= 0, np.zeros(len(case), int), (case < wrong).astype(int))
     rules = [Rule(0.5, 1, 0, 0, 0, 0, 0, 0)] * 2
     found = judge(Plan(0.9), rules, "ab", case[:, None].astype(float), sample)
     assert [promise["verdict"] for promise in found] == [verdict, "kept", "kept", "kept"]
@@ -131,7 +131,9 @@ def test_verdicts(wrong, copies, verdict):
 def test_gaps():
     def table(*rows):
         none = np.zeros((len(rows), 3), dtype=bool)
-        return Encoded(np.array([[*row, nan] for row in rows]), np.isnan(rows), none, none)
+        return Encoded(
+            np.array([[*row, nan] for row in rows]), np.isnan(rows), none, none, none[:, 0]
+        )
 
     gaps = Gaps.of(table([nan, 1, 1], [1, nan, 1]))
     new = table([1, 1, 1], [nan, 1, 1], [nan, nan, 1], [1, 1, nan])
@@ -161,8 +163,13 @@ def test_a_new_year_does_not_inherit_the_last_years_quiet_months():
         }
     )
     quiet = (table.year == 2022) == (table.month == "May")
-    model = automate(table, ~quiet & (table.amount > 0.5) & (random.uniform(size=4000) < 0.6))
+    labels = ~quiet & (table.amount > 0.5) & (random.uniform(size=4000) < 0.6)
+    model = automate(table, labels)
     new = pd.DataFrame({"year": [2022, 2023, 2023], "month": "May", "amount": [0.9, 0.9, 0.1]})
     found = model.decide(new)
     assert found.probability[0] > 0.95 and found.probability[1] < 0.85
     assert list(found.held[1:]) == ["threshold", ""]
+    # The thresholds for a new year are those of the last year's held-out rows, put in that year.
+    held = split(model.classifier.evidence(table), labels.to_numpy(int), Plan()).samples[0]
+    later = model.decide(table.iloc[held].query("year == 2022").assign(year=2023))
+    assert later.automate.sum() == sum(rule.automated for rule in model.in_force.new_year)

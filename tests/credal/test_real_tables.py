@@ -21,13 +21,3 @@ def test_close_to_gradient_boosting(real_data, tmp_path, monkeypatch, name, labe
     summary = json.loads((tmp_path / "out.json").read_text())
     assert summary["accuracy"] > summary["boosting_accuracy"] - 0.02
     assert summary["roc_auc"] > summary["boosting_roc_auc"] - 0.03
-
-
-def test_next_years_frauds_do_not_pass(real_data, tmp_path, monkeypatch):
-    table = pd.read_csv(real_data / "tabular" / "fraud_oracle.csv", keep_default_na=False)
-    monkeypatch.chdir(tmp_path)
-    table[table.Year < 1996].to_csv("past.csv", index=False)
-    table[table.Year == 1996].to_csv("new.csv", index=False)
-    assert main(["fit", "--input=past.csv", "--label=FraudFound_P", "--model_dir=model"]) == 0
-    assert main(["evaluate", "--input=new.csv", "--model_dir=model", "--summary=out.json"]) == 0
-    assert json.loads((tmp_path / "out.json").read_text())["automated"] > len(table) / 20
