@@ -1,89 +1,94 @@
-"""An audit beside two simple searches with the same number of queries.
+"""The speed of an audit with the defaults, and what it finds, in each of several checkouts.
 
-DAM_IBP_DATA=DIR python -m benchmarks.audit MODEL FILE TEXTS BUDGET
+DAM_IBP_DATA=DIR python -m benchmarks.audit imdb|snli TEXTS RESULTS_DIR CHECKOUT...
 
-FILE is under DAM_IBP_DATA. Each search is held to the number of queries that the audit made for
-that text.
+Each checkout runs in a process of its own, on one thread, and is timed by the CPU. Its results are
+kept in RESULTS_DIR, so a second run only adds the texts that are missing. The first checkout is the
+one that the others are held against.
 """
 
+import csv
+import gzip
 import itertools
+import json
 import os
+import re
+import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
-import threadpoolctl
 
-from dam_ibp.data.example_file import ExampleFile, ExampleFormat
-from dam_ibp.models import storage
-from dam_ibp.verify import runner, searches
-from dam_ibp.verify.options import Options
+MODELS = {
+    "imdb": "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+    "snli": "hf:cross-encoder/nli-MiniLM2-L6-H768",
+}
+GROUP = 5
 
 
-def audit(classifier, examples, budget):
-    """Returns the results, the queries for each example, and the share of the time in the model."""
-    inside, forward, cases = [0.0], classifier._forward, []
+def examples(task, split="test"):
+    """The reviews of 60 to 130 words, or every third pair, as three in a row share a premise."""
+    data = Path(os.environ["DAM_IBP_DATA"])
+    name, opener = {
+        "imdb": (f"text/imdb_{split}.tsv.gz", gzip.open),
+        "snli": (f"nli/snli_{split}.tsv", open),
+    }[task]
+    with opener(data / name, "rt", encoding="utf-8") as file:
+        rows = list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[1:]
+    if task == "snli":
+        return [tuple(row[:2]) for row in rows[::3]]
+    return [row[0] for row in rows if 60 <= len(row[0].split()) <= 130]
 
-    def timed(inputs):
+
+def stored(path):
+    return [*map(json.loads, path.read_text().splitlines())] if path.exists() else []
+
+
+def measure(task, count, path):
+    """Runs in the checkout, and uses nothing but its public interface."""
+    import dam_ibp
+
+    model = dam_ibp.load(MODELS[task])
+    model.predict(examples(task)[:1])
+    remaining = iter(examples(task)[len(stored(path)) : count])
+    while group := list(itertools.islice(remaining, GROUP)):
         started = time.process_time()
-        logits = forward(inputs)
-        inside[0] += time.process_time() - started
-        return logits
-
-    def decide(case):
-        cases.append(case)
-        return runner.decide(case)
-
-    classifier._forward, started = timed, time.process_time()
-    results = run(classifier, examples, Options(budget=budget), decide)
-    share = inside[0] / (time.process_time() - started)
-    return results, {case.example.row: case.spent for case in cases}, share
+        results = model.verify(group)
+        seconds = (time.process_time() - started) / len(group)
+        with path.open("a") as file:
+            for result in results:
+                rise = result.witness.confidence - result.confidence if result.witness else 0
+                print(json.dumps({"seconds": seconds, "rise": rise}), file=file)
 
 
-def run(classifier, examples, options, search):
-    batches = classifier.map(search, classifier.cases(examples, options), 1)
-    return list(itertools.chain(*batches))
+def results_of(checkout, task, count, folder):
+    checkout = Path(checkout).resolve()
+    path = Path(folder).resolve() / f"{task}{re.sub(r'[^A-Za-z0-9]', '_', str(checkout))}.jsonl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if len(stored(path)) < count:
+        settings = {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+        command = [sys.executable, "-B", __file__, "--measure", task, str(count), path]
+        subprocess.run(command, env=os.environ | settings, check=True)
+    return np.array([[row["seconds"], row["rise"]] for row in stored(path)[:count]]).T
 
 
-def greedy(case):
-    """Leave-one-out: deletes for good the word without which the model is most confident."""
-    searches.beam(case, width=1, stop_at_witness=False)
-
-
-def random(case):
-    """How many words go is uniform, and so is which. A repeat costs nothing."""
-    generator, words = np.random.default_rng(0), len(case.full)
-    places = generator.permuted(np.tile(np.arange(words), (20 * int(case.left), 1)), axis=1)
-    case.score(places >= generator.integers(1, words, (len(places), 1)))
-
-
-def main(name, file, texts, budget):
-    threadpoolctl.threadpool_limits(1)
-    classifier = storage.load(f"hf:{name}")
-    format = ExampleFormat(label_column="-", skip_bad_rows=True)
-    source = ExampleFile(Path(os.environ["DAM_IBP_DATA"], file), format, None, classifier.problem)
-    examples = list(itertools.islice(source, int(texts)))
-    results, queries, share = audit(classifier, examples, int(budget))
-    print(f"{np.mean(list(queries.values())):.1f} queries a text; {share:.1%} in the model")
-    rises = {r.row: r.witness.confidence - r.confidence if r.witness else 0 for r in results}
-    print(f"audit: mean rise {np.mean(list(rises.values())):.3f}")
-    for search in (greedy, random):
-
-        def behind(case, search=search):
-            case.budget = queries[case.example.row]
-            if case.most:
-                search(case)
-            rise = case.best.confidence - case.nominal if case.violated else 0
-            return rise, rises[case.example.row] - rise
-
-        found, lead = np.array(run(classifier, examples, Options(), behind)).T
+def main(task, count, folder, *checkouts):
+    found = [results_of(checkout, task, int(count), folder) for checkout in checkouts]
+    first_seconds, first_rises = found[0]
+    for checkout, (seconds, rises) in zip(checkouts, found, strict=True):
+        lead = rises - first_rises
         print(
-            f"{search.__name__}: mean rise {found.mean():.3f}; the audit is ahead on "
-            f"{(lead > 1e-3).sum()} texts, and behind on {(lead < -1e-3).sum()}",
-            flush=True,
+            f"{checkout}: {len(rises)} texts, {seconds.mean():.2f} CPU seconds each "
+            f"({first_seconds.sum() / seconds.sum():.2f} times as fast), mean rise "
+            f"{rises.mean():.3f} ({rises.sum() / first_rises.sum():.1%}), "
+            f"{np.count_nonzero(rises)} witnesses; ahead on {(lead > 1e-3).sum()} texts, and "
+            f"behind on {(lead < -1e-3).sum()}"
         )
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1] == "--measure":
+        measure(sys.argv[2], int(sys.argv[3]), Path(sys.argv[4]))
+    else:
+        main(*sys.argv[1:])
