@@ -1,15 +1,20 @@
 """The audit: a search for the worst reduction, in a model whose every answer is dear.
 
-It scores each single deletion, then ever longer runs of the most promising ones. From there on a
-Gaussian process, fitted to all that has been scored, chooses what to try next.
+A model's gradients lead the way, if it has any. Without them, or if they find no witness, it scores
+each single deletion, then ever longer runs of the most promising ones. From there on a Gaussian
+process, fitted to all of those, chooses what to try next.
 """
 
 import numpy as np
 
-from dam_ibp.verify import searches
+from dam_ibp.verify import guided, searches
 from dam_ibp.verify.reductions import distinct
 from dam_ibp.verify.search import Outcome, Search
 
+# The shares of the budget that gradients may spend on finding a witness, and on the largest one.
+_TO_FIND, _TO_IMPROVE = 0.4, 0.1
+# Up to so many units, each single deletion is scored in any case, for the report's findings.
+_SHORT = 40
 _LADDER = 8
 # A round scores this many reductions, or this share of those scored before it.
 _ROUND, _ROUND_SHARE = 4, 0.1
@@ -27,14 +32,33 @@ def audit(search: Search) -> Outcome:
     reductions, ledger = search.reductions, search.ledger
     largest = search.encoded.is_confidence(search.goal)
     if ledger.can_list(reductions):
+        if search.encoded.guides and not largest and reductions.max_deleted > 1:
+            guided.likeliest_first(search)
+            if search.violated:
+                return search.unfinished()
         for keep in reductions.listed() if largest else ():
             search.score(keep)
         return searches.oracle(search)
+    if search.encoded.guides:
+        _follow_gradients(search, largest)
+        if search.violated:
+            return search.unfinished()
     if ledger.can_list(reductions.sized(1, 1)):
         _search(search, np.eye(reductions.units, dtype=bool)[reductions.free], largest)
     elif ledger.left:
         _search(search, _spans(search), largest)
     return search.unfinished("budget")
+
+
+def _follow_gradients(search: Search, largest: bool) -> None:
+    """Until there is a witness, it leaves enough of the budget for every single deletion."""
+    ledger, singles = search.ledger, search.reductions.sized(1, 1)
+    to_find, to_improve = _TO_FIND * ledger.left, _TO_IMPROVE * ledger.left
+    if ledger.can_list(singles):
+        if len(singles.deletable) <= max(_SHORT, to_improve):
+            search.score_single_deletions()
+        to_find = min(to_find, ledger.left - len(singles.deletable) + len(ledger.scored(singles)))
+    guided.climb(search, to_find, to_improve if largest else 0)
 
 
 def _spans(search: Search) -> np.ndarray:

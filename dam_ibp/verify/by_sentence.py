@@ -20,6 +20,7 @@ class BySentence(Encoded):
         super().__init__(example, tokens, side, by_word.labels, by_word.full)
         self.costly, self.replays, self.overhead = by_word.costly, by_word.replays, by_word.overhead
         self.output, self.base_probability = by_word.output, by_word.base_probability
+        self.guides = by_word.guides
 
     def logits(self, keep: np.ndarray) -> Logits:
         return self._by_word.read([self.text(row) for row in keep])
@@ -32,6 +33,9 @@ class BySentence(Encoded):
 
     def replay(self, text: str) -> Logits:
         return self._by_word.replay(text)
+
+    def slopes(self, text: str, weights: np.ndarray) -> np.ndarray:
+        return self._by_word.slopes(text, weights)
 
     def obstacle(self, goal: Goal) -> str | None:
         obstacle = self._by_word.obstacle(goal)

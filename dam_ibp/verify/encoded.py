@@ -23,6 +23,7 @@ class Encoded(abc.ABC):
         tokens: of each text. Those of the text `side` are the `units`, which can be deleted.
         full: the logits of the full example, as one row.
         costly: whether each reduction takes long, as a transformer's does.
+        guides: whether it has `slopes`, which tell a search what to try.
         replays: whether a witness must hold when it is run again, as the model's answer may depend
             on what else it saw.
         overhead: how much of the budget goes on checks, the first replay included.
@@ -31,6 +32,7 @@ class Encoded(abc.ABC):
     """
 
     costly = False
+    guides = False
     replays = False
     overhead = 0
     output: str | None = None
@@ -80,6 +82,10 @@ class Encoded(abc.ABC):
     def replay(self, text: str) -> Logits:
         """Runs a witness again, by itself."""
         return self.read([text])
+
+    def slopes(self, text: str, weights: np.ndarray) -> np.ndarray:
+        """Estimates how `weights @ logits` rises as each character of a reduction's text goes."""
+        return np.zeros(len(text))
 
     def bounds(self, goal: Goal, reductions: Reductions) -> Bounds | None:
         """Whatever bounds the model has for this very goal and these very reductions."""

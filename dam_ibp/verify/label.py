@@ -1,8 +1,10 @@
 """The second question: can a deletion change the label, and how small a one?"""
 
+import math
+
 import numpy as np
 
-from dam_ibp.verify import searches
+from dam_ibp.verify import guided, searches
 from dam_ibp.verify.goal import Goal, same_label
 from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.options import Options
@@ -15,6 +17,8 @@ _ORACLE = Verifier(searches.oracle)
 # So few reductions are scored sooner than bounded.
 _FEW = 24
 _RUNGS = 12
+# With gradients, the search for a smaller witness gets this share of the budget that is left.
+_TO_SHORTEN = 0.2
 # Of a proof in several parts: the first of these that any part has.
 _REASONS = ("branching", "bound", "exhaustive", "vacuous")
 
@@ -30,11 +34,15 @@ def check(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
     outcomes = [full._replace(reason="vacuous") if full.verdict == "proved" else full]
     witness, radius, fewest, top = None, 0, 1, reductions.max_deleted
     stepwise = encoded.costly or not verifier.bound
+    is_guided = encoded.guides and verifier.bound
     while fewest <= top:
         upto = fewest if stepwise else min(top, max(fewest, 2 * fewest - 2))
         is_listed = not encoded.costly or ledger.can_list(reductions.sized(fewest, upto))
         upto = upto if verifier.proves and is_listed else top
-        found = holds(ledger, goal, reductions.sized(fewest, upto), verifier, options.seed)
+        # The verdict is known and the radius can grow no more: only a smaller witness is left.
+        is_answered = is_guided and witness and not is_listed
+        with ledger.limited(_TO_SHORTEN * ledger.left if is_answered else math.inf):
+            found = holds(ledger, goal, reductions.sized(fewest, upto), verifier, options.seed)
         if found.reason == "tie" and upto > fewest and not stepwise:
             stepwise = True  # to learn how many deletions it takes to tie
             continue
@@ -45,10 +53,11 @@ def check(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
                 break
             fewest = upto + 1
         search = Search(ledger, goal, reductions.sized(fewest, top))
-        if fewest == 2 and not (found.witness or witness) and verifier.bound and verifier.scores:
+        is_open = fewest == 2 and not (found.witness or witness)
+        if is_open and verifier.bound and verifier.scores and not is_guided:
             found = _ladder(search)
         if found.witness:
-            witness = _shrunk(search, found.witness)
+            witness = (guided.shrunk if is_guided else _shrunk)(search, found.witness)
             top = len(witness.deleted) - 1
 
     outcome = Outcome("violated", witness=witness) if witness else _together(outcomes)

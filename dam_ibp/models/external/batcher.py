@@ -4,23 +4,31 @@ import concurrent.futures
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 # The texts of one example: one, or two.
 Texts: TypeAlias = tuple[str, ...]
-# The logits of each input, by whether it was asked alone.
-_Known: TypeAlias = dict[tuple[Texts, bool], np.ndarray]
+# What is asked, and of which input: its logits "together" with others or "alone", or its "slopes".
+_Key: TypeAlias = tuple[str, Any]
+_Answer: TypeAlias = concurrent.futures.Future[list[np.ndarray]]
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 
+class Slope(NamedTuple):
+    """Asks how `weights @ logits` depends on each character of the text `side`."""
+
+    texts: Texts
+    side: int
+    weights: tuple[float, ...]
+
+
 class _Question(NamedTuple):
     worker: int
-    texts: list[Texts]
-    alone: bool
-    answer: concurrent.futures.Future[np.ndarray]
+    keys: list[_Key]
+    answer: _Answer
 
 
 class Batcher:
@@ -33,15 +41,25 @@ class Batcher:
     either "very" of "very very good" leaves the same string.
     """
 
-    def __init__(self, model: Callable[[list[Texts]], np.ndarray]) -> None:
-        self._model = model
+    def __init__(
+        self,
+        model: Callable[[list[Texts]], np.ndarray],
+        slopes: Callable[[list[Slope]], list[np.ndarray]],
+    ) -> None:
+        self._calls: dict[str, Callable] = {"together": model, "alone": model, "slopes": slopes}
         self._local = threading.local()
 
     def ask(self, texts: list[Texts], alone: bool = False) -> np.ndarray:
         """Returns a row of logits for each of `texts`. With `alone`, each has its own call."""
+        return np.array(self._ask([("alone" if alone else "together", each) for each in texts]))
+
+    def ask_slopes(self, asked: Slope) -> np.ndarray:
+        return self._ask([("slopes", asked)])[0]
+
+    def _ask(self, keys: list[_Key]) -> list[np.ndarray]:
         if not hasattr(self._local, "post"):
-            return self._answers([(texts, alone)], {})[0]
-        return self._local.post(texts, alone).result()
+            return self._answers([keys], {})[0]
+        return self._local.post(keys).result()
 
     def map(self, search: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[list[Value]]:
         """Yields the values of the searches that end in each round."""
@@ -49,11 +67,11 @@ class Batcher:
         events = queue.SimpleQueue()
         abandoned: concurrent.futures.Future[None] = concurrent.futures.Future()
 
-        known: _Known = {}
+        known: dict[_Key, np.ndarray] = {}
 
         def work(worker: int, item: Item) -> Value:
-            def post(texts: list[Texts], alone: bool) -> concurrent.futures.Future[np.ndarray]:
-                question = _Question(worker, texts, alone, concurrent.futures.Future())
+            def post(keys: list[_Key]) -> _Answer:
+                question = _Question(worker, keys, concurrent.futures.Future())
                 # After an error or Ctrl-C nobody answers, and the thread must still end.
                 abandoned.add_done_callback(lambda _: question.answer.cancel())
                 events.put(question)
@@ -72,17 +90,19 @@ class Batcher:
                     questions = [each for each in arrived if isinstance(each, _Question)]
                     yield [each.result() for each in arrived if not isinstance(each, _Question)]
                     questions.sort(key=lambda question: question.worker)
-                    answers = self._answers([(each.texts, each.alone) for each in questions], known)
+                    answers = self._answers([each.keys for each in questions], known)
                     for question, rows in zip(questions, answers, strict=True):
                         question.answer.set_result(rows)
                     running = len(questions)
             finally:
                 abandoned.set_result(None)
 
-    def _answers(self, asked: list[tuple[list[Texts], bool]], known: _Known) -> list[np.ndarray]:
-        keys = [[(each, alone) for each in texts] for texts, alone in asked]
-        new = dict.fromkeys(key for some in keys for key in some if key not in known)
-        together = [key for key in new if not key[1]]
-        for call in filter(None, [together, *([key] for key in new if key[1])]):
-            known.update(zip(call, self._model([texts for texts, _ in call]), strict=True))
-        return [np.array([known[key] for key in some]) for some in keys]
+    def _answers(
+        self, asked: list[list[_Key]], known: dict[_Key, np.ndarray]
+    ) -> list[list[np.ndarray]]:
+        new = dict.fromkeys(key for keys in asked for key in keys if key not in known)
+        for kind, model in self._calls.items():
+            keys = [key for key in new if key[0] == kind]
+            for call in filter(None, [[key] for key in keys] if kind == "alone" else [keys]):
+                known.update(zip(call, model([each for _, each in call]), strict=True))
+        return [[known[key] for key in keys] for keys in asked]

@@ -12,7 +12,7 @@ from dam_ibp.data.examples import Example
 from dam_ibp.data.tokenizer import MAX_TOKENS
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.external import thresholds
-from dam_ibp.models.external.batcher import Batcher, Texts
+from dam_ibp.models.external.batcher import Batcher, Slope, Texts
 from dam_ibp.models.external.scores import SAY_INDEPENDENT
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.encoded import Encoded
@@ -44,13 +44,20 @@ class ExternalClassifier(Classifier):
     rounding: float
 
     def __init__(self) -> None:
-        self.batcher = Batcher(self.logits)
+        self.batcher = Batcher(self.logits, self.slopes)
         self._independent = False
         self._threshold: thresholds.Threshold | None = None
 
     @abc.abstractmethod
     def logits(self, texts: list[Texts]) -> np.ndarray:
         """Returns float64 `[texts, labels]`, for any number of texts."""
+
+    def has_slopes(self) -> bool:
+        return False
+
+    def slopes(self, asked: list[Slope]) -> list[np.ndarray]:
+        """Returns `Encoded.slopes` for each."""
+        return [np.zeros(len(each.texts[each.side])) for each in asked]
 
     def label_by_label(
         self, independent: bool = False, threshold: thresholds.Threshold | None = None
@@ -172,6 +179,7 @@ class AskedEncoded(Encoded):
     def _ask_through(self, model: ExternalClassifier, options: Options) -> None:
         self._asked, self._singly = model, model.asks_singly(options)
         self.replays = not self._singly
+        self.guides = options.scores and model.has_slopes()
 
     @abc.abstractmethod
     def _from_answers(self, inputs: list[Texts], answers: np.ndarray) -> Logits:
@@ -191,6 +199,10 @@ class AskedEncoded(Encoded):
         values, error = self._ask([text, self.example.texts[self.side]], alone=True)
         drift = np.ptp(values[1] - self.full.values[0])
         return Logits(values[:1], error[:1] + drift)
+
+    def slopes(self, text: str, weights: np.ndarray) -> np.ndarray:
+        [texts] = self._inputs([text])
+        return self._asked.batcher.ask_slopes(Slope(texts, self.side, tuple(weights)))
 
     def obstacle(self, goal: Goal) -> str | None:
         """Nothing is known of a function's precision, so its confidences prove nothing."""
@@ -234,6 +246,11 @@ class ExternalEncoded(AskedEncoded):
 
     def text(self, keep: np.ndarray) -> str:
         return self._words.cut(keep)
+
+    def slopes(self, text: str, weights: np.ndarray) -> np.ndarray:
+        if self._output:
+            weights = weights[1] * (np.arange(len(self._asked.labels)) == self._output[0])
+        return super().slopes(text, weights)
 
     def _from_answers(self, inputs: list[Texts], answers: np.ndarray) -> Logits:
         if not self._output:

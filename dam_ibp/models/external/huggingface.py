@@ -11,7 +11,7 @@ import numpy as np
 
 from dam_ibp.data.examples import Example, noun
 from dam_ibp.files.errors import InputError, error_at
-from dam_ibp.models.external.batcher import Texts
+from dam_ibp.models.external.batcher import Slope, Texts
 from dam_ibp.models.external.classifier import ExternalClassifier
 from dam_ibp.models.external.scores import label_names
 
@@ -19,6 +19,7 @@ try:
     import torch
     import transformers
 
+    from dam_ibp.models.external import attention
     from dam_ibp.models.external.pretrained import first_line, load_pretrained
     from dam_ibp.models.external.snapshot import contents_sha256
 except ImportError as error:
@@ -28,11 +29,14 @@ except ImportError as error:
     ) from error
 
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
+# A backward pass holds what every layer computed.
+_SLOPE_BATCH_SHARE = 0.25
 # Over ten times the greatest error that benchmarks/audit_replay.py finds against float64.
 _FLOAT32_ROUNDING = 1e-4
 # In half precision, another batch or processor moves a confidence by a few steps of that type.
 _HALF_PRECISION_STEPS = 4
 _FAILURES = (RuntimeError, IndexError, ValueError, TypeError)
+_ANY_TEXT = ("It is a good film, and not a long one.",)
 
 _logger = logging.getLogger(__name__)
 
@@ -45,6 +49,7 @@ class HuggingFaceClassifier(ExternalClassifier):
         self.name = f"hf:{reference}"
         self._snapshot, self._model, self._tokenizer = load_pretrained(reference, self.name)
         config, snapshot = self._model.config, self._snapshot
+        self._model.requires_grad_(False)
         self.revision = snapshot.revision
         self.files = [
             *snapshot.settings_files(),
@@ -120,11 +125,50 @@ class HuggingFaceClassifier(ExternalClassifier):
         return None
 
     def logits(self, texts: list[Texts]) -> np.ndarray:
-        """Batches texts of equal length, so that no padding costs time or changes a result.
+        """A text that the model cannot read gets NaN. A cut can, rarely, leave one."""
+        encoded = self._encode(texts)
+        logits = np.full((len(texts), self._model.config.num_labels), np.nan)
+        for batch in self._batches(encoded):
+            logits[batch] = self._each_that_works([encoded[at] for at in batch])
+        return logits
 
-        A text that the model cannot read gets NaN. A cut can, rarely, leave one.
-        """
-        encoded, by_length = self._encode(texts), collections.defaultdict(list)
+    def has_slopes(self) -> bool:
+        return self._causal is not None
+
+    @functools.cached_property
+    def _causal(self) -> bool | None:
+        """Which kind of mask gives the model's own logits and a gradient. None if neither does."""
+        rows, weights = self._encode([_ANY_TEXT]), np.eye(1, len(self.labels))
+        # Only a fast tokenizer says where in the text its tokens are.
+        if not (self._tokenizer.is_fast and list(self._batches(rows))):
+            return None
+        for causal in (False, True):
+            with contextlib.suppress(Exception):  # Each architecture refuses in its own way.
+                found = self._backward(rows, weights, causal)
+                if attention.is_faithful(*found, self._forward(rows), self.rounding):
+                    return causal
+        return None
+
+    def slopes(self, asked: list[Slope]) -> list[np.ndarray]:
+        """Those of a text that the model fails on are 0."""
+        slopes, rows = super().slopes(asked), self._encode([each.texts for each in asked])
+        for batch in self._batches(rows, _SLOPE_BATCH_SHARE):
+            weights = np.array([asked[at].weights for at in batch])
+            try:
+                _, found = self._backward([rows[at] for at in batch], weights, bool(self._causal))
+            except _FAILURES:
+                continue
+            for at, by_token in zip(batch, found, strict=True):
+                texts, side, _ = asked[at]
+                [tokens] = self._tokenized([texts]).encodings
+                own = [place for place, text in enumerate(tokens.sequence_ids) if text == side]
+                spans = np.array(tokens.offsets)[own].tolist()
+                slopes[at] = attention.by_character(texts[side], spans, by_token[own])
+        return slopes
+
+    def _batches(self, encoded: list[dict[str, list[int]]], share: float = 1) -> Iterator[list[int]]:
+        """Readable texts of equal length, so that no padding costs time or changes a result."""
+        by_length = collections.defaultdict(list)
         for index, row in enumerate(encoded):
             if not self._unreadable(row):
                 by_length[len(row["input_ids"])].append(index)
@@ -132,13 +176,9 @@ class HuggingFaceClassifier(ExternalClassifier):
         device = torch.device(f"cuda:{number or 0}" if kind == "gpu" else "cpu")
         if self._model.device != device:
             self._model.to(device)
-        logits = np.full((len(texts), self._model.config.num_labels), np.nan)
         for length, indices in by_length.items():
-            size = max(self._batch_tokens(device) // length, 1)
-            for start in range(0, len(indices), size):
-                batch = indices[start : start + size]
-                logits[batch] = self._each_that_works([encoded[at] for at in batch])
-        return logits
+            size = max(int(share * self._batch_tokens(device)) // length, 1)
+            yield from (indices[start : start + size] for start in range(0, len(indices), size))
 
     def _batch_tokens(self, device: torch.device) -> int:
         # A decoder finds a batch's last tokens by the padding token, even if there is none.
@@ -170,17 +210,29 @@ class HuggingFaceClassifier(ExternalClassifier):
         return np.full((1, self._model.config.num_labels), np.nan)
 
     def _forward(self, rows: list[dict[str, list[int]]]) -> np.ndarray:
+        with torch.inference_mode(), _full_precision(self._model.device):
+            return self._model(**self._prepared(rows)).logits.cpu().double().numpy()
+
+    def _backward(
+        self, rows: list[dict[str, list[int]]], weights: np.ndarray, causal: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        # The user's program may have turned gradients off.
+        with torch.inference_mode(False), torch.enable_grad(), _full_precision(self._model.device):
+            return attention.token_slopes(self._model, self._prepared(rows), weights, causal)
+
+    def _prepared(self, rows: list[dict[str, list[int]]]) -> dict[str, torch.Tensor]:
         # After one short text, BigBird would use another attention on all that follow.
         for module, attention_type in self._attention_types.items():
             module.set_attention_type(attention_type)
         device = self._model.device
-        inputs = {key: torch.tensor([row[key] for row in rows], device=device) for key in rows[0]}
-        with torch.inference_mode(), _full_precision(device):
-            return self._model(**inputs).logits.cpu().double().numpy()
+        return {key: torch.tensor([row[key] for row in rows], device=device) for key in rows[0]}
+
+    def _tokenized(self, texts: list[Texts]) -> transformers.BatchEncoding:
+        columns = map(list, zip(*texts, strict=True))
+        return self._tokenizer(*columns, truncation=False, padding=False, verbose=False)
 
     def _encode(self, texts: list[Texts]) -> list[dict[str, list[int]]]:
-        columns = map(list, zip(*texts, strict=True))
-        encoded = self._tokenizer(*columns, truncation=False, padding=False, verbose=False)
+        encoded = self._tokenized(texts)
         return [{key: rows[at] for key, rows in encoded.items()} for at in range(len(texts))]
 
 
