@@ -13,6 +13,9 @@ from dam_ibp.verify.search import Outcome, Reduction, Search
 _SHARES = (0.1, 0.3, 0.6)
 _CHILDREN = 4
 _FIRST_BATCH = 4
+# A step of an explanation leaves so many free units in, and climbs only with this much to spare.
+_LEFT_IN = (2, 4, 8)
+_WORTH_CLIMBING = 16
 
 
 def climb(search: Search, to_find: float, to_improve: float = 0) -> None:
@@ -91,7 +94,7 @@ def likeliest_first(search: Search) -> None:
 
 
 def shrunk(search: Search, witness: Reduction) -> Reduction:
-    """Puts deleted units back, the most harmless first and many at a time, while it is a witness."""
+    """Puts deleted units back, the harmless first and many at a time, while it is a witness."""
     ledger, reductions = search.ledger, search.reductions
     if len(witness.deleted) <= reductions.min_deleted or ledger.left < 2:
         return witness
@@ -102,7 +105,9 @@ def shrunk(search: Search, witness: Reduction) -> Reduction:
         size = min(size, len(doubtful), len(needed) + len(doubtful) - reductions.min_deleted)
         if not size:
             break
-        trial = Search(ledger, search.goal, Reductions.only(reductions.units, needed + doubtful[size:]))
+        trial = Search(
+            ledger, search.goal, Reductions.only(reductions.units, needed + doubtful[size:])
+        )
         trial.score(trial.reductions.root[None])
         if trial.violated:
             best, doubtful = trial, doubtful[size:]
@@ -114,6 +119,21 @@ def shrunk(search: Search, witness: Reduction) -> Reduction:
 
 
 def among(search: Search, steps: int) -> Outcome:
-    """Looks for a witness with up to `steps` reductions, where all are too many to score."""
-    climb(search, steps)
+    """Looks for a witness with up to `steps` reductions, for one step of an explanation.
+
+    The text without all of `deletable` is known, so it leaves the few that help a rival most. They
+    are ranked on the full text, and so one gradient serves every step.
+    """
+    reductions, ledger = search.reductions, search.ledger
+    if search.violated or steps < 1 or not reductions.max_deleted:
+        return search.unfinished()
+    gain, start = gains(search, np.ones(reductions.units, bool)), ledger.spent
+    ranked = sorted(reductions.deletable, key=lambda unit: gain[unit])
+    counts = dict.fromkeys([1, int((gain[ranked] < 0).sum()), *_LEFT_IN])
+    for count in [count for count in counts if 0 < count < len(ranked)][:steps]:
+        search.score(Reductions.only(len(gain), [*reductions.gone, *ranked[count:]]).root[None])
+        if search.violated:
+            break
+    if (left := steps - (ledger.spent - start)) >= _WORTH_CLIMBING:
+        climb(search, left)
     return search.unfinished()

@@ -166,7 +166,9 @@ class HuggingFaceClassifier(ExternalClassifier):
                 slopes[at] = attention.by_character(texts[side], spans, by_token[own])
         return slopes
 
-    def _batches(self, encoded: list[dict[str, list[int]]], share: float = 1) -> Iterator[list[int]]:
+    def _batches(
+        self, encoded: list[dict[str, list[int]]], share: float = 1
+    ) -> Iterator[list[int]]:
         """Readable texts of equal length, so that no padding costs time or changes a result."""
         by_length = collections.defaultdict(list)
         for index, row in enumerate(encoded):
