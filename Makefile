@@ -22,5 +22,5 @@ lint: .venv/dev
 # The tests' own release of PyTorch goes in first, as pip would otherwise take the newest.
 .venv/dev: .venv/ready
 	$(BIN)/python -m pip install --quiet torch==2.13.0
-	$(BIN)/python -m pip install --quiet --editable '.[dev,hf,onnx]'
+	$(BIN)/python -m pip install --quiet --editable '.[cluster,dev,hf,onnx]'
 	touch $@

@@ -81,7 +81,8 @@ def test_the_dependencies_are_those_in_use():
     lines = (toy.ROOT / "requirements.txt").read_text().splitlines()
     assert all(">=" in line and "<" in line for line in lines)
     extras = tomllib.loads((toy.ROOT / "pyproject.toml").read_text())["project"]
-    lines += extras["optional-dependencies"]["hf"] + extras["optional-dependencies"]["onnx"]
+    for extra in ("cluster", "hf", "onnx"):
+        lines += extras["optional-dependencies"][extra]
     assert {normal(re.match(r"[\w-]+", line)[0]) for line in lines} == used | {
         "importlib-resources"
     }

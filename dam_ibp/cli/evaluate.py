@@ -8,19 +8,24 @@ data      --input=F   or   --dataset=snli|multi_nli   or   --text   or   --premi
 question  --property=confidence|label   --explain   --target=CLASS   --baseline=OLD.jsonl
 deletions --unit=word|sentence   --side=premise|hypothesis   --max_deletions=K   --protect=A,B
 method    --verifier=complete|ibp|tight|random|beam|oracle|none   --budget=N   --limit=N
+machines  --device=cpu|gpu   --threads=N   --cluster=tcp://HOST:8786
 results   --output=OUT.jsonl|OUT.csv   --summary=OUT.json   --report=OUT.html
 gates     --min_certified_accuracy=0.6   --max_violated=0.1   --max_regressed=0   (a miss exits 3)
 """
 
+import contextlib
+import dataclasses
 import itertools
+import logging
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from absl import flags
 
 from dam_ibp.cli import command, evaluate_flags, evaluate_inputs, options
+from dam_ibp.cli.evaluate_model import ModelFlags, PackedModel
 from dam_ibp.data.examples import PAIR, ExampleSource
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
@@ -32,9 +37,13 @@ from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.evaluation import Outputs, evaluate
 from dam_ibp.verify.options import Options
 
+if TYPE_CHECKING:  # It needs the cluster extra.
+    from dam_ibp.verify.cluster import Cluster
+
 # A short input is shown whole. Of a long one, the worst witnesses are.
 _SHOWN_EXAMPLES = 12
 _SHOWN_WITNESSES = 3
+_PROBES = 8
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,23 +58,29 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
     for path in paths:
         atomic.check_writable(path)
     evaluate_inputs.check_source(values)
-    classifier = evaluate_inputs.open_model(values)
-    source = evaluate_inputs.open_source(values, classifier, chosen)
-    evaluate_inputs.protect(paths, classifier, values)
-    _check_gate(values, classifier, source, chosen)
-
-    shown = _Shown()
-    summary = evaluate(
-        classifier,
-        source,
-        chosen,
-        options.read(values, Outputs),
-        limit=values.limit,
-        threads=values.threads,
-        baseline=Baseline(values.baseline) if values.baseline else None,
-        extra=_paper(values, classifier, source) if values.paper_metrics else None,
-        on_record=shown.add,
-    )
+    with _connected(values.cluster) as cluster:
+        model, shown = ModelFlags.read(values), _Shown()
+        # With a cluster, the device is the workers', and this machine need not have it.
+        classifier = (dataclasses.replace(model, device="cpu") if cluster else model).open()
+        source = evaluate_inputs.open_source(values, classifier, chosen)
+        evaluate_inputs.protect(paths, classifier, values)
+        _check_gate(values, classifier, source, chosen)
+        if cluster:
+            # No hash covers the weights that the user's own code loads.
+            probes = list(itertools.islice(source, _PROBES if model.module else 0))
+            cluster.load(PackedModel.of(model, classifier).open, classifier, probes)
+        summary = evaluate(
+            classifier,
+            source,
+            chosen,
+            options.read(values, Outputs),
+            limit=values.limit,
+            threads=values.threads,
+            cluster=cluster,
+            baseline=Baseline(values.baseline) if values.baseline else None,
+            extra=_paper(values, classifier, source) if values.paper_metrics else None,
+            on_record=shown.add,
+        )
     color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     if summary["notice"] and not (values.input or values.dataset):
         print(plain(summary["notice"]), end="\n\n")
@@ -78,6 +93,16 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
     for path in paths:
         print(f"Wrote {plain(path)}")
     return _judge(values, summary)
+
+
+def _connected(address: str | None) -> contextlib.AbstractContextManager["Cluster | None"]:
+    if address is None:
+        return contextlib.nullcontext()
+    from dam_ibp.verify.cluster import Cluster
+
+    # Dask logs a traceback for each failure, and `Cluster` says the same in a line.
+    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+    return contextlib.closing(Cluster(address.strip()))
 
 
 def _paper(

@@ -24,6 +24,7 @@ def define() -> flags.FlagValues:
     flag.switch("independent", "Each label of --model is a yes or no of its own.")
     flag.text("threshold", "Above what probability such a label is a yes: 0.5, or LABEL:P,...")
     flag.text("device", "cpu, gpu or gpu:N. If not set, a GPU where there is one.")
+    flag.text("cluster", "Verify on the workers of the Dask scheduler at this address. Trust it.")
     flag.text("input", "A file of pairs or of single texts, with or without labels.")
     flag.text("split", "Of --dataset: train, validation or test (the default).")
     flag.text("text", "One text to verify.")
@@ -86,6 +87,8 @@ def read(values: flags.FlagValues) -> Options:
     sources = (values.input, values.dataset, values.text, values.premise)
     if sum(source is not None for source in sources) != 1 or values.input == "":
         raise flags.Error("give one of --input, --dataset, --text, or --premise with --hypothesis.")
+    if values.cluster is not None and not values.cluster.strip():
+        raise flags.Error("--cluster needs a scheduler's address, as tcp://HOST:8786.")
     if values.split and not values.dataset:
         raise flags.Error("--split needs --dataset.")
     if values.model is not None and not storage.is_external(values.model):

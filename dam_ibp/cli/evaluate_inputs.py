@@ -1,4 +1,4 @@
-"""The model and the examples that the flags of `evaluate.py` name."""
+"""The examples that the flags of `evaluate.py` name."""
 
 import dataclasses
 import functools
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from absl import flags
 
-from dam_ibp.cli import options, runtime
+from dam_ibp.cli import options
 from dam_ibp.data.checked import Checked
 from dam_ibp.data.corpora import Corpus
 from dam_ibp.data.example_file import ExampleFile, ExampleFormat
@@ -15,13 +15,11 @@ from dam_ibp.data.listed import ExampleList
 from dam_ibp.data.tokenizer import MAX_PASSAGE
 from dam_ibp.files.atomic import find_overwrite
 from dam_ibp.files.errors import InputError
-from dam_ibp.models import storage
-from dam_ibp.models.external.classifier import label_by_label
 from dam_ibp.models.external.function import FunctionClassifier
 from dam_ibp.training import run
 from dam_ibp.verify import runner
 from dam_ibp.verify.classifier import Classifier
-from dam_ibp.verify.options import Options, device_name
+from dam_ibp.verify.options import Options
 
 
 def check_source(values: flags.FlagValues) -> None:
@@ -30,20 +28,6 @@ def check_source(values: flags.FlagValues) -> None:
         ExampleFile(values.input, options.read(values, ExampleFormat)).check(values.limit)
     elif (example := _typed(values)) and (problem := text_problem(example, limit=MAX_PASSAGE)):
         raise InputError(problem)
-
-
-def open_model(values: flags.FlagValues) -> Classifier:
-    name, base = (values.model_dir, values.model) if values.model_dir else (values.model, None)
-    for each in {name, base or name}:
-        runtime.start_for(each, values.threads, values.device and device_name(values.device))
-    classifier = storage.load(name, base)
-    if values.device:
-        classifier.use_device(device_name(values.device))
-    if isinstance(classifier, FunctionClassifier):
-        said = values.probabilities if values["probabilities"].present else None
-        classifier.describe(values.labels, said)
-    label_by_label(classifier, values.independent, values.threshold)
-    return classifier
 
 
 def open_source(values: flags.FlagValues, classifier: Classifier, chosen: Options) -> ExampleSource:

@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tqdm
 
@@ -24,6 +24,9 @@ from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.metrics import Tally
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.resuming import Run
+
+if TYPE_CHECKING:  # It needs the cluster extra.
+    from dam_ibp.verify.cluster import Cluster
 
 _logger = logging.getLogger(__name__)
 
@@ -43,6 +46,7 @@ def evaluate(
     *,
     limit: int | None = None,
     threads: int | None = None,
+    cluster: "Cluster | None" = None,
     baseline: Baseline | None = None,
     extra: Mapping[str, Any] | None = None,
     on_record: Callable[[Record], None] = lambda record: None,
@@ -77,7 +81,7 @@ def evaluate(
         first = outputs.output or outputs.summary or outputs.report
         journal = stack.enter_context(run.journal(Path(first), job)) if first else None
         started = time.perf_counter()
-        records = stack.enter_context(contextlib.closing(_records(run, journal, total)))
+        records = stack.enter_context(contextlib.closing(_records(run, journal, total, cluster)))
         for record in compared(records):
             for listener in listeners:
                 listener(record)
@@ -95,7 +99,7 @@ def evaluate(
             "model_revision": classifier.revision,
             "outputs": list(filter(None, classifier.outputs)) or None,
             "notice": classifier.notice,
-            "device": classifier.device,
+            "device": ", ".join(sorted(cluster.devices if cluster else ())) or classifier.device,
             "warnings": caveats.ignored_side(classifier, source, options, limit),
         }
         if outputs.output and journal:
@@ -107,7 +111,9 @@ def evaluate(
     return summary
 
 
-def _records(run: Run, journal: Journal | None, total: int) -> Generator[Record, None, None]:
+def _records(
+    run: Run, journal: Journal | None, total: int, cluster: "Cluster | None"
+) -> Generator[Record, None, None]:
     """Those that a stopped run finished, and then the rest of the first `total` examples."""
     each, name = len(run.classifier.outputs), noun(run.source.inputs)
     done = journal.finished // each if journal else 0
@@ -119,9 +125,11 @@ def _records(run: Run, journal: Journal | None, total: int) -> Generator[Record,
         total=total * each, initial=done * each, unit=name, disable=not shown, leave=False, delay=1
     ) as bar:
         remaining = itertools.islice(run.source, done, total)
-        for result in runner.verify(
-            run.classifier, remaining, run.options, run.threads, bar.update
-        ):
+        if cluster:
+            results = cluster.verify(remaining, run.options, bar.update)
+        else:
+            results = runner.verify(run.classifier, remaining, run.options, run.threads, bar.update)
+        for result in results:
             record = result.to_record()
             if journal:
                 journal.append(record)
