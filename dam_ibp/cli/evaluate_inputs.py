@@ -16,7 +16,6 @@ from dam_ibp.data.tokenizer import MAX_PASSAGE
 from dam_ibp.files.atomic import find_overwrite
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.external.function import FunctionClassifier
-from dam_ibp.training import run
 from dam_ibp.verify import runner
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
@@ -76,6 +75,10 @@ def open_source(values: flags.FlagValues, classifier: Classifier, chosen: Option
 def _was_given_its_order(classifier: Classifier) -> bool:
     """Our network, trained with --labels, has the order that the user's integer labels refer to."""
     runs = [path for path in classifier.files if path.name == "run.json" and not classifier.costly]
+    if not runs:
+        return False
+    from dam_ibp.training import run  # needs TensorFlow, which another's model does without
+
     return any(run.FORMAT.read(path).get("settings", {}).get("labels") for path in runs)
 
 

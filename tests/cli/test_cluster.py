@@ -41,11 +41,12 @@ FLAGS = ["--model=py:clustered:predict", "--input=in.csv", "--max_violated=0.1"]
 
 
 @contextlib.contextmanager
-def scheduler():
-    """Without a dashboard. Dask still opens a port for its health checks, on the loopback too."""
+def scheduler(threads=0):
+    """Without a dashboard. Dask still opens ports for its health checks, on the loopback too."""
     places = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
-    quiet = {"scheduler_kwargs": {"dashboard": False}}
-    with distributed.LocalCluster(n_workers=0, protocol="tcp", **places, **quiet) as started:
+    places |= {"worker_dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    quiet = {"scheduler_kwargs": {"dashboard": False}, "processes": False, "threads_per_worker": 1}
+    with distributed.LocalCluster(n_workers=threads, **places, **quiet) as started:
         yield started
 
 
@@ -194,8 +195,37 @@ def test_no_scheduler_and_no_workers(monkeypatch, capsys):
     assert evaluate.main([*FLAGS, "--cluster="]) == 2
 
 
+@pytest.mark.parametrize(("lost", "message"), [("workers", "has no workers"), ("all", "was lost")])
+def test_a_cluster_that_is_lost_half_way(lost, message, monkeypatch, capsys):
+    monkeypatch.setattr(cluster, "_RESTART_SECONDS", 0)
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 2)
+    verify = cluster.Cluster.verify
+    with scheduler(threads=1) as started:
+
+        def losing(*given):
+            for result in verify(*given):
+                yield result
+                if result.row == 7 and lost == "all":
+                    started.close()
+                elif result.row == 7:
+                    started.sync(started.workers[0].close)
+
+        monkeypatch.setattr(cluster.Cluster, "verify", losing)
+        flag = f"--cluster={started.scheduler_address}"
+        assert evaluate.main([*FLAGS, flag, "--output=out.jsonl"]) == 1
+    assert message in capsys.readouterr().err.splitlines()[-1]
+    assert len(Path(".out.jsonl.journal").read_text().splitlines()) == 1 + 8
+
+
+def test_the_model_of_a_killed_client_is_cleared_away(running, flag):
+    with distributed.Client(running[0].scheduler_address, set_as_default=False) as killed:
+        killed.register_plugin(distributed.WorkerPlugin(), f"dam-ibp job of {killed.id}")
+    assert evaluate.main([*FLAGS[:2], flag, "--limit=1"]) == 0
+    assert not any(name.startswith("dam-ibp") for name in running[0].scheduler.worker_plugins)
+
+
 def test_only_the_flag_needs_dask():
-    program = "import sys; sys.modules['distributed'] = sys.modules['dask'] = None;"
+    program = "import sys; sys.modules.update(distributed=None, dask=None, tensorflow=None);"
     program += "from dam_ibp.cli.evaluate import main;"
     program += (
         f"print(main({FLAGS[:2]} + ['--limit=1']), main({FLAGS} + ['--cluster=127.0.0.1:1']))"
