@@ -100,12 +100,6 @@ def sweeps(rows: Rows) -> Table:
         trials = row.get("trials", {}).values()
         for trial in sorted(trials, key=lambda t: (t["phase_in_steps"], t["loss_weight"])):
             best = trial["validation"] or {}
-            figures = {
-                "Accuracy": "accuracy",
-                "Verified": "paper_verified_accuracy",
-                "Saturated": "saturated",
-                "Strictly verified": "verified_accuracy",
-            }
             lines.append(
                 {
                     "Row": name,
@@ -113,7 +107,7 @@ def sweeps(rows: Rows) -> Table:
                     "Loss weight": trial["loss_weight"],
                     "Steps": trial["steps"],
                     "Step chosen": best.get("step"),
-                    **{column: share([best], key, False) for column, key in figures.items()},
+                    **_validated([best]),
                 }
             )
     note = "Each trial's best checkpoint, in percent of validation pairs, with Table 1's columns."
@@ -122,27 +116,33 @@ def sweeps(rows: Rows) -> Table:
 
 def departures(rows: Rows) -> Table:
     lines: list[dict[str, Cell]] = []
-    for group in groups(rows, "paper"):
-        if group.name in DEPARTURES:
-            judged = group.parts("paper")
-            lines.append(
-                {
-                    "Adds": DEPARTURES[group.name],
-                    "Seeds": len(judged),
-                    "Steps": group.flags["steps"],
-                    "Accuracy": share(judged, "accuracy"),
-                    "Verified": share(judged, "verified"),
-                    "Beam": share(judged, "beam"),
-                    "Saturated": share(judged, "saturated", interval=False),
-                    "Strictly verified": share(judged, "strict"),
-                    "Strictly, folded": share(group.parts("ibp"), "certified_accuracy"),
-                }
-            )
+    found = {group.name: group for group in groups(rows, "training")}
+    for name, departure in DEPARTURES.items() if found.keys() & DEPARTURES else ():
+        group = found.get(name)
+        lines.append(
+            {
+                "Adds": departure,
+                "Seeds": len(group.seeds) if group else 0,
+                "Steps": group.flags["steps"] if group else None,
+                **_validated(group.parts("training", "validation") if group else []),
+            }
+        )
     note = (
-        "A narrow network, on all SNLI test pairs, with Table 1's columns. Each row keeps the "
-        "departures above it. The last column is what `--verifier=ibp` proves."
+        "A narrow network on SNLI's validation pairs, with Table 1's columns. Each row keeps the "
+        "departures above it, so from the fold on, Strictly verified is by the folded bound. A row "
+        "with 0 seeds has not been run."
     )
     return Table("departures", "From the paper's recipe to ours", note, lines)
+
+
+def _validated(checkpoints: Sequence[Record]) -> dict[str, Cell]:
+    columns = {
+        "Accuracy": "accuracy",
+        "Verified": "paper_verified_accuracy",
+        "Saturated": "saturated",
+        "Strictly verified": "verified_accuracy",
+    }
+    return {column: share(checkpoints, name, interval=False) for column, name in columns.items()}
 
 
 def _theirs(figures: Sequence[float] | None) -> list[Cell]:

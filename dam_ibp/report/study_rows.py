@@ -20,6 +20,8 @@ DEPARTURES = {
     "narrow_fold": "The fold, in place of centred classes",
     "narrow_signs": "The sign-consistent stage",
 }
+# The study of a narrow network. It chooses settings, so it sees no test pair.
+NARROW = ("narrow_search_short", "narrow_search_long", *DEPARTURES)
 
 _METHODS = {
     **paper.METHODS,
@@ -95,8 +97,7 @@ def groups(rows: Rows, *having: str) -> list[Group]:
 
 def full_width(rows: Rows, *having: str) -> list[Group]:
     """Leaves out the study of the narrow network, which has tables of its own."""
-    narrow = (*DEPARTURES, "narrow_search_short", "narrow_search_long")
-    return [group for group in groups(rows, *having) if group.name not in narrow]
+    return [group for group in groups(rows, *having) if group.name not in NARROW]
 
 
 def split_seed(name: str) -> tuple[str, int]:

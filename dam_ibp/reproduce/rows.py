@@ -10,7 +10,7 @@ from dam_ibp.files.errors import InputError
 from dam_ibp.files.versioned import Format
 from dam_ibp.models.dam.training.config import DamConfig
 from dam_ibp.report.paper import METHODS
-from dam_ibp.report.study_rows import DEPARTURES, split_seed
+from dam_ibp.report.study_rows import NARROW, split_seed
 from dam_ibp.training.config import DataConfig, SweepConfig
 
 # Version 2 adds "commit", "processor" and "certified_by_class". Version 3 adds "settings", "paper",
@@ -21,10 +21,7 @@ PAPER = tuple(f"{corpus}_{method}" for corpus in ("snli", "mnli") for method in 
 OURS = ("snli_ibp_nofold", "snli_ibp_paper_hinge", "snli_certified", "mnli_certified")
 SECOND_SEEDS = ("snli_ibp_nofold_seed1", "mnli_ibp_seed1")
 # These ask about the paper's bound alone, so the complete verifier does not see them.
-BOUND_ONLY = (
-    *("paper_long_standard", "paper_long_ibp", "narrow_search_short", "narrow_search_long"),
-    *DEPARTURES,
-)
+BOUND_ONLY = ("paper_long_standard", "paper_long_ibp")
 # Each control, and the standard row that it is made from.
 CONTROLS = {
     "control_constant": "snli_standard",
@@ -32,7 +29,10 @@ CONTROLS = {
     "control_word_count": "snli_standard",
     "control_mnli_hypothesis_only": "mnli_standard",
 }
-PROFILES = {"small": (*PAPER, *OURS, *SECOND_SEEDS, *BOUND_ONLY, *CONTROLS), "paper": PAPER}
+PROFILES = {
+    "small": (*PAPER, *OURS, *SECOND_SEEDS, *BOUND_ONLY, *NARROW, *CONTROLS),
+    "paper": PAPER,
+}
 # The headline models, which the complete verifier sees on every test pair.
 WHOLE = ("snli_standard", "snli_ibp", "snli_certified")
 # The models that it sees at its usual budget.
