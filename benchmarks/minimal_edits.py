@@ -3,7 +3,7 @@
 python -m benchmarks.minimal_edits [MODEL ...]     # the default is shipped
 
 The templates and their labels were written by a language model. They are for steering a taught
-model: none changes a word that the rules of its edits name, and none is a sentence of a corpus.
+model: none has a negation, an auxiliary verb or a number word that the rules of its edits name.
 """
 
 import collections
@@ -13,6 +13,8 @@ from collections.abc import Iterator
 
 import dam_ibp
 from dam_ibp.cli.runtime import start_for
+from dam_ibp.data.tokenizer import tokenize
+from dam_ibp.teaching import sentence
 
 ENTAILMENT, NEUTRAL, CONTRADICTION = "entailment", "neutral", "contradiction"
 # A premise, a hypothesis and a label.
@@ -109,6 +111,9 @@ KINDS = (negation, antonyms, numbers, kinds_of_things, swapped_roles)
 def main() -> None:
     sets = {kind.__name__.replace("_", " "): list(kind()) for kind in KINDS}
     sets["all"] = [row for rows in sets.values() for row in rows]
+    named = {*sentence.AUXILIARIES, *sentence.NEGATIONS, *sentence.NUMBERS, "no"}
+    if shared := named & {token for row in sets["all"] for token in tokenize(" ".join(row[:2]))}:
+        sys.exit(f"The training edits are built from these words too: {', '.join(sorted(shared))}")
     print(f"| Model | {' | '.join(f'{name} ({len(rows)})' for name, rows in sets.items())} |")
     commonest = (collections.Counter(row[2] for row in rows) for rows in sets.values())
     _print("the commonest label", [max(each.values()) / each.total() for each in commonest])

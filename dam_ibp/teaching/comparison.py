@@ -97,7 +97,7 @@ def table(student: Figures, teacher: Figures) -> str:
 
 
 def _logits(model: Classifier, examples: Sequence[Example]) -> np.ndarray:
-    # Results come in the order of the row numbers, and rows that were held out are in another.
+    # Results come sorted by row number, and held-out rows are not in that order.
     numbered = [example._replace(row=row) for row, example in enumerate(examples)]
     results = runner.verify(model, numbered, Options("none"), threads=1)
     return np.array([[result.logits[label] for label in model.labels] for result in results])

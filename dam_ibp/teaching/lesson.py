@@ -125,6 +125,7 @@ def _questions(
     )
     made = (texts for texts in edits([*(labelled | new)], vectors) if texts not in held_out)
     wanted = config.count_edits(len(data.train) + len(free))
+    _logger.info(f"making up to {wanted:,} edits of the training texts")
     rows = [texts for texts in new if texts not in labelled]
     return [Example(texts) for texts in (*rows, *itertools.islice(made, wanted))]
 

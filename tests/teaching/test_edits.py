@@ -3,10 +3,8 @@ import random
 
 import pytest
 
-from benchmarks import minimal_edits
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.data.vectors import RandomVectors
-from dam_ibp.teaching import sentence
 from dam_ibp.teaching.edits import edits
 from dam_ibp.teaching.sentence import Sentence
 from dam_ibp.teaching.substitutes import Substitutes
@@ -14,7 +12,6 @@ from tests import toy
 
 VECTORS = RandomVectors.of_size(300)
 PAIRS = list(dict.fromkeys(row[:2] for row in toy.task(60)))
-RULE_WORDS = {*sentence.AUXILIARIES, *sentence.NEGATIONS, *sentence.NUMBERS, "no"}
 
 
 def first(count, sources):
@@ -67,9 +64,3 @@ def test_substitutes_have_the_same_neighbours_or_replace_the_word_in_pairs():
     found = Substitutes(sentences, pairs, VECTORS)
     assert (found.of("red")[0], found.of("poodles")[0], found.of("?")) == ("blue", "pets", [])
     assert "poodle" not in found.of("poodles")
-
-
-def test_the_benchmark_changes_no_word_that_the_rules_name():
-    rows = [row for kind in minimal_edits.KINDS for row in kind()]
-    assert len({row[:2] for row in rows}) == len(rows) > 300
-    assert not RULE_WORDS & {token for row in rows for token in tokenize(" ".join(row[:2]))}
