@@ -6,6 +6,7 @@ Both sides train with flags/teach.cfg, and choose their model on SST-2's validat
 """
 
 import argparse
+import functools
 import random
 import statistics
 import sys
@@ -21,7 +22,8 @@ from dam_ibp.verify.options import Options
 
 TEACHER = "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 LABELLED = 2000
-FIGURES = ("accuracy", "certified_accuracy", "confidence_auroc", "undecided")
+OF_ALL = ("accuracy", "confidence_auroc")
+FIGURES = (*OF_ALL, "certified_accuracy", "undecided")
 
 
 def split(source: Path, out: Path) -> tuple[Path, Path]:
@@ -38,7 +40,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--out", type=Path, default=Path("runs/teaching_sst2"))
     parser.add_argument("--seeds", default="0,1,2")
-    parser.add_argument("--split", default="test", choices=("validation", "test"))
+    parser.add_argument("--verified", type=int, default=200, help="how many test sentences")
     arguments, more = parser.parse_known_args()
     folder, out = nli_folder().with_name("text"), arguments.out
     out.mkdir(parents=True, exist_ok=True)
@@ -49,7 +51,7 @@ def main() -> None:
     ]
     teaching = [f"--teacher={TEACHER}", f"--unlabelled_file={unlabelled}", f"--answers_dir={out}"]
     teaching += ["--verify_student=0", "--verify_teacher=0"]
-    test = ExampleFile(folder / f"sst2_{arguments.split}.tsv")
+    test = ExampleFile(folder / "sst2_test.tsv")
     for name, own in (("alone", []), ("taught", teaching)):
         summaries = []
         for seed in arguments.seeds.split(","):
@@ -57,7 +59,10 @@ def main() -> None:
             if code := train.main([*shared, *own, f"--seed={seed}", f"--model_dir={directory}"]):
                 sys.exit(code)
             seconds, model = time.process_time() - started, storage.load(directory)
-            summaries.append(evaluate(model, test, Options(budget=2000), Outputs(), threads=1))
+            measure = functools.partial(evaluate, model, test, outputs=Outputs(), threads=1)
+            verified = measure(Options(budget=2000), limit=arguments.verified)
+            predicted = measure(Options("none"))
+            summaries.append(verified | {key: predicted[key] for key in OF_ALL})
             shown = ", ".join(f"{key} {summaries[-1][key]:.4f}" for key in FIGURES)
             print(f"{name}, seed {seed}: {shown}; trained in {seconds:.0f} CPU seconds", flush=True)
         means = (f"{key} {statistics.mean(each[key] for each in summaries):.4f}" for key in FIGURES)
