@@ -57,8 +57,7 @@ def _train(values: flags.FlagValues, words: list[str]) -> None:
     examples = len(data.train)
     if teaching:
         unlabelled += read_unlabelled(teaching, source.format, data.inputs)
-        examples += len(unlabelled)
-        examples += teaching.count_edits(examples)
+        examples += len(unlabelled) + teaching.count_edits(data, len(unlabelled))
     config.check(data.inputs)
     check_phase_in(config, examples, "phase_in_steps")
     if sweep.sweep:

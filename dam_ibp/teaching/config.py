@@ -2,8 +2,10 @@
 
 import dataclasses
 
+from dam_ibp.data.examples import SINGLE
 from dam_ibp.files.errors import InputError
 from dam_ibp.models import schemes
+from dam_ibp.models.trainable import TrainingData
 
 _EDITS_AN_EXAMPLE = 2
 _MAX_USUAL_EDITS = 100_000
@@ -31,7 +33,10 @@ class TeachingConfig:
         if self.unlabelled_columns and not self.unlabelled_file:
             raise InputError("--unlabelled_columns needs --unlabelled_file.")
 
-    def count_edits(self, examples: int) -> int:
-        """How many edits to make of so many examples, labelled or not."""
-        usual = min(_EDITS_AN_EXAMPLE * examples, _MAX_USUAL_EDITS)
-        return usual if self.edits is None else self.edits
+    def count_edits(self, data: TrainingData, unlabelled: int) -> int:
+        """By default, single texts are edited only if the teacher has no real ones to label."""
+        if self.edits is not None:
+            return self.edits
+        if unlabelled and data.inputs == SINGLE:
+            return 0
+        return min(_EDITS_AN_EXAMPLE * (len(data.train) + unlabelled), _MAX_USUAL_EDITS)

@@ -21,8 +21,6 @@ _MAX_SOURCES = 200_000
 # A word is chosen in proportion to this power of its count.
 _FLATTENING = 0.6
 _MAX_CUT = 5
-_MAX_PHRASE = 7
-_MAX_CLAUSE = 12
 # After so many tries in a row that give nothing new, the texts have no more edits in them.
 _PATIENCE = 2000
 
@@ -90,40 +88,27 @@ class _Editor:
         place = min(self._random.choices(range(len(choices)), k=2))
         return sentence.replaced(at, choices[place])
 
-    def _span(self, sentence: Sentence, at: int, min_size: int, max_size: int) -> tuple[int, int]:
-        """Where some tokens around the one at `at` start and stop."""
-        size = self._random.randint(min_size, max_size)
-        start = max(min(at - self._random.randrange(size), len(sentence.tokens) - size), 0)
-        return start, start + size
-
     def _cut(self, sentence: Sentence) -> str | None:
-        at = self._random.randrange(len(sentence.tokens))
-        return sentence.without(*self._span(sentence, at, 1, _MAX_CUT))
+        size = self._random.randint(1, _MAX_CUT)
+        start = self._random.randint(0, max(len(sentence.tokens) - size, 0))
+        return sentence.without(start, start + size)
 
 
 class _TextEditor(_Editor):
-    """Most edits are phrases: they cost the teacher little, and show what each word says."""
+    """Edits stay about as long as the texts. Short phrases would cost the teacher less, but a
+    student of those passes single deletions on half as many whole texts."""
 
     def shares(self) -> dict[Callable[[], _Made], float]:
-        return {self.phrase: 0.7, self.swap: 0.15, self.negation: 0.1, self.cut: 0.05}
-
-    def phrase(self) -> _Made:
-        sentence, at = self._word()
-        return (sentence.part(*self._span(sentence, at, 1, _MAX_PHRASE)),)
+        return {self.swap: 0.55, self.cut: 0.3, self.negation: 0.15}
 
     def swap(self) -> _Made:
-        sentence, at = self._word()
-        start, stop = self._span(sentence, at, 2, _MAX_PHRASE)
-        swapped = self._swapped(sentence, at)
-        return (swapped and Sentence(swapped).part(start, stop),)
-
-    def negation(self) -> _Made:
-        sentence, at = self._word()
-        clause = Sentence(sentence.part(*self._span(sentence, at, 4, _MAX_CLAUSE)))
-        return (clause.negated(self._random),)
+        return (self._swapped(*self._word()),)
 
     def cut(self) -> _Made:
         return (self._cut(self._any()),)
+
+    def negation(self) -> _Made:
+        return (self._any().negated(self._random),)
 
 
 class _PairEditor(_Editor):

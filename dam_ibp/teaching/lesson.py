@@ -112,7 +112,7 @@ def _questions(
     def shortened(text: str) -> str:
         """The teacher should label what the student will read."""
         is_long = len(text) > max_tokens and len(words.split(text)) > max_tokens
-        return Sentence(text).part(0, max_tokens) if is_long else text
+        return Sentence(text).first(max_tokens) if is_long else text
 
     held_out = HeldOut(data, max_tokens)
     free = [example for example in unlabelled if example.texts not in held_out]
@@ -124,8 +124,8 @@ def _questions(
         for part in (sources, free)
     )
     made = (texts for texts in edits([*(labelled | new)], vectors) if texts not in held_out)
-    wanted = config.count_edits(len(data.train) + len(free))
-    _logger.info(f"making up to {wanted:,} edits of the training texts")
+    if wanted := config.count_edits(data, len(free)):
+        _logger.info(f"making up to {wanted:,} edits of the training texts")
     rows = [texts for texts in new if texts not in labelled]
     return [Example(texts) for texts in (*rows, *itertools.islice(made, wanted))]
 

@@ -101,7 +101,7 @@ def test_runs_share_answers_until_the_weights_change(score, tmp_path):
         score.asked.clear()
         return prepare(tmp_path / name, edits=100, answers_dir="shared", data=data)
 
-    data = DATA._replace(train=reviews(*"abcdefghijkl"))
+    data = DATA._replace(train=reviews(*"abcdefghijklmnopqrst"))
     first, asked = run("first"), len(score.asked)
     assert run("second").data == first.data and len(score.asked) == asked - 120 + 64
     score.weight = 0.3
@@ -136,7 +136,7 @@ def write_reviews(folder):
 
 
 def test_one_command_gives_a_model_and_the_table(score, tmp_path, capsys, eager):
-    flags = [*write_reviews(tmp_path), f"--teacher={NAME}", "--noprobabilities", "--edits=0"]
+    flags = [*write_reviews(tmp_path), f"--teacher={NAME}", "--noprobabilities"]
     flags += ["--unlabelled_file=more.txt", "--unlabelled_columns=text"]
     assert train.main(flags) == 0
     out, err = capsys.readouterr()
