@@ -104,7 +104,7 @@ def test_runs_share_answers_until_the_weights_change(score, tmp_path):
     data = DATA._replace(train=reviews(*"abcdefghijklmnopqrst"))
     first, asked = run("first"), len(score.asked)
     assert run("second").data == first.data and len(score.asked) == asked - 120 + 64
-    score.weight = 0.3
+    score.weight = 0.05
     with pytest.raises(InputError, match="a label that reaches --min_teacher_probability"):
         run("third")
 
