@@ -139,7 +139,7 @@ def _labelled(
     sure = probabilities.max(1) >= config.min_teacher_probability
     taught = [
         questions[at]._replace(label=teacher.labels[logits[at].argmax()])
-        for at in np.flatnonzero(sure)
+        for at in np.flatnonzero(sure).tolist()
     ]
     if not questions:
         cause = "has nothing to label. Give it an --unlabelled_file, or more --edits."

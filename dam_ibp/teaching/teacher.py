@@ -51,7 +51,8 @@ class Teacher:
     def check_order(self, examples: Sequence[Example], predictions: np.ndarray) -> None:
         """Stops if the labelled examples show that its class names are in the wrong order."""
         counts = np.zeros((len(self.labels),) * 2)
-        np.add.at(counts, (predictions, [self.labels.index(str(e.label)) for e in examples]), 1)
+        gold = np.array([self.labels.index(str(example.label)) for example in examples])
+        np.add.at(counts, (predictions, gold), 1)
         _, meant = optimize.linear_sum_assignment(counts, maximize=True)
         right, at_best, rows = counts.trace(), counts[:, meant].trace(), len(examples)
         if at_best - right > _DEVIATIONS * math.sqrt(rows):
