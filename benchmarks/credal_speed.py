@@ -76,8 +76,7 @@ def tables(folder: Path) -> None:
 
 def growth(folder: Path) -> None:
     """Each size in turn is multiplied by ten."""
-    sizes = [(10_000, 20, 3), (100_000, 20, 3), (10_000, 200, 3), (10_000, 20, 30)]
-    sizes += [(1000, 200, 10), (1000, 2000, 10), (1000, 200, 100)]
+    sizes = [(10_000, 10, 3), (100_000, 10, 3), (10_000, 100, 3), (10_000, 10, 30)]
     title = "{:,} rows, {:,} columns, {} classes"
     measure({title.format(*size): simulate(*size) for size in sizes}, folder)
 

@@ -116,7 +116,7 @@ def by_class(
 ) -> dict[Hashable, float]:
     """Reads a list of CLASS:NUMBER."""
     parsed: dict[Hashable, float] = {}
-    for item in values[flag].value:
+    for item in values[flag].value or ():
         name, _, number = item.rpartition(":")
         try:
             parsed[name] = float(number)

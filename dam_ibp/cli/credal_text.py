@@ -26,6 +26,8 @@ def describe_promises(model: "Model") -> Iterator[str]:
     if rules.new_year:
         yield "For a new year, on the latest years' held-out rows, with the year left out:"
         yield from _describe_rules(model, plan.threshold_by, rules.new_year)
+        if not any(rule.threshold for rule in rules.new_year):
+            yield "If new rows will be of a later year, fit with that column as --time_column."
     yield from _obstacles(model)
 
 

@@ -113,21 +113,23 @@ def automate(
     Args:
         times: `[rows]`, numbers or dates. If given, the latest rows are held out.
     """
-    plan, table = plan or Plan(), pd.DataFrame(table)
+    plan, frame = plan or Plan(), pd.DataFrame(table)
     classifier = CredalClassifier() if classifier is None else clone(classifier)
     classes, codes = read_labels(labels)
-    check_consistent_length(table, codes, times)
+    check_consistent_length(frame, codes, times)
+    if len(classes) < 2:
+        raise InputError("the labels must hold two or more classes.")
     max_missed = plan.missed_shares(classes.tolist())
     # Rows are compared as a network would see them, so that a row number cannot hide a copy.
-    columns = infer_columns(table, classifier.types or {}, classifier.match_case)
+    columns = infer_columns(frame, classifier.types or {}, classifier.match_case)
     parts = split(
-        encode(columns, table).rows, codes, plan, None if times is None else _times(times)
+        encode(columns, frame).rows, codes, plan, None if times is None else _times(times)
     )
     # No refit on all the rows afterwards: a threshold holds only for its own network.
-    classifier.fit(table.iloc[parts.training], classes[codes[parts.training]])
+    classifier.fit(frame.iloc[parts.training], classes[codes[parts.training]])
     if not plan.holdout:
         return Automation(classifier)
-    encoded = classifier.encode(table)
+    encoded = classifier.encode(frame)
     holds.Unfamiliar(classifier.columns_).add(encoded.take(parts.samples[0])).log("held-out rows")
     untested = Automation(classifier, gaps=holds.Gaps.of(encoded.take(parts.training)))
 

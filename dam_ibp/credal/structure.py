@@ -107,8 +107,8 @@ class _Forest:
         # The columns that differ by region: their number in the regions' layout, by their place.
         self.varying = {regional[own]: own for own in np.unique(part.column[changed])}
         steady = ~np.isin(np.arange(len(columns)), list(self.varying))
-        self.steady = np.flatnonzero(steady & (objective.evidence > 0))
-        self.idle = np.flatnonzero(steady & (objective.evidence == 0))
+        self.steady = np.flatnonzero(steady & (objective.evidence > 0)).tolist()
+        self.idle = np.flatnonzero(steady & (objective.evidence == 0)).tolist()
         self._masses = [model.masses() for model in (overall, *self.regions)]
 
     def common(self) -> list[Node]:

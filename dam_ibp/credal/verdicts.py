@@ -38,7 +38,7 @@ def judge(
     if not plan.count_copies:
         precedence = np.random.RandomState(plan.seed).permutation(len(rows))
         index = np.unique(originals(rows, precedence))
-        once = Decided(*(part[index] for part in sample))
+        once = Decided._make(part[index] for part in sample)
     limits = np.array([[plan.max_wrong, rule.max_missed] for rule in rules])
     errors, totals = _trials(tally(*sample, len(names)))
     errors_once, totals_once = _trials(tally(*once, len(names)))

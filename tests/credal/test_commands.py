@@ -167,7 +167,7 @@ def test_the_latest_rows_are_held_out(run):
 
 def test_the_threshold_is_chosen_on_rows_that_were_not_fitted(run):
     random = np.random.default_rng(0)
-    noise = pd.DataFrame(random.integers(8, size=(400, 100))).map("c{}".format).add_prefix("x")
+    noise = pd.DataFrame(random.integers(8, size=(400, 50))).map("c{}".format).add_prefix("x")
     noise.assign(risk=random.integers(2, size=400)).to_csv("past.csv", index=False)
     printed = run(f"{FIT} --target_accuracy=0.7 --holdout=0.5 --tuning_steps=0")
     assert (credal.load("model").predict(read("past.csv")) == read("past.csv").risk).mean() > 0.7
@@ -327,6 +327,14 @@ def test_bad_rows_stop_the_run_or_are_counted(run):
     assert 'line 10: "god" in column "risk"' in run(f"{EVALUATE} --skip_bad_rows")
     summary = json.loads(Path("out.json").read_text())
     assert (summary["rows"], summary["skipped_rows"], summary["unlabelled_rows"]) == (196, 3, 1)
+
+
+def test_files_with_no_usable_row(run):
+    edit("new.csv", lambda table: table.assign(amount="much"))
+    assert "Rows scored: 0." in run(f"{SCORE} --skip_bad_rows")
+    assert "has no row with a label" in run(f"{EVALUATE} --skip_bad_rows", 1)
+    edit("past.csv", lambda table: table.assign(risk=""))
+    assert "and holds 0" in run(FIT, 1)
 
 
 def test_a_stray_cell_does_not_make_numbers_categorical(run):
