@@ -114,7 +114,7 @@ def _score(
         # So are colons and spaces, unless the first line and the rows agree.
         has_numbers = all(re.search(r"\d", "".join(row)) for row in below)
         is_table = fit > 0.9 and not index and (separator != " " or named + has_numbers > 1)
-        is_possible = is_table
+        is_possible = is_table and not any(name.endswith(tuple(_USUAL)) for name in header)
     # The earliest header wins, but a whole table beats a title that happens to hold a name.
     earliness = 1 if is_table and named and len(below) >= index else -index
     score = (named > 0, named > 0 or fit > 0.5, earliness, named, fit)

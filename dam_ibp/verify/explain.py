@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dam_ibp.verify import label, searches
+from dam_ibp.verify import guided, label, searches
 from dam_ibp.verify.encoded import NOT_WORDS
 from dam_ibp.verify.goal import Goal, same_label
 from dam_ibp.verify.ledger import Ledger
@@ -33,11 +33,16 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
     if not _is_unrefuted(_alone(ledger, goal, [])):
         return _fields(ledger, [], sufficient=False, minimal=False)
 
-    # Where the budget cannot also pay for each unit alone, they are taken in the text's order.
+    # Sentences are few, and so are tried without the cost of a backward pass.
+    is_guided = encoded.guides and options.unit == "word"
+    # Where the budget cannot also pay for each unit alone, gradients or the text give the order.
     order = list(reductions.deletable)
     if ledger.can_list(reductions.sized(1, 1), spare=len(order) if encoded.costly else 0):
         harm = Search(ledger, goal, reductions).score_single_deletions()
         order = [order[at] for at in np.argsort(harm, kind="stable")]
+    elif is_guided:
+        harm = guided.gains(Search(ledger, goal, reductions), reductions.root)
+        order.sort(key=lambda unit: harm[unit])
 
     freed: list[int] = []
     sufficient, minimal = not encoded.obstacle(goal), True
@@ -49,7 +54,8 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
             max_deleted = min(len(freed), reductions.units - 2)
             new = Reductions(reductions.units, tuple(sorted(freed)), max_deleted, radius, (unit,))
             with ledger.limited(allowance):
-                outcome = _decided(Search(ledger, goal, new, options.seed), to_come, sufficient)
+                search = Search(ledger, goal, new, options.seed)
+                outcome = _decided(search, to_come, sufficient, is_guided)
             if _is_unrefuted(outcome):
                 freed.append(unit)
                 sufficient &= outcome.verdict == "proved"
@@ -60,14 +66,14 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
     return _fields(ledger, freed, sufficient, sufficient and minimal and not order)
 
 
-def _decided(search: Search, to_come: int, exact: bool) -> Outcome:
+def _decided(search: Search, to_come: int, exact: bool, is_guided: bool) -> Outcome:
     """Proves one step. A costly model is only searched once a step is past its budget."""
     ledger, goal, new = search.ledger, search.goal, search.reductions
     outcome = _alone(ledger, goal, [*new.gone, *new.deletable])
     if not (_is_unrefuted(outcome) and new.sizes):
         return outcome
     if ledger.encoded.costly and not (exact and ledger.can_list(new, spare=to_come)):
-        return _searched(search, to_come)
+        return _searched(search, to_come, is_guided)
     return label.holds(ledger, goal, new, VERIFIERS["complete"])
 
 
@@ -82,11 +88,13 @@ def _is_unrefuted(outcome: Outcome) -> bool:
     return outcome.verdict == "proved" or outcome.reason in ("incomplete", *NOT_WORDS)
 
 
-def _searched(search: Search, to_come: int) -> Outcome:
-    """Looks among all that is scored, and draws more with this unit's share of the budget."""
+def _searched(search: Search, to_come: int, is_guided: bool) -> Outcome:
+    """Looks among all that is scored, and tries more with this unit's share of the budget."""
     ledger = search.ledger
     search.score(ledger.scored(search.reductions))
     share = min(ledger.left / (to_come + 1) - 1, searches.RANDOM_SAMPLES)
+    if is_guided:
+        return search.replayed(guided.among(search, int(share)))
     return search.replayed(searches.random(search, 0 if search.violated else max(int(share), 0)))
 
 

@@ -90,3 +90,14 @@ def test_they_come_back_from_a_plain_list(tmp_path, reviews):
         path.write_text("\n".join(["text", *frame["text"]]), "utf-8")
 
     assert read_back(frame, tmp_path / "t.txt", save) == frame.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("separator", [", ", "; "])
+def test_a_space_after_each_separator_is_no_separator(separator, tmp_path):
+    rows = [
+        ("opened", "amount", "risk"),
+        ("2024-05-25", "16.5", "good"),
+        ("2024-06-01", "7", "bad"),
+    ]
+    (tmp_path / "t.csv").write_text("".join(separator.join(row) + "\n" for row in rows))
+    assert list(open_table(tmp_path / "t.csv", expected=["risk"]).columns) == list(rows[0])
