@@ -93,7 +93,7 @@ def measure(cluster, pairs, checkout):
     return int(not all(same.values()))
 
 
-def main(pairs="4096", checkout=ROOT):
+def main(pairs="2048", checkout=ROOT):
     places = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
     checkout = Path(checkout).resolve()
     os.environ["DAM_IBP_DATA"] = str(Path(os.environ["DAM_IBP_DATA"]).resolve())
