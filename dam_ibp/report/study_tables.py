@@ -117,7 +117,7 @@ def runs(rows: Rows) -> Table:
             }
         )
     return Table(
-        "runs", "The runs", "The commit and processor are those that measured a row.", lines
+        "runs", "The runs", "The commit and processor are those that made a row's summary.", lines
     )
 
 

@@ -30,7 +30,8 @@ class DamTrainable(Trainable[DamConfig]):
         if not isinstance(initial, DamClassifier | None):
             raise error_at(str(config.init_from), None, "is not a decomposable attention model.")
         self._initial, self._max_tokens = initial, config.max_tokens
-        self.origin = {"init_from": initial and initial.fingerprint(), **methods.origin(config)}
+        start = initial.fingerprint() if initial else None
+        self.origin = {"init_from": start, **methods.origin(config)}
         if initial:
             self.vectors = initial.vectors
 
