@@ -123,7 +123,7 @@ def test_sentences_under_our_network_agree_with_brute_force(seed):
 
 def test_the_limit_on_length_counts_what_can_go():
     def ask(text, unit):
-        return dam_ibp.search(lambda texts: [[1, 0]] * len(texts), [text], unit=unit, budget=5)
+        return dam_ibp.search(lambda texts: [[2, 0]] * len(texts), [text], unit=unit, budget=5)
 
     passage = "The dog runs to the sea again. " * 300
     assert len(ask(passage, "sentence")[0].text_tokens) == 300
