@@ -77,8 +77,10 @@ def frontier(rows: Rows) -> str | None:
             x, y = 100 * np.mean(shares, 0)
             color = {"snli": "blue", "mnli": "red"}[group.corpus] if group.flags else "grey"
             axes.plot(x, y, "o", color=page.COLORS[color])
-            place = {"textcoords": "offset points", "ha": "center", "fontsize": 8}
-            axes.annotate(group.title, (x, y), (0, 5 if group.flags else -11), **place)
+            offset = (0, 5 if group.flags else -11)
+            axes.annotate(
+                group.title, (x, y), offset, textcoords="offset points", ha="center", size=8
+            )
         axes.set(xlabel="accuracy, %", ylabel="certified accuracy, %", xlim=(25, 90), ylim=(-8, 90))
     return _opaque(figure)
 

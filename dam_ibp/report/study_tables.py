@@ -10,7 +10,7 @@ _HYPOTHESIS_ONLY = {"snli": "control_hypothesis_only", "mnli": "control_mnli_hyp
 
 
 def by_class(rows: Rows) -> Table:
-    lines = []
+    lines: list[dict[str, Cell]] = []
     for group in full_width(rows, "training"):
         bound, classes = group.parts("ibp_nofold"), group.parts("ibp_nofold", "certified_by_class")
         if classes and group.flags["method"] == "ibp":

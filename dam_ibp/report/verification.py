@@ -153,7 +153,8 @@ def _radius_plot(summary: Record) -> Markup:
     sizes = range(1, len(summary["certified_by_radius"][:_RADII]) + 1)
     with page.plot_style():
         figure = Figure(figsize=(4.2, 3.8))
-        axes, style = figure.subplots(), {"marker": "o", "markersize": 3, "clip_on": False}
+        axes = figure.subplots()
+        style: dict[str, Any] = {"marker": "o", "markersize": 3, "clip_on": False}
         lines = [axes.plot(sizes, curve[:_RADII], **style)[0] for _, curve in by_class]
         lines += axes.plot(sizes, summary["certified_by_radius"][:_RADII], "k", lw=2.5, **style)
         lines.append(axes.axhline(summary["constant_accuracy"], c=page.COLORS["grey"], ls="--"))

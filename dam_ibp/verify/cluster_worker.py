@@ -10,7 +10,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import distributed
 import numpy as np
@@ -103,7 +103,7 @@ def work(job: str, examples: list[Example], options: Options) -> Done:
     worker = distributed.get_worker()
     with _busy, _collected_warnings() as said:
         try:
-            classifier = worker.plugins[job].classifier()
+            classifier = cast(Job, worker.plugins[job]).classifier()
             results = list(runner.verify(classifier, examples, options, 1))
         except (InputError, OSError) as error:
             raise InputError(f"the worker at {worker.address}: {error}") from None

@@ -99,7 +99,7 @@ def shrunk(search: Search, witness: Reduction) -> Reduction:
     if len(witness.deleted) <= reductions.min_deleted or ledger.left < 2:
         return witness
     gain = gains(search, reductions.root)
-    doubtful, needed = sorted(witness.deleted, key=lambda unit: gain[unit]), []
+    doubtful, needed = sorted(witness.deleted, key=lambda unit: gain[unit]), list[int]()
     size, best = len(doubtful) // 2, None
     while doubtful and ledger.left > 1:  # One is for the replay.
         size = min(size, len(doubtful), len(needed) + len(doubtful) - reductions.min_deleted)

@@ -69,7 +69,7 @@ class Options:
             "tolerance": _size("tolerance", self.tolerance),
             "budget": _limit("budget", self.budget),
             "fold": _switch("fold", self.fold),
-            "seed": _whole("seed", self.seed, least=0),
+            "seed": _whole("seed", self.seed, minimum=0),
             "shortest": _switch("shortest", self.shortest),
             "allowed_rise": _size("allowed_rise", self.allowed_rise),
             "property": _choice("property", self.property, PROPERTIES),
@@ -156,14 +156,14 @@ def _choice(name: str, value: object, choices: Iterable[str]) -> str:
     return str(value)
 
 
-def _whole(name: str, value: object, least: int) -> int:
-    if not (isinstance(value, numbers.Integral) and int(value) >= least):
-        _refuse(name, f"a whole number, {least} or more", value)
+def _whole(name: str, value: object, minimum: int) -> int:
+    if not (isinstance(value, numbers.Integral) and int(value) >= minimum):
+        _refuse(name, f"a whole number, {minimum} or more", value)
     return int(value)
 
 
 def _limit(name: str, value: object) -> int | None:
-    return None if value is None else _whole(name, value, least=1)
+    return None if value is None else _whole(name, value, minimum=1)
 
 
 def _size(name: str, value: object) -> float:

@@ -179,6 +179,8 @@ def test_the_papers_protocol_runs(tmp_path, eager):
 def test_a_controls_verdict_is_what_exhaustive_search_finds(name):
     given = toy.LABELS if name == "constant" else dam_ibp.load(toy.SAVED / "model_v1")
     control = getattr(controls, name)(given)
-    results = dam_ibp.search(control.logits, [row[:2] for row in toy.task(4)], verifier="oracle")
+    results = dam_ibp.search(
+        control.logits, [row[:2] for row in toy.task(4)], verifier="oracle", probabilities=False
+    )
     # A search that has seen every reduction lower the confidence still says "incomplete".
     assert {r.reason for r in results} == {"incomplete" if control.verdict == "proved" else "tie"}
