@@ -1,6 +1,7 @@
 """The budget of one example, and the logits that it has paid for. Its searches share both."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator
 
@@ -11,10 +12,12 @@ from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.reductions import Reductions
 
 _LARGEST_BUDGET = 2**53  # which a float can count
+# Past about so many bytes of rows, all are forgotten but the first, such as single deletions.
+_MAX_BYTES, _BYTES_A_ROW, _FIRST_ROWS = 2**27, 250, 2048
 
 
 class Ledger:
-    """Counts work in reductions scored. No reduction is scored, or charged, twice."""
+    """Counts work in reductions scored. One that is remembered is not scored or charged again."""
 
     def __init__(self, encoded: Encoded, budget: int | None = None) -> None:
         self.encoded = encoded
@@ -44,6 +47,8 @@ class Ledger:
 
     def logits(self, keep: np.ndarray) -> tuple[Logits, np.ndarray]:
         """Scores as many of `[reductions, units]` as the budget allows, and returns as `recall`."""
+        if len(self._rows) * (_BYTES_A_ROW + keep.shape[1]) > _MAX_BYTES:
+            self._rows = dict(itertools.islice(self._rows.items(), _FIRST_ROWS))
         keys = list(map(bytes, keep))
         new = {key: at for at, key in enumerate(keys) if key not in self._rows}
         if paid := list(new)[: int(min(self.left, len(new)))]:

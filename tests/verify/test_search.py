@@ -87,6 +87,18 @@ def test_searches_share_the_budget_and_the_logits():
     assert oracle.run(Search(ledger, goal, ASKED.sized(1, 3))).reason == "budget"
 
 
+def test_a_huge_search_forgets_and_is_still_right(monkeypatch):
+    monkeypatch.setattr("dam_ibp.verify.ledger._MAX_BYTES", 5000)
+    monkeypatch.setattr("dam_ibp.verify.ledger._FIRST_ROWS", 4)
+    ledger, every = (
+        Ledger(toy.Tabled(8, lambda keep: [keep.sum(), 0])),
+        Reductions.allowed([False] * 8),
+    )
+    outcome = VERIFIERS["oracle"].run(Search(ledger, no_rise(ledger.encoded.full), every))
+    assert (outcome.verdict, outcome.upper_bound, ledger.spent) == ("proved", 7, 254)
+    assert len(ledger.scored(every)) < 30
+
+
 def test_a_reduction_from_outside_the_set_is_no_witness():
     encoded = toy.Tabled(4, lambda keep: [9 if keep.sum() == 1 else keep.sum(), 0])
     search = Search(Ledger(encoded), no_rise(encoded.full), ASKED)
