@@ -16,7 +16,7 @@ Record: TypeAlias = dict[str, Any]
 
 REGRESSIONS = ("now wrong", "now violated", "radius fell")
 UNDECIDED = "now undecided"
-_FIELDS = {"row": int, "prediction": object, "logits": dict, "texts": dict, "verdict": str | None}
+_FIELDS = {"row": int, "prediction": object, "logits": dict, "texts": dict}
 # All that outputs were about before they recorded their question.
 _FIRST_QUESTION = {"property": "confidence", "unit": "word"}
 
@@ -40,7 +40,8 @@ class Baseline:
                 cause = f"has {'fewer' if new else 'more'} rows than this run."
                 raise error_at(self.path, None, f"{cause} A baseline must be of the same rows.")
             (example, output), (line, old) = new, numbered
-            if (tuple(old["texts"].values()), old.get("output")) != (example.texts, output):
+            texts = dict(zip(example.inputs, example.texts, strict=True))
+            if (old["texts"], old.get("output")) != (texts, output):
                 cause = f"is not about row {example.row:,} of the input, {example.texts[0]!r:.60}."
                 raise error_at(self.path, line, f"{cause} A baseline must be of the same rows.")
             for name, value in (old.get("question") or _FIRST_QUESTION).items():
@@ -62,6 +63,7 @@ class Baseline:
             try:
                 record = json.loads(line)
                 is_whole = all(isinstance(record[name], kind) for name, kind in _FIELDS.items())
+                is_whole &= record["verdict"] in (None, "proved", "violated", "undecided")
                 is_whole &= isinstance(record.get("radius"), int | None)
                 is_whole &= isinstance(record.get("question"), dict | None)
             except (ValueError, KeyError, TypeError, RecursionError):

@@ -79,7 +79,9 @@ def test_a_planted_fault_is_the_first_finding_and_fails_the_gate(run, question, 
 def rewritten(change):
     records = [json.loads(line) for line in Path("old.jsonl").read_text().splitlines()]
     change(records)
-    Path("base.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    Path("base.jsonl").write_text(
+        "".join(json.dumps(record, sort_keys=True) + "\n" for record in records)
+    )
 
 
 @pytest.mark.parametrize(
@@ -107,6 +109,7 @@ def test_what_counts_as_a_regression(run, old, flags, change):
         (list.pop, "", "has fewer rows"),
         (list.reverse, "", "line 1: is not about row 0"),
         (lambda records: records[1].pop("texts"), "", "line 2: is not a line of --output"),
+        (lambda records: records[0].update(verdict="Proved"), "", "line 1: is not a line"),
         (len, "--limit=3", "has more rows"),
         (len, "--property=label", "has property 'confidence', and this run has 'label'"),
         (len, "--max_deletions=1", "has max_deletions None"),
