@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/ready
 	$(BIN)/python evaluate.py --input=docs/examples.csv --property=label --explain --report=runs/demo.html
 
+# Two processes fill two cores, and threads within them would only spin.
 test: .venv/dev
-	$(BIN)/python -m pytest -n 2 --dist=worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist=worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check .
