@@ -8,6 +8,7 @@ see word order, so no edit only moves words.
 import collections
 import functools
 import itertools
+import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 
@@ -21,6 +22,8 @@ _MAX_SOURCES = 200_000
 # A word is chosen in proportion to this power of its count.
 _FLATTENING = 0.6
 _MAX_CUT = 5
+# A similar premise is the best of so many texts that share a word with it.
+_NEIGHBOURS = 64
 # After so many tries in a row that give nothing new, the texts have no more edits in them.
 _PATIENCE = 2000
 
@@ -60,7 +63,7 @@ class _Editor:
         vectors: WordVectors,
         generator: random.Random,
     ) -> None:
-        self._sources, self._random = sources, generator
+        self._sources, self._tokens, self._random = sources, tokens, generator
         pairs = [(tokens[texts[0]], tokens[texts[1]]) for texts in sources if texts[1:]]
         self._substitutes = Substitutes(list(tokens.values()), pairs, vectors)
         self._holders = collections.defaultdict(list)
@@ -116,14 +119,16 @@ class _PairEditor(_Editor):
 
     def shares(self) -> dict[Callable[[], _Made], float]:
         return {
-            self.own_swap: 0.38,
-            self.own_cut: 0.12,
-            self.own_negation: 0.08,
-            self.own_number: 0.03,
-            self.swap: 0.18,
-            self.cut: 0.08,
-            self.negation: 0.06,
-            self.siblings: 0.07,
+            self.own_swap: 0.25,
+            self.own_cut: 0.05,
+            self.own_negation: 0.04,
+            self.own_number: 0.02,
+            self.swap: 0.12,
+            self.swap_new: 0.12,
+            self.cut: 0.06,
+            self.negation: 0.03,
+            self.siblings: 0.06,
+            self.neighbour: 0.25,
         }
 
     def own_swap(self) -> _Made:
@@ -148,14 +153,17 @@ class _PairEditor(_Editor):
         return self._either_way(sentence.text, sentence.recounted(self._random))
 
     def swap(self) -> _Made:
-        """Changes a word that both sentences have, a rare one more often."""
+        """Changes a word that both sentences have."""
         texts, side, sentence = self._side()
-        shared = self._holders.keys() & words.split(texts[1 - side].lower())
-        if not (places := [at for at, token in enumerate(sentence.tokens) if token in shared]):
-            return ()
-        weights = [len(self._holders[sentence.tokens[at]]) ** (_FLATTENING - 1) for at in places]
-        [at] = self._random.choices(places, weights)
-        return _with(texts, side, self._swapped(sentence, at))
+        at = self._rare(sentence, set(self._tokens[texts[1 - side]]))
+        return () if at is None else _with(texts, side, self._swapped(sentence, at))
+
+    def swap_new(self) -> _Made:
+        """Changes a word that only the hypothesis has. The label often rests on one."""
+        premise, hypothesis = self._random.choice(self._sources)
+        sentence = Sentence(hypothesis)
+        at = self._rare(sentence, set(sentence.tokens).difference(self._tokens[premise]))
+        return () if at is None else (premise, self._swapped(sentence, at))
 
     def cut(self) -> _Made:
         texts, side, sentence = self._side()
@@ -169,6 +177,32 @@ class _PairEditor(_Editor):
         """Two hypotheses of one premise."""
         hypotheses = self._hypotheses[self._random.choice(self._sources)[0]]
         return tuple(self._random.sample(hypotheses, 2)) if hypotheses[1:] else ()
+
+    def neighbour(self) -> _Made:
+        """A hypothesis under another premise, much like its own: a pair as people write them."""
+        premise, hypothesis = self._random.choice(self._sources)
+        sentence, own = Sentence(premise), set(self._tokens[premise])
+        if (at := self._rare(sentence, set(self._tokens[hypothesis]))) is None:
+            return ()
+
+        def likeness(text: str) -> float:
+            shared, either = own.intersection(self._tokens[text]), own.union(self._tokens[text])
+            # An exact sum is the same in whatever order a set gives its words.
+            return math.fsum(map(self._rarity, shared)) / math.fsum(map(self._rarity, either))
+
+        drawn = self._random.choices(self._holders[sentence.tokens[at]], k=_NEIGHBOURS)
+        others = [text for text in drawn if text != premise and text in self._hypotheses]
+        return max(others, key=likeness, default=None), hypothesis
+
+    def _rare(self, sentence: Sentence, among: set[str]) -> int | None:
+        """The place of one of these words, a rare one more often."""
+        weights = [self._rarity(token) * (token in among) for token in sentence.tokens]
+        return self._random.choices(range(len(weights)), weights)[0] if any(weights) else None
+
+    @functools.cached_property
+    def _rarity(self) -> Callable[[str], float]:
+        weights = {word: len(texts) ** (_FLATTENING - 1) for word, texts in self._holders.items()}
+        return collections.defaultdict(float, weights).__getitem__
 
     @functools.cached_property
     def _hypotheses(self) -> dict[str, list[str]]:
