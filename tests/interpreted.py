@@ -2,10 +2,13 @@
 
 import sys
 
-from dam_ibp.models.dam import relaxation
+import numpy as np
+
+from dam_ibp.models.dam import relaxation, tail
 
 
 def interpret_the_kernel(monkeypatch):
+    tail.softplus(np.zeros(1))  # It stays compiled, and could not be from patched parts.
     monkeypatch.setattr(relaxation, "bound_nodes", relaxation.bound_nodes.__wrapped__)
     for name, module in list(sys.modules.items()):
         if name.startswith("dam_ibp.models.dam.kernel."):

@@ -24,6 +24,7 @@ class Encoded(abc.ABC):
         full: the logits of the full example, as one row.
         costly: whether each reduction takes long, as a transformer's does.
         guides: whether it has `slopes`, which tell a search what to try.
+        unordered: whether the model sees only how often each unit occurs, and not where.
         replays: whether a witness must hold when it is run again, as the model's answer may depend
             on what else it saw.
         overhead: how much of the budget goes on checks, the first replay included.
@@ -33,6 +34,7 @@ class Encoded(abc.ABC):
 
     costly = False
     guides = False
+    unordered = False
     replays = False
     overhead = 0
     output: str | None = None

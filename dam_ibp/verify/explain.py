@@ -18,6 +18,8 @@ from dam_ibp.verify.verifiers import VERIFIERS
 # A unit that takes more work than this waits its turn. Once others are freed, a witness is often
 # quick to find.
 _ALLOWANCES = (1000, 8000, math.inf)
+# Runs of units are tried until so much work is done, or a quarter of what the budget allows.
+_FOR_RUNS = 8000
 
 
 def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: int) -> Fields:
@@ -46,16 +48,25 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
 
     freed: list[int] = []
     sufficient, minimal = not encoded.obstacle(goal), True
+    bounds = encoded.bounds(goal.parts()[0], reductions)
+    in_runs = sufficient and bounds and bounds.nodes
+    runs_end = ledger.spent + min(_FOR_RUNS, ledger.left / 4) if in_runs else 0
     for allowance in _ALLOWANCES[-1:] if encoded.costly else _ALLOWANCES:
         waiting, order = order, []
-        for done, unit in enumerate(waiting):
-            to_come = len(waiting) - done - 1
+        while waiting:
+            if ledger.spent < runs_end:
+                with ledger.limited(runs_end - ledger.spent):
+                    run = _proved_run(ledger, goal, freed, waiting, radius)
+                freed, waiting = freed + waiting[:run], waiting[run:]
+                if not waiting:
+                    break
+            unit = waiting.pop(0)
             # All that is new lacks this unit. The empty text is no reduction: see `_alone`.
             max_deleted = min(len(freed), reductions.units - 2)
             new = Reductions(reductions.units, tuple(sorted(freed)), max_deleted, radius, (unit,))
             with ledger.limited(allowance):
                 search = Search(ledger, goal, new, options.seed)
-                outcome = _decided(search, to_come, sufficient, is_guided)
+                outcome = _decided(search, len(waiting), sufficient, is_guided)
             if _is_unrefuted(outcome):
                 freed.append(unit)
                 sufficient &= outcome.verdict == "proved"
@@ -64,6 +75,30 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
             else:
                 minimal &= outcome.verdict == "violated"
     return _fields(ledger, freed, sufficient, sufficient and minimal and not order)
+
+
+def _proved_run(
+    ledger: Ledger, goal: Goal, freed: list[int], waiting: list[int], radius: int
+) -> int:
+    """How many of the first units that wait can be freed with one proof.
+
+    One tree, which may split on any of them first, is far smaller than a tree for each. The run
+    ends before the last of its units that a witness deletes.
+    """
+    units = len(ledger.encoded.units)
+    place = np.full(units, units)
+    place[freed], place[waiting] = -1, range(len(waiting))
+    whole_runs = place > np.arange(len(waiting))[:, None]
+    is_safe = goal.values(ledger.logits(whole_runs)[0].values) <= goal.proof_below
+    run = int(np.cumprod(is_safe).sum())
+    while run > 1:
+        deletable = tuple(sorted(freed + waiting[:run]))
+        every = Reductions(units, deletable, min(len(deletable), units - 1), radius + 1)
+        outcome = _decided(Search(ledger, goal, every), 0, exact=True, is_guided=False)
+        if outcome.verdict == "proved":
+            return run
+        run = int(place[outcome.witness.deleted].max()) if outcome.witness else 0
+    return 0
 
 
 def _decided(search: Search, to_come: int, exact: bool, is_guided: bool) -> Outcome:

@@ -6,50 +6,68 @@ is D still open, and often so few are that they can simply be scored.
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
 class Open(NamedTuple):
-    """What is left open: deleting up to `max_deleted` of `words`, ordered by falling gain."""
+    """What is left open: deleting some `sizes` of `words`, which are ordered by falling gain."""
 
     words: list[int]
-    max_deleted: int
+    sizes: range
     closed: float  # a bound on the deletions that this leaves out
 
 
-def narrow(constant: float, gains: dict[int, float], max_deleted: int, threshold: float) -> Open:
+def narrow(constant: float, gains: dict[int, float], sizes: range, threshold: float) -> Open:
     """Drops the words, and the numbers of words, that no open deletion has.
 
-    >>> narrow(0.5, {1: 0.25, 2: -1.0, 3: -0.5, 4: -0.5}, max_deleted=4, threshold=0)
-    Open(words=[1, 3, 4], max_deleted=2, closed=-0.25)
+    >>> narrow(0.5, {1: 0.25, 2: -1.0, 3: -0.5, 4: -0.5}, range(1, 5), threshold=0)
+    Open(words=[1, 3, 4], sizes=range(1, 3), closed=-0.25)
     """
-    words = sorted(gains, key=lambda word: -gains[word])
+    words = sorted(gains, key=gains.__getitem__, reverse=True)
     ranked = [gains[word] for word in words]
-    # The greatest bound with so many words, and the greatest with each word.
-    by_size = list(itertools.accumulate(ranked[:max_deleted], initial=constant))
-    without = max(by_size[:max_deleted])
-    by_word = [max(by_size[1:]) if gain > 0 else without + gain for gain in ranked]
-    size = max((size for size, bound in enumerate(by_size) if bound > threshold), default=0)
+    # The greatest bound with so many words.
+    by_size = list(itertools.accumulate(ranked[: sizes.stop - 1], initial=constant))
+    best = max(by_size[sizes.start :], default=-math.inf)
+    if best <= threshold:
+        return Open([], range(1, 1), best)
+    # The greatest bound with each word: the others are at best the greatest of one word fewer.
+    others = max(by_size[sizes.start - 1 : -1])
+    by_word = [min(best, others + gain) for gain in ranked]
     kept = [word for word, bound in zip(words, by_word, strict=True) if bound > threshold]
-    closed = [*by_size[size + 1 :], *(bound for bound in by_word if bound <= threshold)]
-    return Open(kept, min(size, len(kept)), max(closed, default=-math.inf))
+    bounds = by_size[sizes.start :]
+    left = [size for size, bound in enumerate(bounds, sizes.start) if bound > threshold]
+    closed = (bound for bound in bounds + by_word if bound <= threshold)
+    return Open(kept, range(left[0], min(left[-1], len(kept)) + 1), max(closed, default=-math.inf))
 
 
 def open_deletions(
-    constant: float, gains: list[float], sizes: range, threshold: float, limit: float
+    constant: float,
+    gains: list[float],
+    sizes: range,
+    threshold: float,
+    limit: float,
+    kinds: Sequence[object],
 ) -> tuple[list[tuple[int, ...]], float] | None:
     """Lists the open deletions of some `sizes`, by index into falling `gains`. Bounds the rest.
 
-    Returns None if that takes more than `limit` steps.
+    Words of one kind are interchangeable, so a deletion takes the first of them. Returns None if
+    the list takes more than `limit` steps.
 
-    >>> open_deletions(0.5, [0.25, -0.5, -0.5], range(1, 4), threshold=0, limit=99)
+    >>> open_deletions(0.5, [0.25, -0.5, -0.5], range(1, 4), threshold=0, limit=99, kinds="abc")
     ([(0,), (0, 1), (0, 2)], 0.0)
+    >>> open_deletions(0.5, [0.25, -0.5, -0.5], range(1, 4), threshold=0, limit=99, kinds="abb")
+    ([(0,), (0, 1)], 0.0)
     """
     if _surely_more(constant, gains, sizes, threshold, limit):
         return None
     # The most that the words after each one can add.
     rising = (max(gain, 0) for gain in gains[:0:-1])
     hope = list(itertools.accumulate(rising, initial=0.0))[::-1]
+    copy_before, last = [], dict[object, int]()
+    for word, kind in enumerate(kinds):
+        copy_before.append(last.get(kind))
+        last[kind] = word
     found: list[tuple[int, ...]] = []
     closed, steps = -math.inf, 0
     stack: list[tuple[tuple[int, ...], float]] = [((), constant)]
@@ -60,6 +78,8 @@ def open_deletions(
             if total + hope[word] <= threshold:  # and so for every later word
                 closed = max(closed, total + hope[word])
                 break
+            if copy_before[word] not in (None, *chosen):
+                continue
             if (steps := steps + 1) > limit:
                 return None
             if total <= threshold:

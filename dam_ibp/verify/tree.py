@@ -1,6 +1,7 @@
 """Branch and bound over a set of reductions."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +13,14 @@ from dam_ibp.verify.search import Outcome, Search
 _NODES_A_CALL = 12
 # Open deletions are scored if that costs no more than this many bounds, and as many again for each
 # nat by which the last bound failed: one that failed by far will fail on the children too.
-_WORTH_BOUNDS = 1.5
+_WORTH_BOUNDS = 1.0
 _MAX_LEAVES = 2048
 # A node is bounded again, unsplit, if its last bound left it this share of its words or deletions.
 _SHRUNK = 0.55
 # If no word has this share of the blame, a node is split by the number of deletions.
-_DIFFUSE = 0.1
+_DIFFUSE = 0.12
+# Not if the odds that a word goes differ by less than this factor, from its fewest to its most.
+_WIDE = 3
 _GREEDY_AFTER = 2000
 
 
@@ -47,6 +50,10 @@ class _Node(NamedTuple):
     max_deleted: int
     constant: float = math.inf
 
+    @property
+    def sizes(self) -> range:
+        return range(self.min_deleted, self.max_deleted + 1)
+
 
 class _Tree:
     """A depth-first search whose stack covers every reduction that is not yet scored or bounded."""
@@ -58,6 +65,11 @@ class _Tree:
         self._stack = [_Node(reductions.root, words, fewest, reductions.max_deleted)]
         self._leaves: list[np.ndarray] = []
         self._closed = -math.inf
+        # Units of one kind are copies, of which it matters only how many go.
+        encoded = search.encoded
+        self._kinds: Sequence[object] = (
+            encoded.units if encoded.unordered else range(reductions.units)
+        )
 
     @property
     def _threshold(self) -> float:
@@ -112,8 +124,10 @@ class _Tree:
         if self._enumerated(node):
             return
         # The bound's own worst case is a likely witness.
-        worst = [word for word, gain in node.gains.items() if gain > 0][: node.max_deleted]
-        self._leaves += [_without(node.keep, worst)] if worst else []
+        positive = sum(gain > 0 for gain in node.gains.values())
+        if positive or node.min_deleted > 1:
+            size = min(max(positive, node.min_deleted), node.max_deleted)
+            self._leaves.append(_without(node.keep, list(node.gains)[:size]))
         if (
             min(len(node.gains) / len(bounded.gains), node.max_deleted / bounded.max_deleted)
             <= _SHRUNK
@@ -123,9 +137,8 @@ class _Tree:
         # Copies of a word are equally to blame, and rounding must not choose among them.
         words = np.sort(list(node.gains))
         shares = np.nan_to_num(blame[words] / (np.abs(blame[words]).sum() + 1e-300)).round(6)
-        if shares.max() < _DIFFUSE and node.max_deleted > 2 * node.min_deleted + 1:
+        if shares.max() < _DIFFUSE and (middle := _middle(node)):
             # Few deletions make small boxes, and many make the confidence fall.
-            middle = round(math.sqrt(node.min_deleted * node.max_deleted))
             self._stack += [
                 node._replace(min_deleted=middle + 1),
                 node._replace(max_deleted=middle),
@@ -134,7 +147,7 @@ class _Tree:
             self._split(node, int(words[shares.argmax()]))
 
     def _split(self, node: _Node, word: int) -> None:
-        """Either the word goes, or it stays."""
+        """Either the word goes, or it stays, and then so do its copies."""
         rest = {other: gain for other, gain in node.gains.items() if other != word}
         keep, constant = _without(node.keep, [word]), node.constant + node.gains[word]
         if constant <= self._threshold:
@@ -142,22 +155,18 @@ class _Tree:
         elif node.min_deleted == 1:
             self._leaves.append(keep)
         goes = _Node(keep, rest, max(node.min_deleted - 1, 1), node.max_deleted - 1, constant)
-        self._stack += [self._narrowed(goes), self._narrowed(node._replace(gains=rest))]
+        unlike = {at: gain for at, gain in rest.items() if self._kinds[at] != self._kinds[word]}
+        self._stack += [self._narrowed(goes), self._narrowed(node._replace(gains=unlike))]
 
     def _narrowed(self, node: _Node) -> _Node:
-        if not (node.max_deleted and node.gains):
-            return node._replace(max_deleted=0)
-        words, max_deleted, closed = linear.narrow(
-            node.constant, node.gains, node.max_deleted, self._threshold
-        )
+        words, sizes, closed = linear.narrow(node.constant, node.gains, node.sizes, self._threshold)
         self._closed = max(self._closed, closed)
-        return node._replace(
-            gains={word: node.gains[word] for word in words}, max_deleted=max_deleted
-        )
+        gains = {word: node.gains[word] for word in words}
+        return _Node(node.keep, gains, sizes.start, sizes.stop - 1, node.constant)
 
     def _enumerated(self, node: _Node) -> bool:
         """Makes leaves of the open deletions of a narrowed node, if they are few."""
-        if node.max_deleted < node.min_deleted:
+        if not node.sizes:
             return True
         words, gains = list(node.gains), list(node.gains.values())
         excess = node.constant + sum(gain for gain in gains if gain > 0) - self._threshold
@@ -165,12 +174,9 @@ class _Tree:
         limit = _WORTH_BOUNDS * cost * (1 + max(excess, 0) if math.isfinite(excess) else 1)
         scored_already = len(words) if node.keep.all() and node.min_deleted == 1 else 0
         limit = min(limit, _MAX_LEAVES) + scored_already
+        kinds = [self._kinds[word] for word in words]
         found = linear.open_deletions(
-            node.constant,
-            gains,
-            range(node.min_deleted, node.max_deleted + 1),
-            self._threshold,
-            limit,
+            node.constant, gains, node.sizes, self._threshold, limit, kinds
         )
         if found is None:
             return False
@@ -181,6 +187,15 @@ class _Tree:
         keep[rows, [words[at] for deletion in deletions for at in deletion]] = False
         self._leaves += [keep] if deletions else []
         return True
+
+
+def _middle(node: _Node) -> int | None:
+    """Halves a wide range of sizes by log-odds: one word matters most where few go, or few stay."""
+    places = int(node.keep.sum()) + 1
+    low, high = (size / (places - size) for size in (node.min_deleted, node.max_deleted))
+    odds = math.sqrt(low * high)
+    middle = min(round(places * odds / (1 + odds)), node.max_deleted - 1)
+    return middle if high > _WIDE * low else None
 
 
 def _without(keep: np.ndarray, words: list[int]) -> np.ndarray:

@@ -9,11 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 
 from dam_ibp.data.examples import Example
 from dam_ibp.models.dam.kernel import jit
 from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
+from dam_ibp.models.dam.kernel.directions import reach
 from dam_ibp.models.dam.kernel.elementary import entropy, larger, sigmoid, smaller, softplus
+from dam_ibp.models.dam.kernel.free_words import free_words
 from dam_ibp.verify.bounds import Nodes
 from dam_ibp.verify.goal import no_rise
 from dam_ibp.verify.options import Options
@@ -35,6 +38,10 @@ def elementary(inputs, shares):
 @numba.njit
 def greatest(terms, least, most):
     return largest_sum(terms, Node(terms, terms, least, most))
+
+
+def reach_of(directions, scores, node):
+    return reach.py_func(directions, free_words.py_func(scores, node), 0)
 
 
 @pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="needs a float wider than 64 bits")
@@ -63,6 +70,26 @@ def test_the_largest_sum_is_that_of_enumeration(terms, data):
     expected = max(map(sum, itertools.chain(*choices)))
     assert greatest(np.array(terms, float), least, most) == expected
     assert math.isnan(greatest(np.array([*terms, np.nan]), least, most))
+
+
+@pytest.mark.parametrize("sharpness", [0.1, 2, 30])
+def test_the_reach_holds_every_mean_and_is_inside_the_hull(sharpness, monkeypatch):
+    interpret_the_kernel(monkeypatch)
+    random, free, widths = np.random.default_rng(0), np.arange(10) > 1, []
+    for least, most in ((1, 1), (1, 3), (3, 5), (4, 7), (1, 8)):
+        scores, directions = random.normal(0, sharpness, 10), random.normal(1, 2, (8, 40))
+        node = Node(np.ones(10, bool), free, least, most)
+        lower, upper = reach_of(directions.astype(np.float32), scores[None], node)
+        for size in range(least, most + 1):
+            for gone in itertools.combinations(range(2, 10), size):
+                weights = softmax(np.where(np.isin(range(10), gone), -np.inf, scores))
+                mean = weights[free] @ directions
+                assert (lower - 1e-5 <= mean).all() and (mean <= upper + 1e-5).all()
+        widths.append(np.mean((upper - lower) / np.ptp(directions, axis=0)))
+    assert sharpness > 1 or widths[2] < 0.6
+    directions[5, 3] = np.nan
+    ends = reach_of(directions.astype(np.float32), scores[None], node)
+    assert np.isnan(ends).nonzero()[1].tolist() == [3, 3]
 
 
 def test_machine_code_gives_what_the_source_does(monkeypatch):

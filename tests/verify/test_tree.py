@@ -71,6 +71,22 @@ def test_every_reduction_is_scored_or_covered(reductions, seed):
     assert model.scored <= wanted or reductions.min_deleted > 1
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_copies_of_a_word_go_in_one_order_and_every_bag_is_reached(seed):
+    reductions = Reductions(12, DELETABLE, 10)
+    model = Arbitrary(reductions, seed)
+    encoded = model.ledger.encoded
+    encoded.units, encoded.unordered = list("aabacbadaeeb"), True
+
+    def bags(masks):
+        return {"".join(sorted(itertools.compress(encoded.units, keep))) for keep in masks}
+
+    assert tree.branch_and_bound(model.search, model)[:2] == ("proved", "branching")
+    every = np.concatenate(list(reductions.listed()))
+    assert bags(model.scored | model.covered) == bags(every)
+    assert len(model.scored) < len(every) / 3
+
+
 @pytest.mark.parametrize("budget", [1, 10, 11, 12, 25])
 def test_a_tree_cut_short_proves_nothing(budget):
     model = Arbitrary(Reductions(12, DELETABLE, 10), 0, budget)
@@ -78,16 +94,25 @@ def test_a_tree_cut_short_proves_nothing(budget):
     assert len(model.scored) <= budget
 
 
-@given(st.lists(st.integers(-4, 2), min_size=1, max_size=7), st.integers(-2, 9), st.integers(1, 7))
-def test_a_linear_bound_leaves_open_what_brute_force_does(gains, constant, most):
+@given(
+    gains=st.lists(st.integers(-4, 2), min_size=1, max_size=7),
+    constant=st.integers(-2, 9),
+    ends=st.tuples(st.integers(1, 7), st.integers(1, 7)),
+)
+def test_a_linear_bound_leaves_open_what_brute_force_does(gains, constant, ends):
     gains.sort(reverse=True)
-    sizes = range(1, most + 1)
-    every = [each for n in sizes for each in itertools.combinations(range(len(gains)), n)]
+    sizes, words = range(min(ends), max(ends) + 1), range(len(gains))
+    every = [each for n in sizes for each in itertools.combinations(words, n)]
     bounds = {each: constant + sum(gains[at] for at in each) for each in every}
-    found, closed = linear.open_deletions(constant, gains, sizes, 0, 10**6)
+    found, closed = linear.open_deletions(constant, gains, sizes, 0, 10**6, words)
     assert sorted(found) == sorted(each for each in every if bounds[each] > 0)
     assert all(bounds[each] <= closed <= 0 for each in set(every) - set(found))
 
-    words, most, closed = linear.narrow(constant, dict(enumerate(gains)), most, 0)
-    dropped = [each for each in every if len(each) > most or set(each) - set(words)]
+    # If words of equal gain are copies, each bag of them is listed once.
+    once, _ = linear.open_deletions(constant, gains, sizes, 0, 10**6, gains)
+    bags = [[tuple(gains[at] for at in each) for each in some] for some in (once, found)]
+    assert sorted(bags[0]) == sorted(set(bags[1]))
+
+    words, sizes, closed = linear.narrow(constant, dict(enumerate(gains)), sizes, 0)
+    dropped = [each for each in every if len(each) not in sizes or set(each) - set(words)]
     assert all(bounds[each] <= closed <= 0 for each in dropped)

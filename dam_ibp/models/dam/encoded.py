@@ -48,6 +48,8 @@ class FirstPass(NamedTuple):
 
 
 class DamEncoded(Encoded):
+    unordered = True
+
     def __init__(
         self, first: FirstPass, tail: Tail, labels: Sequence[str], side: int, cased: bool
     ) -> None:

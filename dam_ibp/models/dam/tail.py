@@ -10,10 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Below this, exp does not overflow.
-_EXP_LIMIT = 700.0
-# H's units are often far below this, where softplus gives the slow subnormal numbers.
-_FLOOR = -200.0
+from dam_ibp.models.dam.kernel.jit import entry
+from dam_ibp.models.dam.kernel.softplus_box import each_softplus
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,9 +83,8 @@ def forward(tail: Tail, pair: AlignedPair, keep: np.ndarray, weights: np.ndarray
     first = matmul_rows(weights, pair.values)
     first += pair.staying
     compared = softplus(tail.compare(softplus(first))).sum(1)
-    summed = tail.staying_half(compared) + keep @ pair.terms
-    hidden = softplus(np.maximum(summed, _FLOOR))
-    return Activations(compared, hidden, softplus(np.maximum(tail.aggregate(hidden), _FLOOR)))
+    hidden = softplus(tail.staying_half(compared) + keep @ pair.terms)
+    return Activations(compared, hidden, softplus(tail.aggregate(hidden)))
 
 
 def attention(scores: np.ndarray, keep: np.ndarray) -> np.ndarray:
@@ -100,10 +97,13 @@ def attention(scores: np.ndarray, keep: np.ndarray) -> np.ndarray:
 
 
 def softplus(x: np.ndarray) -> np.ndarray:
-    if not x.max() < _EXP_LIMIT:
-        return np.logaddexp(0, x)  # several times slower
-    powers = np.exp(x)
-    return np.log1p(powers, out=powers)
+    """The kernel's: without AVX-512, NumPy's exp and log take several times as long."""
+    return _softplus(np.ascontiguousarray(x, float).reshape(1, -1)).reshape(x.shape)
+
+
+@functools.partial(entry, quick=True)
+def _softplus(rows: np.ndarray) -> np.ndarray:
+    return each_softplus(rows)
 
 
 def matmul_rows(inputs: np.ndarray, kernel: np.ndarray) -> np.ndarray:

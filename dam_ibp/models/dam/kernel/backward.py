@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.arrays import Layers, Node, dot, falling, largest_sum
+from dam_ibp.models.dam.kernel.arrays import Layer, Layers, Node, dot, falling, largest_sum
 from dam_ibp.models.dam.kernel.boxes import NodeBoxes
 from dam_ibp.models.dam.kernel.elementary import larger, smaller
 from dam_ibp.models.dam.kernel.free_words import FreeWords
 from dam_ibp.models.dam.kernel.jit import any_order, inner
-from dam_ibp.models.dam.kernel.softplus_box import relax
+from dam_ibp.models.dam.kernel.softplus_box import Tangents, relax, tangents
 from dam_ibp.models.dam.tail import AlignedPair
 
 
-class Slacks(NamedTuple):
-    """What each unit's lines add to the constant, in the shape of its box."""
+class Gaps(NamedTuple):
+    """The `gap` of each unit, in the shape of its box."""
 
     attended: np.ndarray
     compared: np.ndarray
@@ -30,7 +30,7 @@ class Slacks(NamedTuple):
 class Linear(NamedTuple):
     slack: float  # the constant, less the confidence at the anchor
     gains: np.ndarray  # [free]
-    slacks: Slacks
+    gaps: Gaps
     looseness: np.ndarray  # the part of each gain that is there to cover the softmax, [free]
 
 
@@ -49,17 +49,20 @@ def linear_bound(
     rivals, slope = _softmin(margins), np.empty((1, units))
     for unit in range(units):
         slope[0, unit] = dot(rivals, layers.margins.kernel[unit])
-    slope, features = relax(slope, boxes.features)
+    at_hidden, at_features = _usual(layers.aggregate, pair, words, node, boxes)
+    features = relax(slope, boxes.features, at_features)
     hidden_slope = np.empty(boxes.hidden.anchor.shape)
     for at, unit in enumerate(boxes.live):
-        hidden_slope[0, at] = dot(slope[0], layers.aggregate.kernel[unit])
-    hidden_slope, hidden = relax(hidden_slope, boxes.hidden)
-    slope = np.zeros((1, units))
+        hidden_slope[0, at] = dot(features.slope[0], layers.aggregate.kernel[unit])
+    hidden, slope = relax(hidden_slope, boxes.hidden, at_hidden), np.zeros((1, units))
     for at, unit in enumerate(boxes.live):
         for source in range(units):
-            slope[0, source] += hidden_slope[0, at] * layers.staying_half_transposed[unit, source]
-    slope, compared = relax(slope, boxes.compared)
-    slope, attended = relax(np.dot(slope, layers.compare.kernel.T), boxes.attended)
+            slope[0, source] += hidden.slope[0, at] * layers.staying_half_transposed[unit, source]
+    # G's inputs are means over the words, and so stay near the anchor.
+    compared = relax(slope, boxes.compared, Tangents(boxes.compared.anchor, boxes.compared.value))
+    slope = np.dot(compared.slope, layers.compare.kernel.T)
+    attended = relax(slope, boxes.attended, Tangents(boxes.attended.anchor, boxes.attended.value))
+    slope = attended.slope
 
     free = len(words.columns)
     gains, looseness, pulls = np.zeros(free), np.zeros(free), np.empty(free)
@@ -73,9 +76,31 @@ def linear_bound(
             looseness[word] += words.weights[row, word] * (greatest - now)
     for word in range(free):
         for at, unit in enumerate(boxes.live):
-            gains[word] -= hidden_slope[0, at] * pair.terms[words.columns[word], unit]
-    slack = _total(attended) + _total(compared) + _total(hidden) + _total(features)
-    return Linear(slack, gains, Slacks(attended, compared, hidden, features), looseness)
+            gains[word] -= hidden.slope[0, at] * pair.terms[words.columns[word], unit]
+    slack = _total(attended.slack) + _total(compared.slack)
+    slack += _total(hidden.slack) + _total(features.slack)
+    gaps = Gaps(attended.gap, compared.gap, hidden.gap, features.gap)
+    return Linear(slack, gains, gaps, looseness)
+
+
+@inner
+def _usual(
+    aggregate: Layer, pair: AlignedPair, words: FreeWords, node: Node, boxes: NodeBoxes
+) -> tuple[Tangents, Tangents]:
+    """Tangents for H's two layers, at the node's mean v2. Any point would be sound.
+
+    A tangent is exact at its own point, and many deletions take v2 far from the anchor.
+    """
+    share = (node.min_deleted + node.max_deleted) / (2 * len(words.columns))
+    first = boxes.hidden.anchor.copy()
+    for word in words.columns:
+        for at, unit in enumerate(boxes.live):
+            first[0, at] -= share * pair.terms[word, unit]
+    hidden, second = tangents(boxes.hidden, first), aggregate.bias.copy()
+    for at, unit in enumerate(boxes.live):
+        for output in range(len(second)):
+            second[output] += hidden.value[0, at] * aggregate.kernel[unit, output]
+    return hidden, tangents(boxes.features, second.reshape(1, -1))
 
 
 @inner

@@ -14,20 +14,18 @@ from dam_ibp.models.dam.tail import AlignedPair
 def blame(
     layers: Layers, pair: AlignedPair, words: FreeWords, boxes: NodeBoxes, linear: Linear
 ) -> np.ndarray:
-    """Shares each unit's slack among the free words, by how much of its box they account for."""
+    """Shares each unit's gap among the free words, by how much of its box they account for."""
     rows, free, units = boxes.compared_directions.shape
-    slacks, found = linear.slacks, linear.looseness.copy()
-    # The slack for each unit of width: a unit's own, and what it passes on to the layers after it.
+    gaps, found = linear.gaps, linear.looseness.copy()
+    # The gap for each unit of width: a unit's own, and what it passes on to the layers after it.
     features, summed = np.empty(units), np.zeros(units)
     for unit in range(units):
-        features[unit] = slacks.features[0, unit] / boxes.features.width[0, unit]
+        features[unit] = gaps.features[0, unit] / boxes.features.width[0, unit]
     for at, live in enumerate(boxes.live):
         passed = 0.0
         for unit in range(units):
             passed += features[unit] * abs(layers.aggregate.kernel[live, unit])
-        hidden = (
-            slacks.hidden[0, at] / boxes.hidden.width[0, at] + passed * boxes.hidden.chord[0, at]
-        )
+        hidden = gaps.hidden[0, at] / boxes.hidden.width[0, at] + passed * boxes.hidden.chord[0, at]
         for unit in range(units):
             summed[unit] += hidden * abs(layers.staying_half_transposed[live, unit])
         for word in range(free):
@@ -37,11 +35,9 @@ def blame(
     for row in range(rows):
         for unit in range(units):
             place = row, unit
-            own = slacks.attended[place] / (
-                boxes.attended.width[place] * boxes.attended.chord[place]
-            )
+            own = gaps.attended[place] / (boxes.attended.width[place] * boxes.attended.chord[place])
             attended[unit] = own + 1e-12
-            own = slacks.compared[place] / boxes.compared.width[place]
+            own = gaps.compared[place] / boxes.compared.width[place]
             compared[unit] = own + summed[unit] * boxes.compared.chord[place] + 1e-12
         total = 1e-100
         for word in range(free):

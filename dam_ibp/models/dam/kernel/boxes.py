@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dam_ibp.models.dam.kernel.arrays import Layer, Layers, Node, largest_sum
-from dam_ibp.models.dam.kernel.directions import TINY, float32_error, reach
-from dam_ibp.models.dam.kernel.elementary import entropy, larger, smaller
+from dam_ibp.models.dam.kernel.directions import float32_error, reach
+from dam_ibp.models.dam.kernel.elementary import TINY, entropy, larger, smaller
 from dam_ibp.models.dam.kernel.free_words import FreeWords
 from dam_ibp.models.dam.kernel.jit import inner
 from dam_ibp.models.dam.kernel.softplus_box import Box, box
@@ -34,14 +34,14 @@ class NodeBoxes(NamedTuple):
 @inner
 def node_boxes(layers: Layers, pair: AlignedPair, words: FreeWords, node: Node) -> NodeBoxes:
     mu, longest = np.dot(words.fixed_attention, pair.values), _longest(pair.values)
-    attended, first = _attended(pair, words, node, mu, longest)
+    attended, first = _attended(pair, words, mu, longest)
     rows, free, units = first.shape
     for row in range(rows):
         for word in range(free):
             for unit in range(units):
                 first[row, word, unit] *= np.float32(attended.chord[row, unit])
     second = np.dot(first.reshape(-1, units), layers.compare_float32).reshape(first.shape)
-    compared = _compared(layers, pair, words, node, mu, longest, attended, second)
+    compared = _compared(layers, pair, words, mu, longest, attended, second)
     hidden, live = _hidden(layers.staying_half, pair, words, node, compared)
     ends = through(layers.aggregate, hidden, live)
     features = box(ends[0:1], ends[1:2], ends[2:3])
@@ -99,7 +99,7 @@ def _longest(values: np.ndarray) -> np.ndarray:
 
 @inner
 def _attended(
-    pair: AlignedPair, words: FreeWords, node: Node, mu: np.ndarray, longest: np.ndarray
+    pair: AlignedPair, words: FreeWords, mu: np.ndarray, longest: np.ndarray
 ) -> tuple[Box, np.ndarray]:
     """The box of G's first layer, and its directions."""
     (rows, units), free = mu.shape, len(words.columns)
@@ -111,7 +111,7 @@ def _attended(
             values = pair.values[words.columns[word]]
             for unit in range(units):
                 directions[row, word, unit] = values[unit] - mu[row, unit]
-        low, high = reach(directions[row], words, row, node)
+        low, high = reach(directions[row], words, row)
         for unit in range(units):
             start, error = mu[row, unit] + pair.staying[row, unit], float32_error(free)
             anchor[row, unit] += pair.staying[row, unit]
@@ -125,7 +125,6 @@ def _compared(
     layers: Layers,
     pair: AlignedPair,
     words: FreeWords,
-    node: Node,
     mu: np.ndarray,
     longest: np.ndarray,
     attended: Box,
@@ -160,7 +159,7 @@ def _compared(
 
     anchor, lower, upper, up = points[0], points[1], points[2], _up(units, 2.0**-23)
     for row in range(rows):
-        low, high = reach(directions[row], words, row, node)
+        low, high = reach(directions[row], words, row)
         for unit in range(units):
             at, bias = (row, unit), layers.compare.bias[unit]
             center, radius = lower[at] + bias, radii[0, row, unit] * up + TINY

@@ -10,13 +10,12 @@ bound's work, so they are float32. Their ranges are widened by the worst case of
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
-from dam_ibp.models.dam.kernel.elementary import larger, smaller
+from dam_ibp.models.dam.kernel.elementary import TINY, larger, smaller
 from dam_ibp.models.dam.kernel.free_words import FreeWords
 from dam_ibp.models.dam.kernel.jit import inner, scalar
 
-# Keeps products clear of the subnormal numbers, which are slow.
-TINY = 1e-12
+# The levels of `_cut`. One cut alone leaves the tree a tenth more work.
+_CUTS = (0.15, 0.5)
 
 
 @scalar
@@ -29,52 +28,81 @@ def float32_error(terms: int) -> float:
 
 
 @inner
-def reach(
-    directions: np.ndarray, words: FreeWords, row: int, node: Node
-) -> tuple[np.ndarray, np.ndarray]:
-    """The range of `sum_j w_j d_j` for directions `[free, units]`, up to float32's rounding."""
-    free, units = directions.shape
-    lowest, highest, total, spread, anchor = _summarise(
-        directions, words.alone[row], words.weights[row]
-    )
-    together, widened = words.together[row], 1 + float32_error(free)
-    # Deleting a weight W moves the sum away from the deleted words' mean, by W / (1 - W).
-    gone = largest_sum(words.weights[row], node)
-    growth = gone / (1 - gone)
-    lower, upper = np.empty(units), np.empty(units)
-    for unit in range(units):
-        # Each weight is at most `alone`, and their sum at most `together`.
-        center, radius = 0.5 * total[unit], 0.5 * widened * spread[unit]
-        lower[unit] = larger(center - radius, smaller(together * lowest[unit], 0.0))
-        upper[unit] = smaller(center + radius, larger(together * highest[unit], 0.0))
+def reach(directions: np.ndarray, words: FreeWords, row: int) -> tuple[np.ndarray, np.ndarray]:
+    """The range of `m = sum_j w_j d_j` for directions `[free, units]`, up to float32's rounding."""
+    lowest, highest, now = _summarise(directions, words.weights[row])
+    together, gone = words.together[row], words.gone[row]
+    lower, upper = np.empty(len(now)), np.empty(len(now))
+    for unit in range(len(now)):
+        # The weights sum to `together` at most. Only `now` is sure to show a NaN.
+        lower[unit] = smaller(together * lowest[unit], 0.0) + 0.0 * now[unit]
+        upper[unit] = larger(together * highest[unit], 0.0) + 0.0 * now[unit]
     if gone < 0.75:
-        for unit in range(units):
-            now = np.float64(anchor[unit])
-            lower[unit] = larger(lower[unit], now - growth * larger(highest[unit] - now, 0.0))
-            upper[unit] = smaller(upper[unit], now + growth * larger(now - lowest[unit], 0.0))
+        # Deleting a weight W moves m away from the deleted words' mean, by W / (1 - W).
+        growth = gone / (1 - gone)
+        for unit in range(len(now)):
+            mean = np.float64(now[unit])
+            lower[unit] = larger(lower[unit], mean - growth * larger(highest[unit] - mean, 0.0))
+            upper[unit] = smaller(upper[unit], mean + growth * larger(mean - lowest[unit], 0.0))
+    if gone < 0.999:
+        for share in _CUTS:
+            _cut(directions, words.weights[row], 1 - gone, now, share, lower, upper)
     return lower, upper
 
 
 @inner
 def _summarise(
-    directions: np.ndarray, alone: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each unit's least and greatest d_j, and its sums of `alone d`, `alone |d|` and `weights d`.
+    directions: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each unit's least and greatest d_j, and m at the anchor."""
+    lowest, highest = directions[0].copy(), directions[0].copy()
+    now, zero = np.zeros(len(lowest), np.float32), np.float32(0)
+    for word in range(len(directions)):
+        weight = np.float32(weights[word] + TINY)
+        for unit in range(len(now)):
+            # For the zeros, see `larger`.
+            direction = directions[word, unit]
+            lowest[unit] = min(lowest[unit], direction) + zero
+            highest[unit] = max(highest[unit], direction) + zero
+            now[unit] += weight * direction
+    return lowest, highest, now
 
-    A NaN may miss the first two, but not the sums.
+
+@inner
+def _cut(
+    directions: np.ndarray,
+    weights: np.ndarray,
+    left: float,
+    now: np.ndarray,
+    share: float,
+    lower: np.ndarray,
+    upper: np.ndarray,
+) -> None:
+    """Narrows the range of m, which is a mean of many words and so stays well inside their hull.
+
+    With the anchor's weights, of which a reduction keeps Z >= `left`, and for any level c:
+
+        (m - c) Z = sum_kept w_j (d_j - c) - w_fixed c  <=  sum_free w_j max(d_j - c, 0) - w_fixed c
+
+    The levels are `share` of the way from `now` to each end. The sums have terms of one sign, and
+    so err by a share of themselves.
     """
     free, units = directions.shape
-    found = np.zeros((5, units), np.float32)
-    lowest, highest, total, spread, anchor = found[0], found[1], found[2], found[3], found[4]
+    low, high = np.empty(units, np.float32), np.empty(units, np.float32)
     for unit in range(units):
-        lowest[unit] = highest[unit] = directions[0, unit]
+        low[unit] = now[unit] + share * (lower[unit] - now[unit])
+        high[unit] = now[unit] + share * (upper[unit] - now[unit])
+    below, above = np.zeros(units, np.float32), np.zeros(units, np.float32)
+    fixed, zero = 1.0, np.float32(0)
     for word in range(free):
-        greatest, now = np.float32(alone[word] + TINY), np.float32(weights[word] + TINY)
+        fixed -= weights[word]
+        weight = np.float32(weights[word] + TINY)
         for unit in range(units):
-            direction = directions[word, unit]
-            lowest[unit] = direction if direction < lowest[unit] else lowest[unit]
-            highest[unit] = direction if direction > highest[unit] else highest[unit]
-            total[unit] += greatest * direction
-            spread[unit] += greatest * abs(direction)
-            anchor[unit] += now * direction
-    return lowest, highest, total, spread, anchor
+            below[unit] += weight * max(low[unit] - directions[word, unit], zero)
+            above[unit] += weight * max(directions[word, unit] - high[unit], zero)
+    widened, scale = 1 + float32_error(free), 1 / left
+    for unit in range(units):
+        fall = larger(widened * below[unit] + fixed * low[unit], 0.0)
+        rise = larger(widened * above[unit] - fixed * high[unit], 0.0)
+        lower[unit] = larger(lower[unit], low[unit] - scale * fall)
+        upper[unit] = smaller(upper[unit], high[unit] + scale * rise)

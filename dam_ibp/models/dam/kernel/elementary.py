@@ -10,6 +10,9 @@ import numpy as np
 
 from dam_ibp.models.dam.kernel.jit import scalar
 
+# Keeps products clear of the subnormal numbers, which are slow.
+TINY = 1e-12
+
 # exp stops falling here, far below any rounding error and far above the slow subnormal numbers.
 _MIN_POWER = -200.0
 _LOG_2 = math.log(2)
@@ -22,13 +25,16 @@ _FRACTION_BITS, _EXPONENT_BIAS = 52, 1023
 
 @scalar
 def larger(a: float, b: float) -> float:
-    """NaN if either is, which `max` does not promise."""
-    return a if (a > b) | (a != a) else b
+    """NaN if either is, which `max` does not promise.
+
+    Without the addition, `x[i] = larger(x[i], y)` becomes a masked store, which is slow on AMD.
+    """
+    return (a if (a > b) | (a != a) else b) + 0.0
 
 
 @scalar
 def smaller(a: float, b: float) -> float:
-    return a if (a < b) | (a != a) else b
+    return (a if (a < b) | (a != a) else b) + 0.0
 
 
 @scalar

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.arrays import Node
+from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
 from dam_ibp.models.dam.kernel.jit import inner
 
 # Beyond these log-odds against the fixed words, sums of odds could overflow.
@@ -20,6 +20,7 @@ class FreeWords(NamedTuple):
     odds: np.ndarray  # their attention over that of all fixed words, [rows, free]
     alone: np.ndarray  # the most that each can get, which is with the fixed words alone
     together: np.ndarray  # the most that they can get between them, [rows]
+    gone: np.ndarray  # the most of the anchor's attention that a reduction deletes, [rows]
     overflows: np.ndarray  # marks the rows whose odds are cut off, [rows]
 
 
@@ -33,7 +34,7 @@ def free_words(scores: np.ndarray, node: Node) -> FreeWords:
 
     at_anchor, at_fixed = np.zeros((rows, words)), np.zeros((rows, words))
     weights, odds, alone = np.empty((rows, free)), np.empty((rows, free)), np.empty((rows, free))
-    together, overflows = np.empty(rows), np.empty(rows, np.bool_)
+    together, gone, overflows = np.empty(rows), np.empty(rows), np.empty(rows, np.bool_)
     for row in range(rows):
         _softmax(scores[row], node.keep, at_anchor[row])
         top = _softmax(scores[row], fixed, at_fixed[row])
@@ -46,8 +47,10 @@ def free_words(scores: np.ndarray, node: Node) -> FreeWords:
             odds[row, at] = math.exp(above) * at_fixed[row, top]
             alone[row, at] = odds[row, at] / (1 + odds[row, at])
             total += odds[row, at]
-        together[row] = total / (1 + total)
-    return FreeWords(columns[:free], at_anchor, at_fixed, weights, odds, alone, together, overflows)
+        together[row], gone[row] = total / (1 + total), largest_sum(weights[row], node)
+    return FreeWords(
+        columns[:free], at_anchor, at_fixed, weights, odds, alone, together, gone, overflows
+    )
 
 
 @inner

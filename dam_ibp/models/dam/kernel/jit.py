@@ -40,8 +40,11 @@ def any_order(function: F) -> F:
     return _compiled(function, no_cpython_wrapper=True, fastmath={"contract", "reassoc"})
 
 
-def entry(function: F) -> F:
-    """Compiles a function that Python calls, and keeps the machine code beside the bytecode."""
+def entry(function: F, quick: bool = False) -> F:
+    """Compiles a function that Python calls, and keeps the machine code beside the bytecode.
+
+    One that is `quick` to compile is not announced.
+    """
     # Numba would not notice a change to a callee in another file, and run the old bound.
     folder = Path(__file__).parent
     sources = (
@@ -49,10 +52,11 @@ def entry(function: F) -> F:
     )
     function.__qualname__ += "_" + hashlib.sha256(b"".join(sources)).hexdigest()[:12]
     compiled: Any = _compiled(function)
+    announce = (lambda outlook: None) if quick else _before_compiling
     try:
-        compiled._cache = _CheckedCache(function)
+        compiled._cache = _CheckedCache(function, announce)
     except RuntimeError:  # There is no folder that it may write to.
-        compiled._cache = _NoCache()
+        compiled._cache = _NoCache(announce)
 
     @functools.wraps(function)
     def call(*arguments: object) -> object:
@@ -77,6 +81,10 @@ def _compiled(function: F, **options: Any) -> F:
 class _CheckedCache(caching.FunctionCache):
     """One file for each signature, led by a checksum. Numba's own cache runs damaged code."""
 
+    def __init__(self, function: Callable, announce: Callable[[str], None]) -> None:
+        super().__init__(function)
+        self._announce = announce
+
     def load_overload(self, signature: tuple, context: Any) -> object:
         context.refresh()
         try:
@@ -86,7 +94,7 @@ class _CheckedCache(caching.FunctionCache):
         checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
         if checksum == hashlib.sha256(code).digest():
             return self._impl.rebuild(context, pickle.loads(code))
-        _before_compiling("Later runs will use the result.")
+        self._announce("Later runs will use the result.")
         return None
 
     def save_overload(self, signature: tuple, result: Any) -> None:
@@ -104,8 +112,11 @@ class _CheckedCache(caching.FunctionCache):
 
 
 class _NoCache(caching.NullCache):
+    def __init__(self, announce: Callable[[str], None]) -> None:
+        self._announce = announce
+
     def load_overload(self, signature: tuple, context: Any) -> None:
-        _before_compiling("Every run will, until NUMBA_CACHE_DIR names a folder that can keep it.")
+        self._announce("Every run will, until NUMBA_CACHE_DIR names a folder that can keep it.")
 
 
 def _before_compiling(outlook: str) -> None:
