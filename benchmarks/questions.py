@@ -31,11 +31,11 @@ def measure(split, every, *questions):
     with path.open(encoding="utf-8") as file:
         rows = list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[1 :: int(every)]
     pairs, model = [tuple(row[:2]) for row in rows], dam_ibp.load("shipped")
-    model.verify(pairs[:20], threads=1)  # This may compile the kernel.
+    model.verify(pairs[:20])  # This may compile the kernel.
     for question in questions:
         options, is_answered = QUESTIONS[question]
         started = time.process_time()
-        results = model.verify(pairs, threads=1, **options)
+        results = model.verify(pairs, **options)
         seconds, answered = time.process_time() - started, sum(map(is_answered, results))
         print(json.dumps([question, seconds, answered, len(pairs)]), flush=True)
 
@@ -44,7 +44,9 @@ def main(split, every, *checkouts):
     first = None
     for place, checkout in enumerate(checkouts, 1):
         settings = {"PYTHONPATH": str(Path(checkout).resolve()), "CUDA_VISIBLE_DEVICES": ""}
-        settings |= dict.fromkeys(("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"), "1")
+        settings |= dict.fromkeys(
+            ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "LOKY_MAX_CPU_COUNT"), "1"
+        )
         command = [sys.executable, "-B", __file__, "--measure", split, every]
         command += QUESTIONS if place == len(checkouts) else ["confidence"]
         with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as run:
