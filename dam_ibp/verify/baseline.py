@@ -11,6 +11,7 @@ from dam_ibp.data.examples import Example
 from dam_ibp.data.label_names import is_correct, label_key
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.text import TextFile
+from dam_ibp.verify.results import is_outside_target
 
 Record: TypeAlias = dict[str, Any]
 
@@ -97,8 +98,7 @@ def _change(old: Record, new: Record) -> str | None:
         return None
     if is_correct({**old, "label": new["label"]}) and not is_correct(new):
         return "now wrong"
-    target = new["question"]["target"]
-    if target not in (None, str(new["prediction"])) and not new["verdict"]:
+    if is_outside_target(new):
         return None
     if (old["verdict"], new["verdict"]) == ("proved", "violated"):
         return "now violated"

@@ -59,12 +59,15 @@ def gains(search: Search, keep: np.ndarray) -> np.ndarray:
     """How much the goal's value is expected to rise if each unit of `keep` goes, `[units]`.
 
     The scale means nothing. Where each of those deletions has been scored, nothing is estimated.
+    Otherwise a model without gradients gives zeros.
     """
     goal, free = search.goal, keep & search.reductions.free
     known = search.ledger.recall(np.vstack([keep, single_deletions(keep, free)]))[0].values
     values, gain = goal.values(known), np.zeros(len(keep))
     if np.isfinite(values).all():
         gain[free] = values[1:] - values[0]
+        return gain
+    if not search.encoded.guides:
         return gain
     logits = known[0] if np.isfinite(values[0]) else search.encoded.full.values[0]
     # The gradient of the goal's log-odds with respect to the logits.

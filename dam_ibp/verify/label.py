@@ -10,7 +10,7 @@ from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.reductions import Reductions
 from dam_ibp.verify.results import Fields, verdict_fields
-from dam_ibp.verify.search import Outcome, Reduction, Search
+from dam_ibp.verify.search import Outcome, Search
 from dam_ibp.verify.verifiers import Verifier
 
 _ORACLE = Verifier(searches.oracle)
@@ -57,7 +57,7 @@ def check(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
         if is_open and verifier.bound and verifier.scores and not is_guided:
             found = _ladder(search)
         if found.witness:
-            witness = (guided.shrunk if is_guided else _shrunk)(search, found.witness)
+            witness = guided.shrunk(search, found.witness)
             top = len(witness.deleted) - 1
 
     outcome = Outcome("violated", witness=witness) if witness else _together(outcomes)
@@ -105,14 +105,3 @@ def _ladder(search: Search) -> Outcome:
         if not search.violated:
             search.score(rank >= rungs[:, None])
     return search.replayed(search.unfinished())
-
-
-def _shrunk(search: Search, witness: Reduction) -> Reduction:
-    """Puts deleted units back, one at a time, while the rest still change the label."""
-    for unit in witness.deleted:
-        gone = [other for other in witness.deleted if other != unit]
-        if len(gone) < search.reductions.min_deleted or not search.ledger.left:
-            break
-        trial = Search(search.ledger, search.goal, Reductions.only(len(witness.keep), gone))
-        witness = _ORACLE.run(trial).witness or witness
-    return witness

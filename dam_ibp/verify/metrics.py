@@ -10,6 +10,7 @@ import numpy as np
 from dam_ibp.data.label_names import classes_of, is_correct
 from dam_ibp.verify.encoded import NOT_WORDS
 from dam_ibp.verify.label_metrics import Explanations, Radii
+from dam_ibp.verify.results import is_outside_target
 
 
 class Tally:
@@ -29,7 +30,7 @@ class Tally:
         verdict, label, logits = record["verdict"], record["label"], record["logits"]
         question, reason = record.get("question") or {}, record["reason"]
         self._counts["pairs"] += 1
-        if question.get("target") not in (None, str(record["prediction"])) and not verdict:
+        if is_outside_target(record):
             return
         self._counts.update(["counted", verdict, ("reason", reason)])
         self._radii.add(record)

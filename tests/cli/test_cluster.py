@@ -178,6 +178,16 @@ def test_our_own_model_travels_to_the_workers(flag):
     assert run(*flags, flag) == run(*flags)
 
 
+def test_a_transformer_gets_the_same_verdicts(flag):
+    toy.transformer(Path("bert"))
+    toy.write_pairs(Path("pairs.csv"), toy.task(12))
+    flags = ["--model=hf:bert", "--input=pairs.csv", "--property=label"]
+    spread, local = (list(map(json.loads, run(*flags, *more)[1])) for more in ([flag], []))
+    for name in ("prediction", "verdict", "radius"):
+        assert [row[name] for row in spread] == [row[name] for row in local]
+    assert len(spread) == 12 and all(row["verdict"] for row in spread)
+
+
 def test_no_scheduler_and_no_workers(monkeypatch, capsys):
     def error(address):
         assert evaluate.main([*FLAGS, f"--cluster={address}"]) == 1
