@@ -34,6 +34,13 @@ def variety(predictions: np.ndarray, labels: np.ndarray) -> float:
     return float(said / true) if true else 1.0
 
 
+class Taught(NamedTuple):
+    """What a teacher said of the last examples of the training data."""
+
+    probabilities: np.ndarray  # to train towards, [those examples, labels]
+    phrases: int  # how many of them, the last again, are parts of texts
+
+
 class TrainingData(NamedTuple):
     """Labelled examples.
 
@@ -48,6 +55,7 @@ class TrainingData(NamedTuple):
     inputs: tuple[str, ...]
     identity: Mapping[str, object]
     encoding: str | None = None
+    taught: Taught | None = None
 
 
 class StepState(NamedTuple):

@@ -7,7 +7,8 @@ from dam_ibp.files.errors import InputError
 from dam_ibp.models import schemes
 from dam_ibp.models.trainable import TrainingData
 
-_EDITS_AN_EXAMPLE = 2
+# A phrase is short, and so costs the teacher little.
+_EDITS_A_PAIR, _PHRASES_A_TEXT = 2, 6
 _MAX_USUAL_EDITS = 100_000
 
 
@@ -18,7 +19,7 @@ class TeachingConfig:
     unlabelled_file: str | None = None
     unlabelled_columns: tuple[str, ...] = ()
     edits: int | None = None
-    min_teacher_probability: float = 0.7
+    temperature: float = 2.0
     answers_dir: str | None = None
     verify_student: int = 1000
     verify_teacher: int = 50
@@ -30,13 +31,13 @@ class TeachingConfig:
             )
         if self.probabilities and not self.teacher.startswith("py:"):
             raise InputError("--probabilities needs --teacher=py:MODULE:FUNCTION.")
+        if not self.temperature > 0:
+            raise InputError(f"--temperature must be above 0, not {self.temperature:g}.")
         if self.unlabelled_columns and not self.unlabelled_file:
             raise InputError("--unlabelled_columns needs --unlabelled_file.")
 
     def count_edits(self, data: TrainingData, unlabelled: int) -> int:
-        """By default, single texts are edited only if the teacher has no real ones to label."""
         if self.edits is not None:
             return self.edits
-        if unlabelled and data.inputs == SINGLE:
-            return 0
-        return min(_EDITS_AN_EXAMPLE * (len(data.train) + unlabelled), _MAX_USUAL_EDITS)
+        each = _PHRASES_A_TEXT if data.inputs == SINGLE else _EDITS_A_PAIR
+        return min(each * (len(data.train) + unlabelled), _MAX_USUAL_EDITS)

@@ -21,7 +21,7 @@ from dam_ibp.teaching.substitutes import Substitutes
 _MAX_SOURCES = 200_000
 # A word is chosen in proportion to this power of its count.
 _FLATTENING = 0.6
-_MAX_CUT = 5
+_MAX_CUT, _MAX_PHRASE = 5, 8
 # A similar premise is the best of so many texts that share a word with it.
 _NEIGHBOURS = 64
 # After so many tries in a row that give nothing new, the texts have no more edits in them.
@@ -64,8 +64,7 @@ class _Editor:
         generator: random.Random,
     ) -> None:
         self._sources, self._tokens, self._random = sources, tokens, generator
-        pairs = [(tokens[texts[0]], tokens[texts[1]]) for texts in sources if texts[1:]]
-        self._substitutes = Substitutes(list(tokens.values()), pairs, vectors)
+        self._vectors = vectors
         self._holders = collections.defaultdict(list)
         for text, each in tokens.items():
             for word in dict.fromkeys(filter(str.isalnum, each)):
@@ -81,37 +80,18 @@ class _Editor:
         # Lower case can split a rare word in another way.
         return sentence, sentence.tokens.index(word) if word in sentence.tokens else 0
 
-    def _any(self) -> Sentence:
-        return Sentence(self._random.choice(self._random.choice(self._sources)))
-
-    def _swapped(self, sentence: Sentence, at: int) -> str | None:
-        if not (choices := self._substitutes.of(sentence.tokens[at])):
-            return None
-        # The better of two.
-        place = min(self._random.choices(range(len(choices)), k=2))
-        return sentence.replaced(at, choices[place])
-
-    def _cut(self, sentence: Sentence) -> str | None:
-        size = self._random.randint(1, _MAX_CUT)
-        start = self._random.randint(0, max(len(sentence.tokens) - size, 0))
-        return sentence.without(start, start + size)
-
 
 class _TextEditor(_Editor):
-    """Edits stay about as long as the texts. Short phrases would cost the teacher less, but a
-    student of those passes single deletions on half as many whole texts."""
+    """On a single text the network adds up its words, so short phrases show it most."""
 
     def shares(self) -> dict[Callable[[], _Made], float]:
-        return {self.swap: 0.55, self.cut: 0.3, self.negation: 0.15}
+        return {self.phrase: 1}
 
-    def swap(self) -> _Made:
-        return (self._swapped(*self._word()),)
-
-    def cut(self) -> _Made:
-        return (self._cut(self._any()),)
-
-    def negation(self) -> _Made:
-        return (self._any().negated(self._random),)
+    def phrase(self) -> _Made:
+        sentence, at = self._word()
+        size = self._random.randint(1, _MAX_PHRASE)
+        start = max(at - self._random.randrange(size), 0)
+        return (sentence.part(start, start + size),)
 
 
 class _PairEditor(_Editor):
@@ -194,10 +174,30 @@ class _PairEditor(_Editor):
         others = [text for text in drawn if text != premise and text in self._hypotheses]
         return max(others, key=likeness, default=None), hypothesis
 
+    def _any(self) -> Sentence:
+        return Sentence(self._random.choice(self._random.choice(self._sources)))
+
+    def _swapped(self, sentence: Sentence, at: int) -> str | None:
+        if not (choices := self._substitutes.of(sentence.tokens[at])):
+            return None
+        # The better of two.
+        place = min(self._random.choices(range(len(choices)), k=2))
+        return sentence.replaced(at, choices[place])
+
+    def _cut(self, sentence: Sentence) -> str | None:
+        size = self._random.randint(1, _MAX_CUT)
+        start = self._random.randint(0, max(len(sentence.tokens) - size, 0))
+        return sentence.without(start, start + size)
+
     def _rare(self, sentence: Sentence, among: set[str]) -> int | None:
         """The place of one of these words, a rare one more often."""
         weights = [self._rarity(token) * (token in among) for token in sentence.tokens]
         return self._random.choices(range(len(weights)), weights)[0] if any(weights) else None
+
+    @functools.cached_property
+    def _substitutes(self) -> Substitutes:
+        pairs = [(self._tokens[first], self._tokens[second]) for first, second in self._sources]
+        return Substitutes(list(self._tokens.values()), pairs, self._vectors)
 
     @functools.cached_property
     def _rarity(self) -> Callable[[str], float]:

@@ -13,13 +13,13 @@ import numpy as np
 from scipy import special
 
 from dam_ibp.data import words
-from dam_ibp.data.examples import Example, hash_examples, noun
+from dam_ibp.data.examples import SINGLE, Example, hash_examples, noun
 from dam_ibp.data.vectors import WordVectors, load_vectors
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
 from dam_ibp.models import manifest
 from dam_ibp.models.external.answers import Answers
-from dam_ibp.models.trainable import TrainingData
+from dam_ibp.models.trainable import Taught, TrainingData
 from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.teaching.config import TeachingConfig
 from dam_ibp.teaching.edits import edits
@@ -58,7 +58,7 @@ class Lesson:
             "teacher_sha256": model.fingerprint(),
             "labelled": len(self.data.train) - self.model_labelled,
             "model_labelled": self.model_labelled,
-            "min_teacher_probability": self.config.min_teacher_probability,
+            "temperature": self.config.temperature,
         }
         manifest.write(directory, record["kind"], record)
 
@@ -77,12 +77,15 @@ def prepare(
         "teacher model": teacher.model.fingerprint(),
         "unlabelled data": hash_examples(unlabelled),
         "edits": config.edits,
-        "min_teacher_probability": config.min_teacher_probability,
+        "temperature": config.temperature,
     }
     vectors = _vectors_of_earlier_run(directory, identity)
     vectors = vectors or open_trainable(training).vectors
     vectors = vectors or open_vectors(training.embeddings, data.encoding)
-    questions = _questions(config, data, unlabelled, vectors, training.max_tokens)
+    rows, edited = _questions(config, data, unlabelled, vectors, training.max_tokens)
+    if not (questions := [*rows, *edited]):
+        cause = "has nothing to label. Give it an --unlabelled_file, or more --edits."
+        raise error_at(teacher.model.name, None, cause)
 
     folder = Path(config.answers_dir or directory)
     path = folder / f"answers-{teacher.model.fingerprint()[:16]}.npz"
@@ -93,10 +96,22 @@ def prepare(
         if not (validation := list(itertools.compress(teacher.validation, answered))):
             raise error_at(teacher.model.name, None, "gives no finite score on a validation row.")
         teacher.check_order(validation, logits[answered].argmax(1))
-        taught = _labelled(questions, teacher.in_order(answers.logits(questions)), teacher, config)
+        scores = teacher.in_order(answers.logits(questions))
 
+    # An example that the teacher cannot read has NaN.
+    read = np.isfinite(scores.max(1))
+    if not read.any():
+        raise error_at(teacher.model.name, None, "gives no finite score on what it should label.")
+    taught = [
+        questions[at]._replace(label=data.labels[scores[at].argmax()])
+        for at in np.flatnonzero(read).tolist()
+    ]
+    unread = f"; the teacher cannot read {(~read).sum():,} more" if not read.all() else ""
+    _logger.info(f"adding {len(taught):,} model-labelled {noun(data.inputs)}s{unread}")
     identity["set of model-labelled examples"] = hash_examples(taught)
-    data = data._replace(train=[*data.train, *taught], identity=identity)
+    phrases = int(read[len(rows) :].sum()) if data.inputs == SINGLE else 0
+    said = Taught(special.softmax(scores[read] / config.temperature, 1), phrases)
+    data = data._replace(train=[*data.train, *taught], identity=identity, taught=said)
     return Lesson(config, teacher, data, len(taught), validation, logits[answered])
 
 
@@ -106,13 +121,13 @@ def _questions(
     unlabelled: Sequence[Example],
     vectors: WordVectors,
     max_tokens: int,
-) -> list[Example]:
+) -> tuple[list[Example], list[Example]]:
     """The unlabelled rows and the edits. None is a validation row, nor is made from one."""
 
     def shortened(text: str) -> str:
         """The teacher should label what the student will read."""
         is_long = len(text) > max_tokens and len(words.split(text)) > max_tokens
-        return Sentence(text).first(max_tokens) if is_long else text
+        return Sentence(text).part(0, max_tokens) if is_long else text
 
     held_out = HeldOut(data, max_tokens)
     free = [example for example in unlabelled if example.texts not in held_out]
@@ -126,33 +141,8 @@ def _questions(
     made = (texts for texts in edits([*(labelled | new)], vectors) if texts not in held_out)
     if wanted := config.count_edits(data, len(free)):
         _logger.info(f"making up to {wanted:,} edits of the training texts")
-    rows = [texts for texts in new if texts not in labelled]
-    return [Example(texts) for texts in (*rows, *itertools.islice(made, wanted))]
-
-
-def _labelled(
-    questions: Sequence[Example], logits: np.ndarray, teacher: Teacher, config: TeachingConfig
-) -> list[Example]:
-    """Those that the teacher is sure enough of. One that it cannot read has NaN, and is dropped."""
-    with np.errstate(invalid="ignore"):
-        probabilities = special.softmax(logits, 1)
-    sure = probabilities.max(1) >= config.min_teacher_probability
-    taught = [
-        questions[at]._replace(label=teacher.labels[logits[at].argmax()])
-        for at in np.flatnonzero(sure).tolist()
-    ]
-    if not questions:
-        cause = "has nothing to label. Give it an --unlabelled_file, or more --edits."
-        raise error_at(teacher.model.name, None, cause)
-    limit = f"--min_teacher_probability={config.min_teacher_probability:g}"
-    if not taught:
-        cause = f"gives none of {len(questions):,} examples a label that reaches {limit}. Lower it."
-        raise error_at(teacher.model.name, None, cause)
-    _logger.info(
-        f"adding {len(taught):,} model-labelled {noun(taught[0].inputs)}s; "
-        f"{len(questions) - len(taught):,} more did not reach {limit}"
-    )
-    return taught
+    rows = [Example(texts) for texts in new if texts not in labelled]
+    return rows, list(map(Example, itertools.islice(made, wanted)))
 
 
 def _vectors_of_earlier_run(directory: Path, identity: Mapping[str, object]) -> WordVectors | None:

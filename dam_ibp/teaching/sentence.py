@@ -24,9 +24,10 @@ class Sentence:
         self.text, self._words = text, Words(text)
         self.tokens = [token.lower() for token in self._words.tokens]
 
-    def first(self, count: int) -> str:
-        """The text up to the end of so many tokens."""
-        return self.text[: self._words.spans[:count][-1][1]]
+    def part(self, start: int, stop: int) -> str:
+        """The text of these tokens."""
+        spans = self._words.spans[start:stop]
+        return self.text[spans[0][0] : spans[-1][1]]
 
     def without(self, start: int, stop: int) -> str | None:
         keep = [not start <= at < stop for at in range(len(self.tokens))]

@@ -25,7 +25,7 @@ def test_edits_are_new_and_repeatable_and_made_of_the_sources_words(sources):
     assert made[:50] == first(50, sources)
     assert {len(texts) for texts in made} == {len(sources[0])}
     known, used = ({t for row in rows for t in tokenize(" ".join(row))} for rows in (sources, made))
-    assert used - known <= {"no", "not", "an"} and "no" in used
+    assert used - known <= {"no", "not", "an"} and ("no" in used) == (len(made[0]) == 2)
 
 
 @pytest.mark.parametrize(

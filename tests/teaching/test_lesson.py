@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import re
 import sys
@@ -5,15 +6,18 @@ import types
 
 import numpy as np
 import pytest
+from scipy.special import expit, log_softmax
 from sklearn.metrics import roc_auc_score
 
 import dam_ibp
 from dam_ibp.cli import train
 from dam_ibp.data.examples import PAIR, SINGLE, Example
 from dam_ibp.data.tokenizer import tokenize
+from dam_ibp.data.vectors import RandomVectors
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.dam.training.config import DamConfig
-from dam_ibp.models.trainable import TrainingData
+from dam_ibp.models.dam.training.trainable import DamTrainable
+from dam_ibp.models.trainable import StepState, TrainingData
 from dam_ibp.teaching import lesson
 from dam_ibp.teaching.config import TeachingConfig
 from tests import toy
@@ -70,26 +74,45 @@ def taught(made):
     return {example.texts[0]: example.label for example in made.data.train[len(DATA.train) :]}
 
 
-def test_the_teachers_sure_labels_join_the_given_ones(score, tmp_path):
-    made = prepare(tmp_path, ["a good story", "a story", "bad , " * 4 + "good " * 9])
+def test_the_teachers_probabilities_join_the_given_labels(score, tmp_path):
+    made = prepare(tmp_path, ["a good story", "a story", "bad , " * 4 + "good " * 9], temperature=4)
     assert made.data.train[:6] == DATA.train and made.data.validation == DATA.validation
-    labels = taught(made)
-    assert labels["a good story"] == "positive" and "a story" not in labels
+    labels, (probabilities, phrases) = taught(made), made.data.taught
+    assert labels["a good story"] == "positive"
     assert labels["bad , bad , bad , bad ,"] == "negative"  # what the student will read of it
-    assert len(labels) == made.model_labelled > 5
-    for text, label in labels.items():
-        assert (label == "positive") == (text.count("good") > text.count("bad"))
+    assert len(labels) == made.model_labelled == 3 + phrases > 8
+    leads = [text.count("good") - text.count("bad") for text in labels]
+    np.testing.assert_allclose(probabilities[:, 1], expit(2 * score.weight * np.array(leads) / 4))
+
+
+def test_the_loss_is_on_those_probabilities_and_phrases_are_for_the_warm_up(score, tmp_path, eager):
+    data = prepare(tmp_path, ["a good story"], temperature=6).data
+    trainable = DamTrainable(TRAINING)
+    trainable.read(data, RandomVectors.of_size(8))
+
+    def first_batch(method):
+        config = dataclasses.replace(TRAINING, method=method, batch_size=len(data.train), units=4)
+        return config, next(iter(trainable.batches(config, 0, 1)))
+
+    _, batch = first_batch("worst_deletions")
+    assert np.unique(batch["target"][:, 1]).tolist() == pytest.approx([0, expit(1), 1])
+    config, batch = first_batch("standard")
+    assert 0.5 in batch["target"].numpy()
+    network = trainable.network(config := dataclasses.replace(config, dropout=0))
+    found = trainable.loss(network, config, StepState(lambda: 1.0, None))(batch)["nll"]
+    expected = -(batch["target"].numpy() * log_softmax(network(batch).numpy(), 1)).sum(1).mean()
+    assert float(found) == pytest.approx(expected)
 
 
 def test_nothing_is_made_of_a_validation_row(score, tmp_path):
-    made = prepare(tmp_path, ["The  SECRET3 is good", "so good"], min_teacher_probability=0)
+    made = prepare(tmp_path, ["The  SECRET3 is good", "so good"])
     assert "so good" in taught(made) and "secret" not in " ".join(taught(made)).lower()
 
 
 def test_a_held_out_premise_is_not_taught_with_another_hypothesis(tmp_path):
     rows = [Example(row[:2], row[2]) for row in toy.task(20)]
     data = TrainingData(rows, [Example(("red , not a", "cat"), "neutral")], toy.LABELS, PAIR, {})
-    config = TeachingConfig(f"hf:{toy.transformer(tmp_path / 'bert')}", min_teacher_probability=0)
+    config = TeachingConfig(f"hf:{toy.transformer(tmp_path / 'bert')}")
     unlabelled = [Example(("Red, not a", "dog")), Example(("outside", "dog"))]
     made = lesson.prepare(config, data, unlabelled, TRAINING, tmp_path)
     assert made.data.train[20].texts == ("outside", "dog") and made.model_labelled == 1 + 42
@@ -103,10 +126,11 @@ def test_runs_share_answers_until_the_weights_change(score, tmp_path):
 
     data = DATA._replace(train=reviews(*"abcdefghijklmnopqrst"))
     first, asked = run("first"), len(score.asked)
-    assert run("second").data == first.data and len(score.asked) == asked - 120 + 64
+    assert run("second").data.train == first.data.train and len(score.asked) == asked - 120 + 64
     score.weight = 0.05
-    with pytest.raises(InputError, match="a label that reaches --min_teacher_probability"):
-        run("third")
+    assert (
+        run("third").data.taught.probabilities.max() < 0.6 < first.data.taught.probabilities.max()
+    )
 
 
 @pytest.mark.parametrize(
@@ -137,7 +161,7 @@ def write_reviews(folder):
 
 def test_one_command_gives_a_model_and_the_table(score, tmp_path, capsys, eager):
     flags = [*write_reviews(tmp_path), f"--teacher={NAME}", "--noprobabilities"]
-    flags += ["--unlabelled_file=more.txt", "--unlabelled_columns=text"]
+    flags += ["--unlabelled_file=more.txt", "--unlabelled_columns=text", "--edits=0"]
     assert train.main(flags) == 0
     out, err = capsys.readouterr()
     assert "adding 3 model-labelled texts" in err
@@ -171,6 +195,7 @@ def test_one_command_gives_a_model_and_the_table(score, tmp_path, capsys, eager)
     ("flags", "code", "message"),
     [
         ("--unlabelled_file=more.txt", 2, "--unlabelled_file needs --teacher"),
+        (f"--teacher={NAME} --temperature=0", 2, "--temperature must be above 0"),
         ("--teacher=bert", 2, "must be hf:NAME_OR_FOLDER or py:"),
         (f"--teacher={NAME} --kind=guarded", 2, "cannot be taught"),
         (f"--teacher={NAME} --unlabelled_file=none.csv", 1, "none.csv"),

@@ -24,7 +24,10 @@ class EncodedPairs:
 
     Attributes:
         vocabulary: the id of each word. Ids count from 1, in the order in which words are met.
+        targets: if set, the probabilities to train towards, `[pairs, classes]`.
     """
+
+    targets: np.ndarray | None = None
 
     def __init__(
         self, pairs: Iterable[tuple[Sequence[str], Sequence[str], int]], vectors: WordVectors
@@ -67,6 +70,7 @@ class EncodedPairs:
             "vectors": self._vectors[listed[1:] - 1],
             **dict(zip(SIDES, rows, strict=True)),
             "label": self.labels[indices],
+            **({} if self.targets is None else {"target": self.targets[indices]}),
         }
 
     def coarse_batch(self, indices: np.ndarray, ids: bool = False) -> Batch:
@@ -110,14 +114,18 @@ def batch_signature(vector_size: int) -> dict[str, tf.TensorSpec]:
 
 
 def shuffled_groups(
-    pairs: EncodedPairs, batch_size: int, seed: int, first_step: int = 0
+    pairs: EncodedPairs, batch_size: int, seed: int, first_step: int = 0, left_out: int = 0
 ) -> Iterator[np.ndarray]:
-    """Yields the pairs of each step, for ever. They depend on the seed and the step alone."""
-    steps = -(-len(pairs) // batch_size)
+    """Yields the pairs of each step, for ever. They depend on the seed and the step alone.
+
+    The last `left_out` pairs are never among them.
+    """
+    count = len(pairs) - left_out
+    steps = -(-count // batch_size)
     first_epoch, skip = divmod(first_step, steps)
     for epoch in itertools.count(first_epoch):
         random = np.random.default_rng([seed, epoch])
-        order = np.resize(random.permutation(len(pairs)), steps * batch_size)
+        order = np.resize(random.permutation(count), steps * batch_size)
         pool = _POOL_BATCHES * batch_size
         pools = [
             pairs.by_length(p, batch_size) for p in np.split(order, range(pool, len(order), pool))
@@ -134,6 +142,7 @@ def training_dataset(
     replicas: int = 1,
     few_shapes: bool = False,
     ids: bool = False,
+    left_out: int = 0,
 ) -> tf.data.Dataset:
     """Endless batches, bucketed by length; each step's pairs come as one batch for each replica.
 
@@ -143,10 +152,12 @@ def training_dataset(
     make = pairs.coarse_batch if few_shapes else pairs.batch
 
     def batches() -> Iterator[Batch]:
-        for group in shuffled_groups(pairs, batch_size, seed, first_step):
+        for group in shuffled_groups(pairs, batch_size, seed, first_step, left_out):
             yield from (make(part, ids) for part in np.array_split(group, replicas))
 
     signature = batch_signature(pairs.batch(np.arange(1))["vectors"].shape[1])
     if ids:
         signature["ids"] = tf.TensorSpec([None], tf.int32)
+    if pairs.targets is not None:
+        signature["target"] = tf.TensorSpec([None, pairs.targets.shape[1]], tf.float32)
     return tf.data.Dataset.from_generator(batches, output_signature=signature).prefetch(4)

@@ -63,7 +63,10 @@ class Objective:
             batch = {**batch, "vectors": vectors + noise}
         alignment = self.network.align(batch, self.config.side, training=True)
         terms = self.terms(Step(batch, alignment, label, self.state.progress()))
-        each = tf.nn.sparse_softmax_cross_entropy_with_logits(label, terms.logits)
+        if "target" in batch:
+            each = tf.nn.softmax_cross_entropy_with_logits(batch["target"], terms.logits)
+        else:
+            each = tf.nn.sparse_softmax_cross_entropy_with_logits(label, terms.logits)
         nll = tf.reduce_mean(
             each * tf.where(label == 0, float(self.config.first_class_weight), 1.0)
         )

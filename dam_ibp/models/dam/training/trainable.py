@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 
 from dam_ibp.data.examples import Example
@@ -39,6 +40,11 @@ class DamTrainable(Trainable[DamConfig]):
         self.vectors, self._labels, self._inputs = vectors, data.labels, data.inputs
         self.train = encode(data.train, data.labels, vectors, self._max_tokens)
         self.validation = encode(data.validation, data.labels, vectors)
+        self._phrases = data.taught.phrases if data.taught else 0
+        if data.taught:
+            targets = np.eye(len(data.labels), dtype=np.float32)[self.train.labels]
+            targets[-len(data.taught.probabilities) :] = data.taught.probabilities
+            self.train.targets = targets
 
     def network(self, config: DamConfig) -> DecomposableAttention:
         network = DecomposableAttention(self._architecture(config), config.seed)
@@ -52,8 +58,11 @@ class DamTrainable(Trainable[DamConfig]):
 
     def batches(self, config: DamConfig, first_step: int, replicas: int) -> tf.data.Dataset:
         size, few_shapes = config.batch_size, config.jit_compile
+        # Phrases teach words. A model that must be less sure of less text should not be sure of
+        # them, so only standard training has them.
+        left_out = 0 if config.method == "standard" else self._phrases
         return training_dataset(
-            self.train, size, config.seed, first_step, replicas, few_shapes, ids=True
+            self.train, size, config.seed, first_step, replicas, few_shapes, True, left_out
         )
 
     def loss(
