@@ -128,9 +128,8 @@ def test_runs_share_answers_until_the_weights_change(score, tmp_path):
     first, asked = run("first"), len(score.asked)
     assert run("second").data.train == first.data.train and len(score.asked) == asked - 120 + 64
     score.weight = 0.05
-    assert (
-        run("third").data.taught.probabilities.max() < 0.6 < first.data.taught.probabilities.max()
-    )
+    assert run("third").data.taught.probabilities.max() < 0.6
+    assert first.data.taught.probabilities.max() > 0.9
 
 
 @pytest.mark.parametrize(
