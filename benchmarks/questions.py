@@ -2,12 +2,15 @@
 
 DAM_IBP_DATA=DIR python -m benchmarks.questions test|validation EVERY CHECKOUT...
 
-It takes one pair in EVERY, with the default budget. The checkouts take turns, each in a process of
-its own, on one thread, and are timed by the CPU, without their start. The last is asked all three
-questions, and the others about the confidence alone.
+It takes one pair in EVERY, with the default budget. Each checkout has a process of its own, on one
+thread, and is timed by the CPU, without its start. They take turns on pieces of the pairs, so that
+other jobs slow them alike. The last is asked all three questions, and the others about the
+confidence alone.
 """
 
+import contextlib
 import csv
+import itertools
 import json
 import os
 import subprocess
@@ -15,58 +18,73 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+
 # What is asked, and whether a result answers it in full.
 QUESTIONS = {
     "confidence": ({}, lambda result: result.verdict != "undecided"),
     "radius": ({"property": "label"}, lambda result: result.radius_exact),
     "explanation": ({"explain": True}, lambda result: result.explanation.minimal),
 }
+# What `verify` takes on at once.
+PIECE = 2048
 
 
-def measure(split, every, *questions):
+def serve():
     """Runs in the checkout, and uses nothing but its public interface."""
     import dam_ibp
 
-    path = Path(os.environ["DAM_IBP_DATA"], f"nli/snli_{split}.tsv")
-    with path.open(encoding="utf-8") as file:
-        rows = list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[1 :: int(every)]
-    pairs, model = [tuple(row[:2]) for row in rows], dam_ibp.load("shipped")
-    model.verify(pairs[:20])  # This may compile the kernel.
-    for question in questions:
+    model = dam_ibp.load("shipped")
+    for question, pairs in map(json.loads, sys.stdin):
         options, is_answered = QUESTIONS[question]
         started = time.process_time()
-        results = model.verify(pairs, **options)
-        seconds, answered = time.process_time() - started, sum(map(is_answered, results))
-        print(json.dumps([question, seconds, answered, len(pairs)]), flush=True)
+        results = model.verify(list(map(tuple, pairs)), **options)
+        print(json.dumps([time.process_time() - started, sum(map(is_answered, results))]))
+
+
+def start(checkout):
+    settings = {"PYTHONPATH": str(Path(checkout).resolve()), "CUDA_VISIBLE_DEVICES": ""}
+    threads = ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "LOKY_MAX_CPU_COUNT")
+    settings |= dict.fromkeys(threads, "1")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-B", "-u", __file__, "--serve"]
+    return subprocess.Popen(command, env=os.environ | settings, **pipes)
+
+
+def ask(process, question, pairs):
+    """Returns the CPU seconds, and how many pairs were answered in full."""
+    print(json.dumps([question, pairs]), file=process.stdin, flush=True)
+    return np.array(json.loads(process.stdout.readline()))
 
 
 def main(split, every, *checkouts):
-    first = None
-    for place, checkout in enumerate(checkouts, 1):
-        settings = {"PYTHONPATH": str(Path(checkout).resolve()), "CUDA_VISIBLE_DEVICES": ""}
-        settings |= dict.fromkeys(
-            ("OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS", "LOKY_MAX_CPU_COUNT"), "1"
+    path = Path(os.environ["DAM_IBP_DATA"], f"nli/snli_{split}.tsv")
+    with path.open(encoding="utf-8") as file:
+        rows = list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[1 :: int(every)]
+    pairs, last = [row[:2] for row in rows], checkouts[-1]
+    pieces = [pairs[at : at + PIECE] for at in range(0, len(pairs), PIECE)]
+    jobs = [(checkout, "confidence") for checkout in checkouts]
+    jobs += [(last, question) for question in QUESTIONS if question != "confidence"]
+    with contextlib.ExitStack() as stack:
+        processes = {checkout: stack.enter_context(start(checkout)) for checkout in checkouts}
+        for process in processes.values():
+            ask(process, "confidence", pairs[: PIECE // 2])  # This compiles and traces.
+        found = {job: np.zeros(2) for job in jobs}
+        for piece, (checkout, question) in itertools.product(pieces, jobs):
+            found[checkout, question] += ask(processes[checkout], question, piece)
+    for (checkout, question), (seconds, answered) in found.items():
+        if question == "confidence":
+            ratio = f"{found[jobs[0]][0] / seconds:.2f} times as fast as the first"
+        else:
+            ratio = f"{seconds / found[last, 'confidence'][0]:.2f} confidence checks"
+        print(
+            f"{checkout}: {question}, {1000 * seconds / len(pairs):.1f} CPU ms a pair ({ratio}); "
+            f"answered in full for {answered:,.0f} of {len(pairs):,}"
         )
-        command = [sys.executable, "-B", __file__, "--measure", split, every]
-        command += QUESTIONS if place == len(checkouts) else ["confidence"]
-        with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as run:
-            for question, seconds, answered, pairs in map(json.loads, run.stdout):
-                if question == "confidence":
-                    first, check = first or seconds, seconds
-                    ratio = f"{first / seconds:.2f} times as fast as the first"
-                else:
-                    ratio = f"{seconds / check:.2f} confidence checks"
-                print(
-                    f"{checkout}: {question}, {1000 * seconds / pairs:.1f} CPU ms a pair "
-                    f"({ratio}); answered in full for {answered:,} of {pairs:,}",
-                    flush=True,
-                )
-        if run.returncode:
-            sys.exit(f"{checkout} failed.")
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "--measure":
-        measure(*sys.argv[2:])
+    if sys.argv[1] == "--serve":
+        serve()
     else:
         main(*sys.argv[1:])

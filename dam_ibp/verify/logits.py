@@ -1,5 +1,6 @@
 """Logits, and the log-odds that they give."""
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ def log_odds(logits: np.ndarray, target: int, rivals: Sequence[int]) -> np.ndarr
     with np.errstate(invalid="ignore", over="ignore"):
         # Subtract first: a logarithm would be lost beside huge logits.
         leads = logits - logits[..., target, None]
-        odds = -np.logaddexp.reduce(leads[..., list(rivals)], -1)
+        odds = -functools.reduce(np.logaddexp, (leads[..., rival] for rival in rivals))
         return np.where(np.isfinite(leads).all(-1), odds, np.nan)
 
 

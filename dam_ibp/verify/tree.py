@@ -10,15 +10,15 @@ from dam_ibp.verify import linear, searches
 from dam_ibp.verify.bounds import NodeBounder, Nodes
 from dam_ibp.verify.search import Outcome, Search
 
-_NODES_A_CALL = 12
+_NODES_A_CALL, _LEAVES_A_CALL = 12, 8
 # Open deletions are scored if that costs no more than this many bounds, and as many again for each
 # nat by which the last bound failed: one that failed by far will fail on the children too.
 _WORTH_BOUNDS = 1.0
 _MAX_LEAVES = 2048
 # A node is bounded again, unsplit, if its last bound left it this share of its words or deletions.
-_SHRUNK = 0.55
+_SHRUNK = 0.4
 # If no word has this share of the blame, a node is split by the number of deletions.
-_DIFFUSE = 0.12
+_DIFFUSE = 0.1
 # Not if the odds that a word goes differ by less than this factor, from its fewest to its most.
 _WIDE = 3
 _GREEDY_AFTER = 2000
@@ -87,7 +87,7 @@ class _Tree:
             if ledger.spent > greedy_after:
                 greedy_after = math.inf
                 searches.beam(search, width=1)
-            elif self._leaves:
+            elif not self._stack or sum(map(len, self._leaves)) >= _LEAVES_A_CALL:
                 keep, self._leaves = np.vstack(self._leaves), []
                 search.score(keep)
             else:
@@ -127,7 +127,7 @@ class _Tree:
         positive = sum(gain > 0 for gain in node.gains.values())
         if positive or node.min_deleted > 1:
             size = min(max(positive, node.min_deleted), node.max_deleted)
-            self._leaves.append(_without(node.keep, list(node.gains)[:size]))
+            self._leaves.append(_without(node.keep, list(node.gains)[:size])[None])
         if (
             min(len(node.gains) / len(bounded.gains), node.max_deleted / bounded.max_deleted)
             <= _SHRUNK
@@ -153,7 +153,7 @@ class _Tree:
         if constant <= self._threshold:
             self._closed = max(self._closed, constant)
         elif node.min_deleted == 1:
-            self._leaves.append(keep)
+            self._leaves.append(keep[None])
         goes = _Node(keep, rest, max(node.min_deleted - 1, 1), node.max_deleted - 1, constant)
         unlike = {at: gain for at, gain in rest.items() if self._kinds[at] != self._kinds[word]}
         self._stack += [self._narrowed(goes), self._narrowed(node._replace(gains=unlike))]

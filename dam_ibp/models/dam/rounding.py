@@ -81,7 +81,8 @@ class Rounding:
         moved = self._moved(alpha, score_errors.T)
         total = pair.compared.sum(0, keepdims=True)
         error = self._summed(total, moved, staying_range, self._unit)
-        self._terms_error, self._terms_size = tail.reduced_half.spread(np.vstack([error, total]))
+        self._terms_error, size = tail.reduced_half.spread(np.vstack([error, total]))
+        self._terms_size = size + np.abs(tail.staying_half.bias)
 
     def of_reductions(self, weights: np.ndarray, activations: Activations) -> np.ndarray:
         """For `tail.forward`, or the Keras network, with these attention weights."""
@@ -120,7 +121,7 @@ class Rounding:
     def _error(self, activations: Activations, moved: np.ndarray, unit: float) -> np.ndarray:
         tail, (compared, hidden, features) = self._tail, activations
         error = tail.staying_half.spread(self._summed(compared, moved, self._value_range, unit))
-        error += self._terms_error + unit * (self._terms_size + np.abs(tail.staying_half.bias))
+        error += self._terms_error + unit * self._terms_size
         # A bound takes for 0 the units whose softplus is less than the rounding error of 1.
         dead = unit * np.exp(error.max()) * tail.aggregate.column_sums
         error = _through(tail.aggregate, hidden, _activated(hidden, error, unit), unit) + dead
