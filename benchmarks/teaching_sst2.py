@@ -2,7 +2,8 @@
 
 DAM_IBP_DATA=DIR python -m benchmarks.teaching_sst2 [--out=DIR] [--seeds=0,1,2] [TRAINING FLAGS]
 
-Both sides train with flags/teach.cfg, and choose their model on SST-2's validation file.
+All sides train with flags/teach.cfg, and choose their model on SST-2's validation file. Steps
+follow the number of examples, so the side without a teacher is also given the taught side's.
 """
 
 import argparse
@@ -16,7 +17,8 @@ from pathlib import Path
 from benchmarks.common import nli_folder
 from dam_ibp.cli import train
 from dam_ibp.data.example_file import ExampleFile
-from dam_ibp.models import storage
+from dam_ibp.models import manifest, storage
+from dam_ibp.models.dam.training.config import DamConfig
 from dam_ibp.verify.evaluation import Outputs, evaluate
 from dam_ibp.verify.options import Options
 
@@ -51,10 +53,13 @@ def main() -> None:
     ]
     teaching = [f"--teacher={TEACHER}", f"--unlabelled_file={unlabelled}", f"--answers_dir={out}"]
     teaching += ["--verify_student=0", "--verify_teacher=0"]
-    test = ExampleFile(folder / "sst2_test.tsv")
-    for name, own in (("alone", []), ("taught", teaching)):
+    test, seeds = ExampleFile(folder / "sst2_test.tsv"), arguments.seeds.split(",")
+    for name, own in (("taught", teaching), ("alone", []), ("as_long", None)):
+        if own is None:
+            record = manifest.read(out / f"taught_{seeds[0]}")["training"]
+            own = [f"--steps={DamConfig(**record['flags']).total_steps(record['training_pairs'])}"]
         summaries = []
-        for seed in arguments.seeds.split(","):
+        for seed in seeds:
             directory, started = out / f"{name}_{seed}", time.process_time()
             if code := train.main([*shared, *own, f"--seed={seed}", f"--model_dir={directory}"]):
                 sys.exit(code)
