@@ -8,7 +8,6 @@ see word order, so no edit only moves words.
 import collections
 import functools
 import itertools
-import math
 import random
 from collections.abc import Callable, Iterator, Sequence
 
@@ -22,8 +21,6 @@ _MAX_SOURCES = 200_000
 # A word is chosen in proportion to this power of its count.
 _FLATTENING = 0.6
 _MAX_CUT, _MAX_PHRASE = 5, 8
-# A similar premise is the best of so many texts that share a word with it.
-_NEIGHBOURS = 64
 # After so many tries in a row that give nothing new, the texts have no more edits in them.
 _PATIENCE = 2000
 
@@ -99,16 +96,15 @@ class _PairEditor(_Editor):
 
     def shares(self) -> dict[Callable[[], _Made], float]:
         return {
-            self.own_swap: 0.25,
-            self.own_cut: 0.05,
-            self.own_negation: 0.04,
+            self.own_swap: 0.35,
+            self.own_cut: 0.06,
+            self.own_negation: 0.05,
             self.own_number: 0.02,
-            self.swap: 0.12,
-            self.swap_new: 0.12,
-            self.cut: 0.06,
-            self.negation: 0.03,
-            self.siblings: 0.06,
-            self.neighbour: 0.25,
+            self.swap: 0.17,
+            self.swap_new: 0.15,
+            self.cut: 0.08,
+            self.negation: 0.04,
+            self.siblings: 0.08,
         }
 
     def own_swap(self) -> _Made:
@@ -157,22 +153,6 @@ class _PairEditor(_Editor):
         """Two hypotheses of one premise."""
         hypotheses = self._hypotheses[self._random.choice(self._sources)[0]]
         return tuple(self._random.sample(hypotheses, 2)) if hypotheses[1:] else ()
-
-    def neighbour(self) -> _Made:
-        """A hypothesis under another premise, much like its own: a pair as people write them."""
-        premise, hypothesis = self._random.choice(self._sources)
-        sentence, own = Sentence(premise), set(self._tokens[premise])
-        if (at := self._rare(sentence, set(self._tokens[hypothesis]))) is None:
-            return ()
-
-        def likeness(text: str) -> float:
-            shared, either = own.intersection(self._tokens[text]), own.union(self._tokens[text])
-            # An exact sum is the same in whatever order a set gives its words.
-            return math.fsum(map(self._rarity, shared)) / math.fsum(map(self._rarity, either))
-
-        drawn = self._random.choices(self._holders[sentence.tokens[at]], k=_NEIGHBOURS)
-        others = [text for text in drawn if text != premise and text in self._hypotheses]
-        return max(others, key=likeness, default=None), hypothesis
 
     def _any(self) -> Sentence:
         return Sentence(self._random.choice(self._random.choice(self._sources)))
