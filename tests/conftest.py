@@ -9,7 +9,7 @@ from hypothesis import settings
 from tests import toy
 
 os.environ["NO_GCE_CHECK"] = "true"
-# As the commands set them, so that a run in this process equals one in its own.
+# The commands inherit them, so that a run in this process equals one in its own.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

@@ -25,6 +25,9 @@ def start_for(model: str | None, threads: int | None, device: str | None = None)
     if threads:
         os.environ.setdefault("OMP_NUM_THREADS", str(threads))
     if not schemes.is_external(model):
+        # oneDNN compiles a kernel for each new shape, at a cost of 600 MB. That pays only in
+        # training, whose shapes come again: with AVX-512 it halves a step.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
         # Examples run side by side, which is quicker than threads within their small operations.
         start_tensorflow(1, threads, use_gpus=device != "cpu")
     # As `python -m` does. An installed command would not find the user's module.
@@ -43,8 +46,6 @@ def start_tensorflow(
     has_gpu = use_gpus and any(map(Path.exists, _NVIDIA)) and not _gpus_hidden()
     # Only at level 0 does TensorFlow say why CUDA does not load.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "0" if has_gpu else "3")
-    # oneDNN compiles a kernel for each new shape: no faster here, and 600 MB larger.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     with _captured_stderr() as noise, _uncollected():
         import tensorflow as tf
 
