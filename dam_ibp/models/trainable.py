@@ -35,10 +35,10 @@ def variety(predictions: np.ndarray, labels: np.ndarray) -> float:
 
 
 class Taught(NamedTuple):
-    """What a teacher said of the last examples of the training data."""
+    """What a teacher adds to the training data."""
 
-    probabilities: np.ndarray  # to train towards, [those examples, labels]
-    phrases: int  # how many of them, the last again, are parts of texts
+    targets: np.ndarray  # the probabilities to train towards, [examples, labels]
+    phrases: int  # how many of the examples, the last ones, are parts of texts
 
 
 class TrainingData(NamedTuple):

@@ -20,6 +20,7 @@ class TeachingConfig:
     unlabelled_columns: tuple[str, ...] = ()
     edits: int | None = None
     temperature: float = 2.0
+    teacher_share: float = 0.0
     answers_dir: str | None = None
     verify_student: int = 1000
     verify_teacher: int = 50
@@ -33,6 +34,8 @@ class TeachingConfig:
             raise InputError("--probabilities needs --teacher=py:MODULE:FUNCTION.")
         if not self.temperature > 0:
             raise InputError(f"--temperature must be above 0, not {self.temperature:g}.")
+        if not 0 <= self.teacher_share <= 1:
+            raise InputError(f"--teacher_share must be from 0 to 1, not {self.teacher_share:g}.")
         if self.unlabelled_columns and not self.unlabelled_file:
             raise InputError("--unlabelled_columns needs --unlabelled_file.")
 

@@ -59,6 +59,7 @@ class Lesson:
             "labelled": len(self.data.train) - self.model_labelled,
             "model_labelled": self.model_labelled,
             "temperature": self.config.temperature,
+            "teacher_share": self.config.teacher_share,
         }
         manifest.write(directory, record["kind"], record)
 
@@ -78,25 +79,30 @@ def prepare(
         "unlabelled data": hash_examples(unlabelled),
         "edits": config.edits,
         "temperature": config.temperature,
+        "teacher_share": config.teacher_share,
     }
     vectors = _vectors_of_earlier_run(directory, identity)
     vectors = vectors or open_trainable(training).vectors
     vectors = vectors or open_vectors(training.embeddings, data.encoding)
     rows, edited = _questions(config, data, unlabelled, vectors, training.max_tokens)
-    if not (questions := [*rows, *edited]):
+    questions, given = [*rows, *edited], data.train if config.teacher_share else []
+    if not questions:
         cause = "has nothing to label. Give it an --unlabelled_file, or more --edits."
         raise error_at(teacher.model.name, None, cause)
 
     folder = Path(config.answers_dir or directory)
     path = folder / f"answers-{teacher.model.fingerprint()[:16]}.npz"
     with _turn_at(path):
-        answers = Answers(teacher.model, path, [*teacher.validation, *questions])
+        answers = Answers(teacher.model, path, [*teacher.validation, *questions, *given])
         logits = teacher.in_order(answers.logits(teacher.validation))
         answered = np.isfinite(logits.max(1))
         if not (validation := list(itertools.compress(teacher.validation, answered))):
             raise error_at(teacher.model.name, None, "gives no finite score on a validation row.")
         teacher.check_order(validation, logits[answered].argmax(1))
-        scores = teacher.in_order(answers.logits(questions))
+        both = teacher.in_order(answers.logits([*questions, *given]))
+    scores, second_opinions = np.split(
+        special.softmax(both / config.temperature, 1), [len(questions)]
+    )
 
     # An example that the teacher cannot read has NaN.
     read = np.isfinite(scores.max(1))
@@ -110,9 +116,18 @@ def prepare(
     _logger.info(f"adding {len(taught):,} model-labelled {noun(data.inputs)}s{unread}")
     identity["set of model-labelled examples"] = hash_examples(taught)
     phrases = int(read[len(rows) :].sum()) if data.inputs == SINGLE else 0
-    said = Taught(special.softmax(scores[read] / config.temperature, 1), phrases)
+    targets = [_blend(data, second_opinions, config.teacher_share), scores[read]]
+    said = Taught(np.concatenate(targets, dtype=np.float32), phrases)
     data = data._replace(train=[*data.train, *taught], identity=identity, taught=said)
     return Lesson(config, teacher, data, len(taught), validation, logits[answered])
+
+
+def _blend(data: TrainingData, probabilities: np.ndarray, share: float) -> np.ndarray:
+    """The labelled rows' targets: their labels, and a share of what the teacher could say."""
+    targets = np.eye(len(data.labels))[[data.labels.index(str(row.label)) for row in data.train]]
+    read = np.flatnonzero(np.isfinite(probabilities.max(1)))
+    targets[read] += share * (probabilities[read] - targets[read])
+    return targets
 
 
 def _questions(

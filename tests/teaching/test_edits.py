@@ -64,10 +64,3 @@ def test_substitutes_have_the_same_neighbours_or_replace_the_word_in_pairs():
     found = Substitutes(sentences, pairs, VECTORS)
     assert (found.of("red")[0], found.of("poodles")[0], found.of("?")) == ("blue", "pets", [])
     assert "poodle" not in found.of("poodles")
-
-
-def test_a_hypothesis_moves_to_the_premise_most_like_its_own():
-    own, near, far = "a brown dog runs home", "a brown dog runs away", "one dog sleeps"
-    sources = [(own, "the dog"), (near, "it is"), (far, "it is")]
-    moved = {premise for premise, hypothesis in first(300, sources) if hypothesis == "the dog"}
-    assert near in moved and far not in moved

@@ -51,7 +51,8 @@ def score(monkeypatch, tmp_path):
     def score(texts):
         score.asked += texts
         lead = [score.weight * (text.count("good") - text.count("bad")) for text in texts]
-        return np.array([[each, -each] for each in lead], float)
+        lead = np.where([text == "???" for text in texts], np.nan, lead)
+        return np.stack([lead, -lead], 1)
 
     score.labels, score.probabilities, score.weight, score.asked = (
         ["POSITIVE", "Negative"],
@@ -77,12 +78,20 @@ def taught(made):
 def test_the_teachers_probabilities_join_the_given_labels(score, tmp_path):
     made = prepare(tmp_path, ["a good story", "a story", "bad , " * 4 + "good " * 9], temperature=4)
     assert made.data.train[:6] == DATA.train and made.data.validation == DATA.validation
-    labels, (probabilities, phrases) = taught(made), made.data.taught
+    labels, (targets, phrases) = taught(made), made.data.taught
     assert labels["a good story"] == "positive"
     assert labels["bad , bad , bad , bad ,"] == "negative"  # what the student will read of it
     assert len(labels) == made.model_labelled == 3 + phrases > 8
     leads = [text.count("good") - text.count("bad") for text in labels]
-    np.testing.assert_allclose(probabilities[:, 1], expit(2 * score.weight * np.array(leads) / 4))
+    assert targets[:, 1] == pytest.approx([1, 0] * 3 + [*expit(score.weight * np.array(leads) / 2)])
+
+
+def test_a_share_of_a_labelled_rows_target_is_the_teachers_if_it_can_read_it(score, tmp_path):
+    rows = [*DATA.train, Example(("good",), "negative"), Example(("???",), "positive")]
+    made = prepare(tmp_path, data=DATA._replace(train=rows), temperature=6, teacher_share=0.25)
+    assert made.data.train[:8] == rows
+    good, bad = 0.25 * expit(1), 0.25 * expit(-1)
+    assert made.data.taught.targets[4:8, 1] == pytest.approx([0.75 + good, bad, good, 1])
 
 
 def test_the_loss_is_on_those_probabilities_and_phrases_are_for_the_warm_up(score, tmp_path, eager):
@@ -128,8 +137,8 @@ def test_runs_share_answers_until_the_weights_change(score, tmp_path):
     first, asked = run("first"), len(score.asked)
     assert run("second").data.train == first.data.train and len(score.asked) == asked - 120 + 64
     score.weight = 0.05
-    assert run("third").data.taught.probabilities.max() < 0.6
-    assert first.data.taught.probabilities.max() > 0.9
+    assert run("third").data.taught.targets[40:].max() < 0.6
+    assert first.data.taught.targets[40:].max() > 0.9
 
 
 @pytest.mark.parametrize(
@@ -195,6 +204,7 @@ def test_one_command_gives_a_model_and_the_table(score, tmp_path, capsys, eager)
     [
         ("--unlabelled_file=more.txt", 2, "--unlabelled_file needs --teacher"),
         (f"--teacher={NAME} --temperature=0", 2, "--temperature must be above 0"),
+        (f"--teacher={NAME} --teacher_share=2", 2, "--teacher_share must be from 0 to 1"),
         ("--teacher=bert", 2, "must be hf:NAME_OR_FOLDER or py:"),
         (f"--teacher={NAME} --kind=guarded", 2, "cannot be taught"),
         (f"--teacher={NAME} --unlabelled_file=none.csv", 1, "none.csv"),

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import numpy as np
 import tensorflow as tf
 
 from dam_ibp.data.examples import Example
@@ -42,9 +41,7 @@ class DamTrainable(Trainable[DamConfig]):
         self.validation = encode(data.validation, data.labels, vectors)
         self._phrases = data.taught.phrases if data.taught else 0
         if data.taught:
-            targets = np.eye(len(data.labels), dtype=np.float32)[self.train.labels]
-            targets[-len(data.taught.probabilities) :] = data.taught.probabilities
-            self.train.targets = targets
+            self.train.targets = data.taught.targets
 
     def network(self, config: DamConfig) -> DecomposableAttention:
         network = DecomposableAttention(self._architecture(config), config.seed)
