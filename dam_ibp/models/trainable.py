@@ -38,7 +38,7 @@ class Taught(NamedTuple):
     """What a teacher adds to the training data."""
 
     targets: np.ndarray  # the probabilities to train towards, [examples, labels]
-    phrases: int  # how many of the examples, the last ones, are parts of texts
+    edits: int  # how many of the examples, the last ones, were made from the others
 
 
 class TrainingData(NamedTuple):

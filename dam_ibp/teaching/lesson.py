@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from dam_ibp.data import words
-from dam_ibp.data.examples import SINGLE, Example, hash_examples, noun
+from dam_ibp.data.examples import Example, hash_examples, noun
 from dam_ibp.data.vectors import WordVectors, load_vectors
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
@@ -115,9 +115,8 @@ def prepare(
     unread = f"; the teacher cannot read {(~read).sum():,} more" if not read.all() else ""
     _logger.info(f"adding {len(taught):,} model-labelled {noun(data.inputs)}s{unread}")
     identity["set of model-labelled examples"] = hash_examples(taught)
-    phrases = int(read[len(rows) :].sum()) if data.inputs == SINGLE else 0
     targets = [_blend(data, second_opinions, config.teacher_share), scores[read]]
-    said = Taught(np.concatenate(targets, dtype=np.float32), phrases)
+    said = Taught(np.concatenate(targets, dtype=np.float32), int(read[len(rows) :].sum()))
     data = data._replace(train=[*data.train, *taught], identity=identity, taught=said)
     return Lesson(config, teacher, data, len(taught), validation, logits[answered])
 

@@ -25,9 +25,11 @@ class EncodedPairs:
     Attributes:
         vocabulary: the id of each word. Ids count from 1, in the order in which words are met.
         targets: if set, the probabilities to train towards, `[pairs, classes]`.
+        edits: how many of those pairs, the last ones, were made for a teacher to label.
     """
 
     targets: np.ndarray | None = None
+    edits = 0
 
     def __init__(
         self, pairs: Iterable[tuple[Sequence[str], Sequence[str], int]], vectors: WordVectors
@@ -65,13 +67,15 @@ class EncodedPairs:
         rows = [np.searchsorted(distinct, words).astype(np.int32) for words in padded]
         spare = np.ones(-(len(distinct) - 1) % _WORDS_STEP, int)
         listed = np.concatenate([distinct, spare]).astype(np.int32)
-        return {
+        batch = {
             **({"ids": listed} if ids else {}),
             "vectors": self._vectors[listed[1:] - 1],
             **dict(zip(SIDES, rows, strict=True)),
             "label": self.labels[indices],
-            **({} if self.targets is None else {"target": self.targets[indices]}),
         }
+        if self.targets is not None:
+            batch |= {"target": self.targets[indices], "edited": indices >= len(self) - self.edits}
+        return batch
 
     def coarse_batch(self, indices: np.ndarray, ids: bool = False) -> Batch:
         """The same batch, padded further, to one of a few shapes."""
@@ -160,4 +164,5 @@ def training_dataset(
         signature["ids"] = tf.TensorSpec([None], tf.int32)
     if pairs.targets is not None:
         signature["target"] = tf.TensorSpec([None, pairs.targets.shape[1]], tf.float32)
+        signature["edited"] = tf.TensorSpec([None], tf.bool)
     return tf.data.Dataset.from_generator(batches, output_signature=signature).prefetch(4)

@@ -25,16 +25,15 @@ class Attack(Objective):
         return tf.reduce_mean(costs, 1)
 
     def terms(self, step: Step) -> Terms:
-        attacked, label, pairs = step.alignment, step.label, self.config.attack_pairs
-        if pairs:
-            attacked, label = _some(attacked, label, pairs)
+        pairs = self.config.attack_pairs
+        attacked, label, edited = _some(step, pairs)
         keep = self.choose(
             attacks.scorer(self.network, attacked, self.config.side), attacked, label
         )
         logits = self.score(attacked, tf.concat([attacked.mask[:, None], keep], 1))
-        penalty = self.mean(self.penalty(logits[:, 0], logits[:, 1:], label), attacked)
+        penalties = tf.where(edited, 0.0, self.penalty(logits[:, 0], logits[:, 1:], label))
         full = super().terms(step).logits if pairs else logits[:, 0]
-        return Terms(full, step.progress * penalty)
+        return Terms(full, step.progress * self.mean(penalties, attacked))
 
     def sample(self, alignment: Alignment, samples: int) -> Tensor:
         seed = tf.cast(self.state.seed.next(), tf.int32)
@@ -100,7 +99,7 @@ class WorstDeletions(Attack):
         exact = super().terms(step)
         network, config = self.network, self.config
         # Looseness is a matter of the weights more than of the pair, so a few pairs show it.
-        alignment, label = _some(step.alignment, step.label, _WIDTH_PAIRS)
+        alignment, label, edited = _some(step, _WIDTH_PAIRS)
         box = bounds.box(
             network,
             alignment,
@@ -112,16 +111,21 @@ class WorstDeletions(Attack):
         features = network.features(box, training=True)
         upper = bounds.upper_confidence(network, features, label)[:, 0]
         gap = upper - confidence(network.classify(features.nominal)[:, 0], label)
-        looseness = self.mean(tf.math.log1p(tf.nn.relu(gap)), alignment)
+        looseness = self.mean(tf.where(edited, 0.0, tf.math.log1p(tf.nn.relu(gap))), alignment)
         penalty = exact.penalty + step.progress * config.width_weight * looseness
         return Terms(exact.logits, penalty, tf.reduce_mean(features.upper - features.lower))
 
 
-def _some(alignment: Alignment, label: Tensor, pairs: int) -> tuple[Alignment, Tensor]:
+def _some(step: Step, pairs: int | None) -> tuple[Alignment, Tensor, Tensor]:
+    """The alignment, labels and edit marks of so many pairs, with as few edits as can be."""
+    whole = (step.alignment, step.label, step.edited)
+    if not pairs:
+        return whole
     # A batch is sorted by length, so the first pairs would be the shortest.
-    stride = tf.maximum(tf.shape(label)[0] // pairs, 1)
-    chosen = tf.range(0, tf.shape(label)[0], stride)[:pairs]
-    return tf.nest.map_structure(lambda field: tf.gather(field, chosen), (alignment, label))
+    count = tf.shape(step.label)[0]
+    turn = tf.range(count) % tf.maximum(count // pairs, 1) + count * tf.cast(step.edited, tf.int32)
+    chosen = tf.math.top_k(-tf.cast(turn, tf.float32), tf.minimum(pairs, count)).indices
+    return tf.nest.map_structure(lambda field: tf.gather(field, chosen), whole)
 
 
 def _best(keep: Tensor, values: Tensor) -> Tensor:

@@ -30,6 +30,11 @@ class Step(NamedTuple):
         rows = tf.pad(tf.cast(self.batch[side], tf.int32), [[0, 0], [1, 0]])
         return tf.gather(self.batch["ids"], rows)
 
+    @property
+    def edited(self) -> Tensor:
+        """`[batch]`: the edits that a teacher labelled. They teach words, and pay no penalty."""
+        return tf.cast(self.batch.get("edited", tf.zeros_like(self.label)), tf.bool)
+
 
 class Terms(NamedTuple):
     logits: Tensor  # of the full pairs, [batch, classes]
@@ -119,6 +124,7 @@ class IntervalBound(Objective):
         upper = bounds.upper_confidence(network, features, label, config.fold)[:, 0]
         vacuous = self.deletions(step.alignment).vacuous
         costs = ibp_loss(upper, confidence(logits, label), vacuous, config.hinge, config.margin)
+        costs = tf.where(step.edited, 0.0, costs)
         if config.sign_share:
             # The other classes could lower their cost only by ignoring the reduced sentence.
             costs = tf.where(label == 0, costs, 0.0)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from dam_ibp.data.examples import Example
+from dam_ibp.data.examples import SINGLE, Example
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.data.vectors import WordVectors
 from dam_ibp.files.errors import error_at
@@ -39,9 +39,8 @@ class DamTrainable(Trainable[DamConfig]):
         self.vectors, self._labels, self._inputs = vectors, data.labels, data.inputs
         self.train = encode(data.train, data.labels, vectors, self._max_tokens)
         self.validation = encode(data.validation, data.labels, vectors)
-        self._phrases = data.taught.phrases if data.taught else 0
         if data.taught:
-            self.train.targets = data.taught.targets
+            self.train.targets, self.train.edits = data.taught
 
     def network(self, config: DamConfig) -> DecomposableAttention:
         network = DecomposableAttention(self._architecture(config), config.seed)
@@ -55,9 +54,9 @@ class DamTrainable(Trainable[DamConfig]):
 
     def batches(self, config: DamConfig, first_step: int, replicas: int) -> tf.data.Dataset:
         size, few_shapes = config.batch_size, config.jit_compile
-        # Phrases teach words. A model that must be less sure of less text should not be sure of
-        # them, so only standard training has them.
-        left_out = 0 if config.method == "standard" else self._phrases
+        # The edits of single texts are phrases. A model that must be less sure of less text should
+        # not be sure of them, so only standard training has them.
+        left_out = self.train.edits if self._inputs == SINGLE and config.method != "standard" else 0
         return training_dataset(
             self.train, size, config.seed, first_step, replicas, few_shapes, True, left_out
         )
