@@ -107,6 +107,7 @@ def test_the_loss_is_on_those_probabilities_and_phrases_are_for_the_warm_up(scor
     assert np.unique(batch["target"][:, 1]).tolist() == pytest.approx([0, expit(1), 1])
     config, batch = first_batch("standard")
     assert 0.5 in batch["target"].numpy()
+    assert batch["edited"].numpy().sum() == data.taught.edits
     network = trainable.network(config := dataclasses.replace(config, dropout=0))
     found = trainable.loss(network, config, StepState(lambda: 1.0, None))(batch)["nll"]
     expected = -(batch["target"].numpy() * log_softmax(network(batch).numpy(), 1)).sum(1).mean()

@@ -112,6 +112,18 @@ def test_the_first_class_may_weigh_more(setting):
     assert float(found["loss"]) == near(np.mean(np.multiply(each, [3, 1, 1, 3])))
 
 
+@pytest.mark.parametrize(
+    ("method", "pairs", "share"),
+    [("ibp", None, 0.5), ("worst_deletions", None, 0.5), ("worst_deletions", 2, 1)],
+)
+def test_a_teachers_edits_pay_no_penalty_and_are_attacked_last(classifier, method, pairs, share):
+    settings = {"method": method, "attack_pairs": pairs, "margin": 1.0}
+    given = Setting(classifier, [PAIRS[0], PAIRS[3]])
+    mixed = Setting(classifier, [PAIRS[1], PAIRS[0], ("red cat sleeps", "dog"), PAIRS[3]])
+    mixed.batch["edited"] = np.array([True, False, True, False])
+    assert mixed.penalty(**settings) == near(share * given.penalty(**settings))
+
+
 def test_augmentation_pays_for_the_reduction_that_it_draws(setting):
     alignment = setting.network.align(setting.batch, "premise")
     keep = setting.objective(method="augmentation").sample(alignment, 1).numpy()[:, 0]
