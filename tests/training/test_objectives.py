@@ -182,6 +182,18 @@ def test_width_weight_charges_the_tight_bounds_excess(setting):
     assert found == near(0.5 * (exact + 3 * excess)) and excess > 0.1
 
 
+def test_a_relative_hinge_measures_a_rise_in_its_classs_mean_confidence(setting):
+    labels = np.argmax(setting.logits, 1)
+    sizes = np.logaddexp(0, list(map(reference.log_odds, setting.logits, labels)))
+    units = [np.mean([*sizes[labels == label], 1.5, 1.5]) for label in labels]
+    rises = [
+        {gone: rise / unit for gone, rise in each.items()}
+        for each, unit in zip(setting.rises(max_deletions=1), units, strict=True)
+    ]
+    found = setting.penalty(method="worst_deletions", relative_hinge=True)
+    assert found == near(worst(rises, count=2)) != setting.penalty(method="worst_deletions")
+
+
 @pytest.mark.parametrize("progress", [0.5, 0.9, 1.0])
 def test_the_geometric_phase_in(setting, progress):
     wanted = setting.mean_over_bounds(hinge, lambda pair: pair.geometric_box(progress))

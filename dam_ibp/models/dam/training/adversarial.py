@@ -4,12 +4,10 @@ import tensorflow as tf
 
 from dam_ibp.layers.confidence import confidence
 from dam_ibp.layers.interval import Tensor
-from dam_ibp.models.dam import attacks, bounds
+from dam_ibp.models.dam import attacks
 from dam_ibp.models.dam.network import Alignment
 from dam_ibp.models.dam.training.objectives import Objective, Step, Terms
 from dam_ibp.verify.searches import RANDOM_SAMPLES
-
-_WIDTH_PAIRS = 32
 
 
 class Attack(Objective):
@@ -26,7 +24,7 @@ class Attack(Objective):
 
     def terms(self, step: Step) -> Terms:
         pairs = self.config.attack_pairs
-        attacked, label, edited = _some(step, pairs)
+        attacked, label, edited = step.some(pairs)
         keep = self.choose(
             attacks.scorer(self.network, attacked, self.config.side), attacked, label
         )
@@ -75,57 +73,6 @@ class Entropy(Attack):
 
     def penalty(self, full: Tensor, reduced: Tensor, label: Tensor) -> Tensor:
         return tf.reduce_sum(tf.nn.softmax(reduced) * tf.nn.log_softmax(reduced), [1, 2])
-
-
-class WorstDeletions(Attack):
-    """The exact violation of the worst single deletions: training for the complete verifier.
-
-    Only correct predictions pay, as only they can be certified. That teaches the property, but
-    leaves it too hard to prove, so `width_weight` adds the logarithm of the tight bound's excess.
-    """
-
-    def choose(self, score: attacks.Scorer, alignment: Alignment, label: Tensor) -> Tensor:
-        keep, valid = attacks.single_deletions(alignment.mask, self.deletions(alignment))
-        values = tf.where(valid, confidence(score(keep), label), -float("inf"))
-        # A short sentence repeats its worst deletion, and never takes one that is not allowed.
-        values, best = tf.math.top_k(values, tf.minimum(2, tf.shape(values)[1]))
-        return tf.gather(keep, tf.where(values > -float("inf"), best, best[:, :1]), batch_dims=1)
-
-    def penalty(self, full: Tensor, reduced: Tensor, label: Tensor) -> Tensor:
-        correct = tf.equal(tf.argmax(full, -1, label.dtype), label)
-        return tf.where(correct, super().penalty(full, reduced, label), 0.0)
-
-    def terms(self, step: Step) -> Terms:
-        exact = super().terms(step)
-        network, config = self.network, self.config
-        # Looseness is a matter of the weights more than of the pair, so a few pairs show it.
-        alignment, label, edited = _some(step, _WIDTH_PAIRS)
-        box = bounds.box(
-            network,
-            alignment,
-            config.side,
-            tight=True,
-            max_deletions=config.max_deletions,
-            training=True,
-        )
-        features = network.features(box, training=True)
-        upper = bounds.upper_confidence(network, features, label)[:, 0]
-        gap = upper - confidence(network.classify(features.nominal)[:, 0], label)
-        looseness = self.mean(tf.where(edited, 0.0, tf.math.log1p(tf.nn.relu(gap))), alignment)
-        penalty = exact.penalty + step.progress * config.width_weight * looseness
-        return Terms(exact.logits, penalty, tf.reduce_mean(features.upper - features.lower))
-
-
-def _some(step: Step, pairs: int | None) -> tuple[Alignment, Tensor, Tensor]:
-    """The alignment, labels and edit marks of so many pairs, with as few edits as can be."""
-    whole = (step.alignment, step.label, step.edited)
-    if not pairs:
-        return whole
-    # A batch is sorted by length, so the first pairs would be the shortest.
-    count = tf.shape(step.label)[0]
-    turn = tf.range(count) % tf.maximum(count // pairs, 1) + count * tf.cast(step.edited, tf.int32)
-    chosen = tf.math.top_k(-tf.cast(turn, tf.float32), tf.minimum(pairs, count)).indices
-    return tf.nest.map_structure(lambda field: tf.gather(field, chosen), whole)
 
 
 def _best(keep: Tensor, values: Tensor) -> Tensor:

@@ -40,7 +40,7 @@ METHODS = {
     "adversarial_beam": Method(".adversarial:AdversarialBeam", compiles=False),
     "entropy": Method(".adversarial:Entropy", compiles=False),
     "ibp": Method(".objectives:IntervalBound", VERIFIED, phase_in_share=4 / 7),
-    "worst_deletions": Method(".adversarial:WorstDeletions"),
+    "worst_deletions": Method(".worst_deletions:WorstDeletions"),
     "stable_label": Method(".stability:StableLabel", STABLE, compiles=False),
     "sign_consistent": Method(".objectives:SignConsistent", VERIFIED, 0.4, weighted=False),
 }
@@ -52,8 +52,7 @@ OWN_METHOD = re.compile(r"py:(\w+(?:\.\w+)*:\w+)")
 _OF_THE_LAST_STAGE = (
     *("loss_weight", "hinge", "margin", "phase_in", "phase_in_share", "attack_pairs"),
     *("width_weight", "decay_share", "sign_share", "center_classes", "phase_in_steps"),
-    "first_class_weight",
-    "select_start",
+    *("first_class_weight", "relative_hinge", "select_start"),
 )
 
 
@@ -120,6 +119,9 @@ class DamConfig(TrainingConfig):
     )
     width_weight: float = setting(
         0.0, "For worst_deletions: what a loose bound costs, beside the hinge."
+    )
+    relative_hinge: bool = setting(
+        False, "For worst_deletions: measure a rise against its class's mean confidence."
     )
     select_by: str = setting(
         VERIFIED,

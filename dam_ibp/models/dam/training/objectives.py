@@ -35,6 +35,17 @@ class Step(NamedTuple):
         """`[batch]`: the edits that a teacher labelled. They teach words, and pay no penalty."""
         return tf.cast(self.batch.get("edited", tf.zeros_like(self.label)), tf.bool)
 
+    def some(self, pairs: int | None) -> tuple[Alignment, Tensor, Tensor]:
+        """The `alignment`, `label` and `edited` of so many pairs, with as few edits as can be."""
+        whole = (self.alignment, self.label, self.edited)
+        if not pairs:
+            return whole
+        # A batch is sorted by length, so the first pairs would be the shortest.
+        count = tf.shape(self.label)[0]
+        turn = tf.range(count) % tf.maximum(count // pairs, 1) + tf.where(self.edited, count, 0)
+        chosen = tf.math.top_k(-tf.cast(turn, tf.float32), tf.minimum(pairs, count)).indices
+        return tf.nest.map_structure(lambda field: tf.gather(field, chosen), whole)
+
 
 class Terms(NamedTuple):
     logits: Tensor  # of the full pairs, [batch, classes]
