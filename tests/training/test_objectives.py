@@ -184,8 +184,8 @@ def test_width_weight_charges_the_tight_bounds_excess(setting):
 
 def test_a_relative_hinge_measures_a_rise_in_its_classs_mean_confidence(setting):
     labels = np.argmax(setting.logits, 1)
-    sizes = np.logaddexp(0, list(map(reference.log_odds, setting.logits, labels)))
-    units = [np.mean([*sizes[labels == label], 1.5, 1.5]) for label in labels]
+    sizes = np.maximum(0, list(map(reference.log_odds, setting.logits, labels)))
+    units = [np.mean([*sizes[labels == label], 1.5]) for label in labels]
     rises = [
         {gone: rise / unit for gone, rise in each.items()}
         for each, unit in zip(setting.rises(max_deletions=1), units, strict=True)

@@ -9,8 +9,8 @@ from dam_ibp.models.dam.network import Alignment
 from dam_ibp.models.dam.training.objectives import Objective, Step, Terms
 
 _WIDTH_PAIRS = 32
-# A class with few pairs in a batch takes its unit from so many more, of this size.
-_PRIOR_PAIRS, _PRIOR_UNIT = 2, 1.5
+# Each class's unit is as if a batch had one more pair of it, with this confidence.
+_USUAL_UNIT = 1.5
 
 
 class WorstDeletions(Objective):
@@ -66,11 +66,11 @@ class WorstDeletions(Objective):
 
 
 def _units(step: Step, logits: Tensor) -> Tensor:
-    """`[classes]`: the mean softplus of the confidence in each class, on the batch's pairs of it.
+    """`[classes]`: each class's mean confidence on its own pairs, where a negative one counts 0.
 
     Smaller logits make every violation smaller and remove none, at a cost in accuracy and AUROC.
     Measured in these units, through which the gradient flows, they no longer lower the penalty.
     """
     members = tf.one_hot(step.label, logits.shape[-1]) * tf.where(step.edited, 0.0, 1.0)[:, None]
-    sums = tf.linalg.matvec(members, tf.nn.softplus(confidence(logits, step.label)), True)
-    return (sums + _PRIOR_PAIRS * _PRIOR_UNIT) / (tf.reduce_sum(members, 0) + _PRIOR_PAIRS)
+    sums = tf.linalg.matvec(members, tf.nn.relu(confidence(logits, step.label)), True)
+    return (sums + _USUAL_UNIT) / (tf.reduce_sum(members, 0) + 1)
