@@ -79,7 +79,7 @@ def main(pairs="200"):
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[: int(pairs)]
     examples = [Example((r["premise"], r["hypothesis"]), row=at) for at, r in enumerate(rows)]
     totals = collections.defaultdict(collections.Counter)
-    batches = storage.load().encode(examples, OPTIONS)
+    batches = storage.load("shipped").encode(examples, OPTIONS)
     for number, encoded in enumerate(each for batch in batches for each in batch):
         if not number:
             decide(encoded, OPTIONS)  # loads the kernel

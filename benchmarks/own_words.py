@@ -24,7 +24,7 @@ from tests import reference
 def main(count="1000"):
     every = (each.texts for each in ExampleFile(nli_folder() / "mnli_validation_mismatched.tsv"))
     pairs = sorted((p for p in every if re.search(r" (n't|'\w+)", p[0])), key=lambda p: len(p[0]))
-    model, counts = dam_ibp.load(), collections.Counter()
+    model, counts = dam_ibp.load("shipped"), collections.Counter()
     plain = reference.Reference(model.classifier)
     for result in model.verify(pairs[: int(count)], budget=3000):
         (premise, hypothesis), target = result.texts.values(), model.labels.index(result.prediction)

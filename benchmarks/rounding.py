@@ -21,7 +21,7 @@ def main():
     examples = list(itertools.islice(Corpus("snli", "validation", nli_folder()), 1000))
     of_logits, of_bounds, plain = [], [], Rounding.of_bounds
     Rounding.of_bounds = lambda *given: of_bounds.extend(found := plain(*given)) or found
-    for encoded in itertools.chain(*storage.load().encode(examples, Options("ibp"))):
+    for encoded in itertools.chain(*storage.load("shipped").encode(examples, Options("ibp"))):
         of_logits.extend(encoded.full.error)
         encoded.bounds(no_rise(encoded.full), Reductions.allowed([False] * len(encoded.units)))
     for name, errors in (("a confidence", of_logits), ("the ibp bound", of_bounds)):

@@ -93,7 +93,7 @@ def draw(words, nodes):
 
 
 def main(premise, hypothesis, output):
-    [[encoded]] = storage.load().encode([Example((premise, hypothesis))], Options())
+    [[encoded]] = storage.load("shipped").encode([Example((premise, hypothesis))], Options())
     ledger, reductions = Ledger(encoded), Reductions.allowed([False] * len(encoded.units))
     nodes, outcome = trace(Search(ledger, no_rise(encoded.full), reductions))
     scored = ledger.scored(reductions)

@@ -66,4 +66,4 @@ def shipped():
     """Needs the network once, for the word vectors."""
     from dam_ibp.models import storage
 
-    return storage.load()
+    return storage.load("shipped")
