@@ -2,8 +2,9 @@
 
 DAM_IBP_DATA=DIR python -m benchmarks.teaching_sst2 [--out=DIR] [--seeds=0,1,2] [TRAINING FLAGS]
 
-All sides train with flags/teach.cfg, and choose their model on SST-2's validation file. Steps
-follow the number of examples, so the side without a teacher is also given the taught side's.
+The taught side has flags/teach.cfg. Without a teacher there are two: the same flags for as many
+steps, and flags/text_certified.cfg, which is the recipe for that case. All choose their model on
+SST-2's validation file.
 """
 
 import argparse
@@ -48,20 +49,22 @@ def main() -> None:
     out.mkdir(parents=True, exist_ok=True)
     labelled, unlabelled = split(folder / "sst2_train.tsv", out)
     shared = [
-        *("--flagfile=flags/teach.cfg", "--threads=1", f"--train_file={labelled}"),
+        *("--threads=1", f"--train_file={labelled}"),
         *(f"--validation_file={folder / 'sst2_validation.tsv'}", *more),
     ]
     teaching = [f"--teacher={TEACHER}", f"--unlabelled_file={unlabelled}", f"--answers_dir={out}"]
-    teaching += ["--verify_student=0", "--verify_teacher=0"]
+    teaching += ["--flagfile=flags/teach.cfg", "--verify_student=0", "--verify_teacher=0"]
+    usual = ["--flagfile=flags/text_certified.cfg"]
     test, seeds = ExampleFile(folder / "sst2_test.tsv"), arguments.seeds.split(",")
-    for name, own in (("taught", teaching), ("alone", []), ("as_long", None)):
+    for name, own in (("taught", teaching), ("as_long", None), ("usual", usual)):
         if own is None:
             record = manifest.read(out / f"taught_{seeds[0]}")["training"]
-            own = [f"--steps={DamConfig(**record['flags']).total_steps(record['training_pairs'])}"]
+            steps = DamConfig(**record["flags"]).total_steps(record["training_pairs"])
+            own = ["--flagfile=flags/teach.cfg", f"--steps={steps}"]
         summaries = []
         for seed in seeds:
             directory, started = out / f"{name}_{seed}", time.process_time()
-            if code := train.main([*shared, *own, f"--seed={seed}", f"--model_dir={directory}"]):
+            if code := train.main([*own, *shared, f"--seed={seed}", f"--model_dir={directory}"]):
                 sys.exit(code)
             seconds, model = time.process_time() - started, storage.load(directory)
             measure = functools.partial(evaluate, model, test, outputs=Outputs(), threads=1)
