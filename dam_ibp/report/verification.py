@@ -15,7 +15,6 @@ from dam_ibp.report.findings import Finding
 from dam_ibp.report.plain_text import plain
 from dam_ibp.report.sensitivity import Sensitivity
 from dam_ibp.report.statistics import wilson
-from dam_ibp.verify.results import is_outside_target
 
 Record = Mapping[str, Any]
 
@@ -78,7 +77,7 @@ class Report:
         change = record.get("baseline", {}).get("change")
         if change and len(self._changed[change]) < _CHANGED:
             self._changed[change].append(record)
-        if is_outside_target(record):
+        if wording.is_outside_target(record):
             return
         if record.get("explanation") and len(self._explained) < _EXPLAINED:
             self._explained.append(record)

@@ -42,6 +42,12 @@ def question(record: Mapping[str, Any]) -> dict[str, Any]:
     return {name: asked.get(name) or usual for name, usual in _USUAL_QUESTION.items()}
 
 
+def is_outside_target(record: Mapping[str, Any]) -> bool:
+    """Whether `--target` left a stored result without a verdict."""
+    target = question(record)["target"]
+    return target not in (None, str(record["prediction"])) and not record.get("verdict")
+
+
 def count_units(count: int, unit: str) -> str:
     """A word is called a token here, as "don't" can be three, and a comma is one."""
     return f"{count:,} {'token' if unit == 'word' else unit}{'s' * (count != 1)}"

@@ -11,7 +11,7 @@ from dam_ibp.data.examples import Example
 from dam_ibp.data.label_names import is_correct, label_key
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.text import TextFile
-from dam_ibp.verify.results import is_outside_target
+from dam_ibp.report.wording import is_outside_target
 
 Record: TypeAlias = dict[str, Any]
 

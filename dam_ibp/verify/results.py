@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from dam_ibp.data.examples import PAIR, SINGLE
@@ -97,12 +96,6 @@ def witness_of(encoded: Encoded, reduction: Reduction) -> Witness:
 def verdict_fields(encoded: Encoded, outcome: Outcome) -> Fields:
     witness = outcome.witness and witness_of(encoded, outcome.witness)
     return {"verdict": outcome.verdict, "reason": outcome.reason, "witness": witness}
-
-
-def is_outside_target(record: Mapping[str, Any]) -> bool:
-    """Whether `--target` left a stored result without a verdict."""
-    target = (record.get("question") or {}).get("target")
-    return target not in (None, str(record["prediction"])) and not record.get("verdict")
 
 
 def _plain(value: Any) -> Any:
