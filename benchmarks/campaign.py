@@ -2,7 +2,7 @@
 
 DAM_IBP_DATA=DIR python -m benchmarks.campaign [REDUCTIONS]
 
-A tenth of the reductions are of SNLI validation pairs, under the two shipped models, and the rest
+A tenth of the reductions are of SNLI validation pairs, under shipped and shipped_ibp, and the rest
 under the hostile networks of the tests. It exits with 1 if it finds a fault.
 """
 
