@@ -90,6 +90,8 @@ def test_the_commands_of_long_runs_have_valid_flags(page):
         module = {"evaluate": evaluate_flags, "train": train_flags}.get(name)
         if module:
             values = module.define()
+            if module is train_flags:
+                train_flags.define_teaching(values)
             assert not command.parse(values, shlex.split(flags, comments=True))
             module.read(values)
 

@@ -11,7 +11,12 @@ from dam_ibp.verify.classifier import Classifier
 # The module whose `load(directory, manifest)` opens each kind. Only the one in use is imported.
 KINDS = {"dam": "dam_ibp.models.dam.storage", "guarded": "dam_ibp.models.guarded.storage"}
 # The names of the models in the package, and their folders.
-SHIPPED = {"shipped": "certified", "shipped_ibp": "ibp", "shipped_guarded": "guarded"}
+SHIPPED = {
+    "shipped": "certified",
+    "shipped_taught": "taught",
+    "shipped_ibp": "ibp",
+    "shipped_guarded": "guarded",
+}
 
 _MODEL_FILES = ("model.json", "run.json", "sweep.json", "*.keras", "*.npz", "vectors/*")
 

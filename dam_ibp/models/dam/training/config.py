@@ -61,7 +61,7 @@ class DamConfig(TrainingConfig):
     fixed: ClassVar[tuple[str, ...]] = (*TrainingConfig.fixed, "init_from")
 
     init_from: str | None = setting(
-        None, "A model directory, 'shipped' or 'shipped_ibp'. There is no warm-up."
+        None, "A model directory, or a shipped model such as 'shipped'. There is no warm-up."
     )
     units: int = setting(200, "The width of F, G and H in a new model.", minimum=1)
     init_scale: float = setting(1.0, "Scales the random first weights of F, G and H.")

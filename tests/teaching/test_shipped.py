@@ -1,0 +1,41 @@
+"""`shipped_taught`. It needs the network once, for the word vectors."""
+
+import dataclasses
+
+import pytest
+
+import dam_ibp
+from dam_ibp.cli import command, train_flags
+from dam_ibp.models import storage
+from tests import reference, toy
+
+PAIRS = {
+    ("a man is not wearing a hat", "a man is wearing a hat"): "contradiction",
+    ("a girl plays the piano", "a girl plays the guitar"): "contradiction",
+    ("two dogs run along the beach", "animals are outside"): "entailment",
+}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return dam_ibp.load("shipped_taught")
+
+
+def test_it_reads_one_word_edits_and_its_verdicts_are_those_of_brute_force(model):
+    plain = reference.Reference(model.classifier)
+    for (pair, label), result in zip(PAIRS.items(), model.verify([*PAIRS]), strict=True):
+        nominal, reduced = plain.confidences(*map(str.split, pair))
+        assert (result.prediction, result.confidence) == (label, pytest.approx(nominal, abs=1e-4))
+        assert result.verdict == ("proved" if max(reduced.values()) < nominal else "violated")
+
+
+def test_it_is_small_and_its_flagfile_has_the_flags_that_made_it(model):
+    assert sum(path.stat().st_size for path in storage.locate("shipped_taught").iterdir()) < 5e6
+    flagfile = f"--flagfile={toy.ROOT / 'flags/teach_snli_certified.cfg'}"
+    train_flags.define_teaching(values := train_flags.define())
+    command.parse(values, [flagfile])
+    flags, made = dataclasses.asdict(train_flags.read(values)[1]), model.classifier.training
+    assert {name: flags[name] for name in made["flags"]} == made["flags"] | {"init_from": None}
+    taught = made["teaching"] | {"edits": made["teaching"]["model_labelled"]}
+    for name in ("teacher", "edits", "teacher_share"):
+        assert values[name].value == taught[name]
