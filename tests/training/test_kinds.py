@@ -17,7 +17,7 @@ from tests import toy
 
 @dataclasses.dataclass(frozen=True)
 class PriorConfig(TrainingConfig):
-    temperature: float = setting(1.0, "Divides the exported logits.")
+    softness: float = setting(1.0, "Divides the exported logits.")
     learning_rate: float = setting(0.1, "Another default for a shared flag.")
 
 
@@ -49,7 +49,7 @@ class Prior(Trainable):
         return lambda weights: {"accuracy": 0.5, "nll": 1.0}
 
     def export(self, config, weights, training, directory):
-        shares = tf.nn.softmax(weights[0][0] / config.temperature).numpy().tolist()
+        shares = tf.nn.softmax(weights[0][0] / config.softness).numpy().tolist()
         (directory / "prior.json").write_text(json.dumps(shares))
         return {"largest_share": max(shares)}
 
@@ -59,7 +59,7 @@ def test_a_kind_is_one_line_in_the_table(tmp_path, monkeypatch, capsys):
     rows = [("text", label) for label in "aaab"]
     texts = toy.write_pairs(tmp_path / "texts.csv", rows, ("text", "label"))
     flags = [f"--train_file={texts}", f"--validation_file={texts}", f"--model_dir={tmp_path}"]
-    flags += ["--kind=prior", "--embeddings=random", "--steps=200", "--temperature=0.5"]
+    flags += ["--kind=prior", "--embeddings=random", "--steps=200", "--softness=0.5"]
     assert train.main(flags) == 0
     assert json.loads((tmp_path / "prior.json").read_text()) == pytest.approx([0.9, 0.1], abs=1e-3)
     assert "validation accuracy 50.0%, largest share 90.0%." in capsys.readouterr().out
@@ -68,7 +68,7 @@ def test_a_kind_is_one_line_in_the_table(tmp_path, monkeypatch, capsys):
     assert json.loads((tmp_path / "kept" / "prior.json").read_text()) == [0.5, 0.5]
     assert "no step improved on the first weights" in capsys.readouterr().err
 
-    assert train.main([*flags, "--temperature=2"]) == 1
-    assert "--temperature was 0.5" in capsys.readouterr().err
+    assert train.main([*flags, "--softness=2"]) == 1
+    assert "--softness was 0.5" in capsys.readouterr().err
     assert train.main([*flags, "--hinge=probability"]) == 2
     assert "--hinge is not a setting of --kind=prior" in capsys.readouterr().err
