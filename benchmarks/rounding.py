@@ -11,7 +11,7 @@ import numpy as np
 
 from dam_ibp.data.corpora import Corpus
 from dam_ibp.models import storage
-from dam_ibp.models.dam.rounding import Rounding
+from dam_ibp.models.dam import encoded as dam_encoded
 from dam_ibp.verify.goal import no_rise
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.reductions import Reductions
@@ -19,8 +19,8 @@ from dam_ibp.verify.reductions import Reductions
 
 def main():
     examples = list(itertools.islice(Corpus("snli", "validation", nli_folder()), 1000))
-    of_logits, of_bounds, plain = [], [], Rounding.of_bounds
-    Rounding.of_bounds = lambda *given: of_bounds.extend(found := plain(*given)) or found
+    of_logits, of_bounds, plain = [], [], dam_encoded.error_of_bounds
+    dam_encoded.error_of_bounds = lambda *given: of_bounds.extend(found := plain(*given)) or found
     for encoded in itertools.chain(*storage.load("shipped").encode(examples, Options("ibp"))):
         of_logits.extend(encoded.full.error)
         encoded.bounds(no_rise(encoded.full), Reductions.allowed([False] * len(encoded.units)))

@@ -2,13 +2,15 @@
 
 import sys
 
-import numpy as np
-
-from dam_ibp.models.dam import relaxation, tail
+from dam_ibp.data.examples import Example
+from dam_ibp.models.dam import relaxation
+from dam_ibp.verify.options import Options
+from tests import toy
 
 
 def interpret_the_kernel(monkeypatch):
-    tail.softplus(np.zeros(1))  # It stays compiled, and could not be from patched parts.
+    # Scoring stays compiled, and could not be from patched parts.
+    [[_]] = toy.classifier().encode([Example(("a man", "a dog"))], Options("none"))
     monkeypatch.setattr(relaxation, "bound_nodes", relaxation.bound_nodes.__wrapped__)
     for name, module in list(sys.modules.items()):
         if name.startswith("dam_ibp.models.dam.kernel."):

@@ -30,11 +30,14 @@ def branch_and_bound(search: Search, bounder: NodeBounder) -> Outcome:
     if reductions.max_deleted <= 1:
         return searches.oracle(search)
     # A node leaves out its anchor, and single deletions are the likeliest witnesses.
-    if reductions.min_deleted == 0:
+    fewest = reductions.min_deleted
+    if fewest == 0:
         search.score(reductions.root[None])
-    if reductions.min_deleted == 1:
+        fewest = 1
+    elif fewest == 1:
         search.score_single_deletions()
-    return _Tree(search, bounder).explore()
+        fewest = 2
+    return _Tree(search, bounder, fewest).explore()
 
 
 class _Node(NamedTuple):
@@ -58,10 +61,10 @@ class _Node(NamedTuple):
 class _Tree:
     """A depth-first search whose stack covers every reduction that is not yet scored or bounded."""
 
-    def __init__(self, search: Search, bounder: NodeBounder) -> None:
+    def __init__(self, search: Search, bounder: NodeBounder, fewest: int) -> None:
         self._search, self._bounder, self._ledger = search, bounder, search.ledger
         reductions = search.reductions
-        words, fewest = dict.fromkeys(reductions.deletable, 0.0), max(reductions.min_deleted, 1)
+        words = dict.fromkeys(reductions.deletable, 0.0)
         self._stack = [_Node(reductions.root, words, fewest, reductions.max_deleted)]
         self._leaves: list[np.ndarray] = []
         self._closed = -math.inf
@@ -172,8 +175,8 @@ class _Tree:
         excess = node.constant + sum(gain for gain in gains if gain > 0) - self._threshold
         cost = self._bounder.cost(len(words))
         limit = _WORTH_BOUNDS * cost * (1 + max(excess, 0) if math.isfinite(excess) else 1)
-        scored_already = len(words) if node.keep.all() and node.min_deleted == 1 else 0
-        limit = min(limit, _MAX_LEAVES) + scored_already
+        # Listing passes by the single deletions, which cost nothing more.
+        limit = min(limit, _MAX_LEAVES) + (len(words) if node.keep.all() else 0)
         kinds = [self._kinds[word] for word in words]
         found = linear.open_deletions(
             node.constant, gains, node.sizes, self._threshold, limit, kinds

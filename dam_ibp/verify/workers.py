@@ -1,6 +1,6 @@
 """Decides batches of examples on several cores.
 
-A search is many small NumPy calls, and threads would queue for the interpreter between them.
+A search is many small calls, and threads would queue for the interpreter between them.
 """
 
 import contextvars

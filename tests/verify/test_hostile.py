@@ -9,8 +9,9 @@ from scipy.special import logsumexp
 
 from dam_ibp.data.examples import Example
 from dam_ibp.models.dam import encoded as dam_encoded
-from dam_ibp.models.dam import relaxation, rounding, tail
-from dam_ibp.models.dam.kernel import free_words
+from dam_ibp.models.dam import relaxation, word_errors
+from dam_ibp.models.dam.kernel import forward, free_words
+from dam_ibp.models.dam.tail import AlignedPair, Dense, Tail
 from dam_ibp.verify import tree
 from dam_ibp.verify.logits import confidence
 from dam_ibp.verify.options import Options
@@ -63,14 +64,16 @@ def wrap_the_limit(monkeypatch):
 
 
 def score_in_float32(monkeypatch):
-    def rough(layers, pair, keep, weights):
-        if keep.all():
-            return tail.forward(layers, pair, keep, weights)
-        dense = (tail.Dense(d.float32_kernel, d.bias.astype("float32")) for d in layers)
-        pair = tail.AlignedPair(*(field.astype("float32") for field in pair))
-        return tail.forward(tail.Tail(*dense), pair, keep, weights.astype("float32"))
+    def cut(arrays):
+        return [array.astype("float32").astype(float) for array in arrays]
 
-    monkeypatch.setattr(dam_encoded, "forward", rough)
+    def rough(tail, pair, rounding, keep):
+        if not keep.all():
+            tail = Tail(*(Dense.of(*cut(layer[:2])) for layer in tail[:5]), *tail[5:])
+            pair = AlignedPair(*cut(pair))
+        return forward.score(tail, pair, rounding, keep)
+
+    monkeypatch.setattr(dam_encoded, "score", rough)
 
 
 def lose_the_logarithm(monkeypatch):
@@ -80,8 +83,10 @@ def lose_the_logarithm(monkeypatch):
         return kept.argmax()
 
     interpret_the_kernel(monkeypatch)
-    monkeypatch.setattr(free_words, "_softmax", softmax)
-    monkeypatch.setattr(rounding.WordErrors, "scores", lambda _, a, b: np.zeros((len(a), len(b))))
+    monkeypatch.setattr(free_words, "softmax", softmax)
+    monkeypatch.setattr(
+        word_errors.WordErrors, "scores", lambda _, a, b: np.zeros((len(a), len(b)))
+    )
 
 
 def forget_the_slack(monkeypatch):

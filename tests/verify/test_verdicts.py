@@ -8,7 +8,8 @@ import pytest
 from dam_ibp import InputError
 from dam_ibp.api import Model
 from dam_ibp.data.examples import Example
-from dam_ibp.models.dam import relaxation, tail
+from dam_ibp.models.dam import encoded as dam_encoded
+from dam_ibp.models.dam import relaxation
 from dam_ibp.verify.decide import decide
 from dam_ibp.verify.metrics import Tally, auroc
 from dam_ibp.verify.options import Options
@@ -114,7 +115,11 @@ def test_huge_options_do_not_absorb_the_confidence(counted):
 
 
 def test_a_copy_of_the_network_that_disagrees_proves_nothing(counted, monkeypatch):
-    monkeypatch.setattr(tail, "softplus", lambda x: np.logaddexp(0, x) * (1 + 1e-6))
+    def slightly_off(*arguments, score=dam_encoded.score):
+        logits, errors = score(*arguments)
+        return logits * (1 + 1e-6), errors
+
+    monkeypatch.setattr(dam_encoded, "score", slightly_off)
     assert counted[0].verify(PAIR)[0].reason == "numerical"
 
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from dam_ibp.data.examples import Example
 from dam_ibp.data.tokenizer import tokenize
+from dam_ibp.models.dam.kernel.forward import score
+from dam_ibp.models.dam.kernel.rounding import error_of_bounds, rounding_of
 from dam_ibp.models.dam.relaxation import Relaxation
-from dam_ibp.models.dam.rounding import Rounding
-from dam_ibp.models.dam.tail import Activations, AlignedPair, Tail, attention, forward, with_null
+from dam_ibp.models.dam.tail import Activations, AlignedPair, Tail, with_null
 from dam_ibp.verify.bounds import Bounds
 from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.goal import Goal
@@ -54,9 +55,9 @@ class DamEncoded(Encoded):
         self, first: FirstPass, tail: Tail, labels: Sequence[str], side: int, cased: bool
     ) -> None:
         self._tail, self._pair, self._interval, self._cased = tail, first.pair, first.bound, cased
+        self._rounding = rounding_of(tail, first.pair, first.score_errors, first.first_error)
+        own = self.logits(np.ones((1, len(first.tokens[side])), bool))
         with np.errstate(all="ignore"):
-            self._rounding = Rounding(tail, first.pair, first.score_errors, first.first_error)
-            own = self.logits(np.ones((1, len(first.tokens[side])), bool))
             # A device that rounds worse than float64 should, or a fault in either copy, shows here.
             agree = np.abs(own.values - first.logits).max() <= own.error
         full = Logits(first.logits[None], np.where(agree, own.error, np.inf))
@@ -70,15 +71,9 @@ class DamEncoded(Encoded):
 
     def logits(self, keep: np.ndarray) -> Logits:
         keep, size = with_null(keep, True), max(_CACHED_ROWS // len(self._pair.scores), 1)
-        with np.errstate(all="ignore"):
-            parts = [self._piece(keep[at : at + size]) for at in range(0, len(keep), size)]
+        pieces = (keep[at : at + size] for at in range(0, len(keep), size))
+        parts = [score(self._tail, self._pair, self._rounding, piece) for piece in pieces]
         return Logits(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _piece(self, keep: np.ndarray) -> Logits:
-        weights = attention(self._pair.scores, keep)
-        activations = forward(self._tail, self._pair, keep, weights)
-        error = self._rounding.of_reductions(weights, activations)
-        return Logits(self._tail.classify(activations.features), error)
 
     def bounds(self, goal: Goal, reductions: Reductions) -> Bounds | None:
         if len(goal.targets) != 1:
@@ -101,6 +96,6 @@ class DamEncoded(Encoded):
         center = last((box.upper + box.lower) / 2)
         margins = center[targets] - center[rivals] + np.abs(box.upper - box.lower) / 2 @ widths
         peaks = Activations(self._rounding.largest_compared(), box.hidden[None], box.upper[None])
-        error = self._rounding.of_bounds(peaks, box.attends, _INTERVAL_STEPS)[0]
+        error = error_of_bounds(self._tail, self._rounding, peaks, box.attends, _INTERVAL_STEPS)[0]
         upper = -np.logaddexp.reduce(-margins) + error
         return float(upper) if np.isfinite(margins).all() else np.nan

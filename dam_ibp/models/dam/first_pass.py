@@ -17,8 +17,8 @@ from dam_ibp.models.dam.batch import pool_of
 from dam_ibp.models.dam.batching import Batch, EncodedPairs, batch_signature
 from dam_ibp.models.dam.encoded import FirstPass, IntervalBound
 from dam_ibp.models.dam.network import OTHER, Alignment, DecomposableAttention
-from dam_ibp.models.dam.rounding import Front, WordErrors
 from dam_ibp.models.dam.tail import AlignedPair, Dense, Tail
+from dam_ibp.models.dam.word_errors import Front, WordErrors
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.reductions import Reductions
 
@@ -155,8 +155,9 @@ def _unpadded(
 def _arrays(network: DecomposableAttention, side: str) -> tuple[Front, Tail]:
     def dense(layer: layers.IntervalDense) -> Dense:
         bias = layer.bias.numpy() if layer.use_bias else np.zeros(layer.units)
-        return Dense(layer.kernel.numpy(), bias)
+        return Dense.of(layer.kernel.numpy(), bias)
 
+    compare = dense(network.compare_second)
     staying_half = dense(network.aggregate_first[OTHER[side]])
     front = Front(
         network.null.numpy(),
@@ -166,9 +167,11 @@ def _arrays(network: DecomposableAttention, side: str) -> tuple[Front, Tail]:
         (dense(network.compare_first[side]), dense(network.compare_first[OTHER[side]])),
     )
     return front, Tail(
-        dense(network.compare_second),
-        Dense(staying_half.kernel, network.aggregate_bias.numpy()),
+        compare,
+        staying_half._replace(bias=network.aggregate_bias.numpy()),
         dense(network.aggregate_first[side]),
         dense(network.aggregate_second),
         dense(network.classify),
+        compare.kernel.astype(np.float32),
+        staying_half.kernel.T.copy(),
     )

@@ -6,10 +6,9 @@ import math
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.arrays import Layer, Layers
 from dam_ibp.models.dam.kernel.bound import Found, bound_nodes
-from dam_ibp.models.dam.rounding import Rounding
-from dam_ibp.models.dam.tail import Activations, AlignedPair, Tail, with_null
+from dam_ibp.models.dam.kernel.rounding import Rounding, error_of_bounds
+from dam_ibp.models.dam.tail import Activations, AlignedPair, Dense, Tail, with_null
 from dam_ibp.verify.bounds import NodeBounds, Nodes
 
 # Directions, one for each row and free word: so many take about 100 MB.
@@ -33,8 +32,8 @@ class Relaxation:
 
     def __call__(self, nodes: Nodes) -> NodeBounds:
         keep, free = with_null(nodes.keep, True), with_null(nodes.free, False)
-        layers, count = self._layers, len(keep)
-        units, rivals = layers.margins.kernel.shape
+        tail, count = self._with_margins, len(keep)
+        units, rivals = tail.classify.kernel.shape
         found = Found(
             margins=np.zeros((count, 3, rivals)),
             slack=np.zeros(count),
@@ -43,27 +42,18 @@ class Relaxation:
             peaks=np.zeros((3, count, units)),
         )
         sizes = nodes.min_deleted.astype(np.intp), nodes.max_deleted.astype(np.intp)
-        bound_nodes(layers, self.pair, keep, free, *sizes, found)
+        bound_nodes(tail, self.pair, keep, free, *sizes, found)
+        steps = _ROUNDING_STEPS + int(free.sum(1).max())
+        error = error_of_bounds(self.tail, self.rounding, Activations(*found.peaks), True, steps)
         with np.errstate(all="ignore"):
-            steps = _ROUNDING_STEPS + int(free.sum(1).max())
-            error = self.rounding.of_bounds(Activations(*found.peaks), True, steps)
             anchor, _, upper = _log_odds(found.margins).T + error
             return NodeBounds(upper, anchor + found.slack, found.gains[:, 1:], found.blame[:, 1:])
 
     @functools.cached_property
-    def _layers(self) -> Layers:
-        compare, staying_half, _, aggregate, last = self.tail
-        rivals = list(self.rivals)
-        margins = last.kernel[:, [self.target]] - last.kernel[:, rivals]
-        return Layers(
-            Layer(compare.kernel, compare.bias),
-            Layer(staying_half.kernel, staying_half.bias),
-            Layer(aggregate.kernel, aggregate.bias),
-            Layer(np.ascontiguousarray(margins), last.bias[self.target] - last.bias[rivals]),
-            compare.float32_kernel,
-            compare.magnitudes,
-            staying_half.transposed,
-        )
+    def _with_margins(self) -> Tail:
+        (kernel, bias, _), target, rivals = self.tail.classify, [self.target], list(self.rivals)
+        margins = Dense.of(kernel[:, target] - kernel[:, rivals], bias[target] - bias[rivals])
+        return self.tail._replace(classify=margins)
 
 
 def _log_odds(margins: np.ndarray) -> np.ndarray:

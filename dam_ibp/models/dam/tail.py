@@ -1,53 +1,22 @@
-"""The tail of the network, from attention on, in NumPy: the part that a deletion changes.
+"""The tail of the network, from attention on, as arrays: the part that a deletion changes."""
 
-A search makes many small steps that depend on one another, which a tensor runtime would spend its
-time dispatching. Every case checks this copy against the Keras network's logits.
-"""
-
-import dataclasses
-import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.jit import entry
-from dam_ibp.models.dam.kernel.softplus_box import each_softplus
 
-
-@dataclasses.dataclass(frozen=True)
-class Dense:
-    kernel: np.ndarray
+class Dense(NamedTuple):
+    kernel: np.ndarray  # [inputs, outputs]
     bias: np.ndarray
+    magnitudes: np.ndarray  # of the kernel, in float32, so that they stay in a cache
+
+    @classmethod
+    def of(cls, kernel: np.ndarray, bias: np.ndarray) -> "Dense":
+        kernel = np.ascontiguousarray(kernel)
+        return cls(kernel, bias, np.abs(kernel).astype(np.float32))
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        outputs = matmul_rows(inputs, self.kernel)
-        outputs += self.bias
-        return outputs
-
-    def spread(self, radius: np.ndarray) -> np.ndarray:
-        """At least `radius |W|`, for a radius of 0 or more.
-
-        It is taken in float32, so that the weights stay in a cache, and rounded up by the worst
-        case: a sum of terms of one sign errs by a share of itself, or by underflow.
-        """
-        product = matmul_rows((radius + 1e-25).astype(np.float32), self.magnitudes)
-        return product * np.float64(1 + (len(self.kernel) + 4) * 2.0**-23) + 1e-30
-
-    @functools.cached_property
-    def float32_kernel(self) -> np.ndarray:
-        return self.kernel.astype(np.float32)
-
-    @functools.cached_property
-    def transposed(self) -> np.ndarray:
-        return self.kernel.T.copy()
-
-    @functools.cached_property
-    def magnitudes(self) -> np.ndarray:
-        return np.abs(self.kernel).astype(np.float32)
-
-    @functools.cached_property
-    def column_sums(self) -> np.ndarray:
-        return np.abs(self.kernel).sum(0)
+        return inputs @ self.kernel + self.bias
 
 
 class Tail(NamedTuple):
@@ -58,6 +27,8 @@ class Tail(NamedTuple):
     reduced_half: Dense
     aggregate: Dense  # H's second layer
     classify: Dense
+    compare_float32: np.ndarray
+    staying_half_transposed: np.ndarray
 
 
 class AlignedPair(NamedTuple):
@@ -76,39 +47,6 @@ class Activations(NamedTuple):
     compared: np.ndarray  # summed over the rows, [reductions, units]
     hidden: np.ndarray  # [reductions, units]
     features: np.ndarray  # [reductions, units]
-
-
-def forward(tail: Tail, pair: AlignedPair, keep: np.ndarray, weights: np.ndarray) -> Activations:
-    """Runs the reductions `keep` `[reductions, words]`, whose attention is `weights`."""
-    first = matmul_rows(weights, pair.values)
-    first += pair.staying
-    compared = softplus(tail.compare(softplus(first))).sum(1)
-    hidden = softplus(tail.staying_half(compared) + keep @ pair.terms)
-    return Activations(compared, hidden, softplus(tail.aggregate(hidden)))
-
-
-def attention(scores: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    """The softmax over the words that each reduction keeps: `[reductions, rows, words]`."""
-    weights = np.where(keep[:, None], scores, -np.inf)
-    weights -= weights.max(-1, keepdims=True)
-    np.exp(weights, out=weights)
-    weights /= weights.sum(-1, keepdims=True)
-    return weights
-
-
-def softplus(x: np.ndarray) -> np.ndarray:
-    """The kernel's: without AVX-512, NumPy's exp and log take several times as long."""
-    return _softplus(np.ascontiguousarray(x, float).reshape(1, -1)).reshape(x.shape)
-
-
-@functools.partial(entry, quick=True)
-def _softplus(rows: np.ndarray) -> np.ndarray:
-    return each_softplus(rows)
-
-
-def matmul_rows(inputs: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-    """Multiplies the last axis by `kernel` in one product, where `@` would make many."""
-    return (inputs.reshape(-1, len(kernel)) @ kernel).reshape(*inputs.shape[:-1], kernel.shape[1])
 
 
 def with_null(masks: np.ndarray, value: bool) -> np.ndarray:

@@ -1,25 +1,10 @@
-"""What the kernel is given, and the sums and products that its two halves share."""
+"""A node, and the sums and products that the two halves of its bound share."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from dam_ibp.models.dam.kernel.jit import any_order, inner
-
-
-class Layer(NamedTuple):
-    kernel: np.ndarray  # [inputs, outputs]
-    bias: np.ndarray
-
-
-class Layers(NamedTuple):
-    compare: Layer  # G's second layer
-    staying_half: Layer  # H's first, on v1
-    aggregate: Layer  # H's second
-    margins: Layer  # z_y - z_c, for each other class c
-    compare_float32: np.ndarray
-    compare_magnitudes: np.ndarray  # float32
-    staying_half_transposed: np.ndarray
 
 
 class Node(NamedTuple):

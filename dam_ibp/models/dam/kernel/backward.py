@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.arrays import Layer, Layers, Node, dot, falling, largest_sum
+from dam_ibp.models.dam.kernel.arrays import Node, dot, falling, largest_sum
 from dam_ibp.models.dam.kernel.boxes import NodeBoxes
 from dam_ibp.models.dam.kernel.elementary import larger, smaller
 from dam_ibp.models.dam.kernel.free_words import FreeWords
 from dam_ibp.models.dam.kernel.jit import any_order, inner
 from dam_ibp.models.dam.kernel.softplus_box import Tangents, relax, tangents
-from dam_ibp.models.dam.tail import AlignedPair
+from dam_ibp.models.dam.tail import AlignedPair, Dense, Tail
 
 
 class Gaps(NamedTuple):
@@ -36,7 +36,7 @@ class Linear(NamedTuple):
 
 @inner
 def linear_bound(
-    layers: Layers,
+    tail: Tail,
     pair: AlignedPair,
     words: FreeWords,
     node: Node,
@@ -48,19 +48,19 @@ def linear_bound(
     units = pair.values.shape[1]
     rivals, slope = _softmin(margins), np.empty((1, units))
     for unit in range(units):
-        slope[0, unit] = dot(rivals, layers.margins.kernel[unit])
-    at_hidden, at_features = _usual(layers.aggregate, pair, words, node, boxes)
+        slope[0, unit] = dot(rivals, tail.classify.kernel[unit])
+    at_hidden, at_features = _usual(tail.aggregate, pair, words, node, boxes)
     features = relax(slope, boxes.features, at_features)
     hidden_slope = np.empty(boxes.hidden.anchor.shape)
     for at, unit in enumerate(boxes.live):
-        hidden_slope[0, at] = dot(features.slope[0], layers.aggregate.kernel[unit])
+        hidden_slope[0, at] = dot(features.slope[0], tail.aggregate.kernel[unit])
     hidden, slope = relax(hidden_slope, boxes.hidden, at_hidden), np.zeros((1, units))
     for at, unit in enumerate(boxes.live):
         for source in range(units):
-            slope[0, source] += hidden.slope[0, at] * layers.staying_half_transposed[unit, source]
+            slope[0, source] += hidden.slope[0, at] * tail.staying_half_transposed[unit, source]
     # G's inputs are means over the words, and so stay near the anchor.
     compared = relax(slope, boxes.compared, Tangents(boxes.compared.anchor, boxes.compared.value))
-    slope = np.dot(compared.slope, layers.compare.kernel.T)
+    slope = np.dot(compared.slope, tail.compare.kernel.T)
     attended = relax(slope, boxes.attended, Tangents(boxes.attended.anchor, boxes.attended.value))
     slope = attended.slope
 
@@ -85,7 +85,7 @@ def linear_bound(
 
 @inner
 def _usual(
-    aggregate: Layer, pair: AlignedPair, words: FreeWords, node: Node, boxes: NodeBoxes
+    aggregate: Dense, pair: AlignedPair, words: FreeWords, node: Node, boxes: NodeBoxes
 ) -> tuple[Tangents, Tangents]:
     """Tangents for H's two layers, at the node's mean v2. Any point would be sound.
 

@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.arrays import Layers
 from dam_ibp.models.dam.kernel.backward import Linear
 from dam_ibp.models.dam.kernel.boxes import NodeBoxes
 from dam_ibp.models.dam.kernel.free_words import FreeWords
 from dam_ibp.models.dam.kernel.jit import any_order
-from dam_ibp.models.dam.tail import AlignedPair
+from dam_ibp.models.dam.tail import AlignedPair, Tail
 
 
 @any_order
 def blame(
-    layers: Layers, pair: AlignedPair, words: FreeWords, boxes: NodeBoxes, linear: Linear
+    tail: Tail, pair: AlignedPair, words: FreeWords, boxes: NodeBoxes, linear: Linear
 ) -> np.ndarray:
     """Shares each unit's gap among the free words, by how much of its box they account for."""
     rows, free, units = boxes.compared_directions.shape
@@ -24,10 +23,10 @@ def blame(
     for at, live in enumerate(boxes.live):
         passed = 0.0
         for unit in range(units):
-            passed += features[unit] * abs(layers.aggregate.kernel[live, unit])
+            passed += features[unit] * abs(tail.aggregate.kernel[live, unit])
         hidden = gaps.hidden[0, at] / boxes.hidden.width[0, at] + passed * boxes.hidden.chord[0, at]
         for unit in range(units):
-            summed[unit] += hidden * abs(layers.staying_half_transposed[live, unit])
+            summed[unit] += hidden * abs(tail.staying_half_transposed[live, unit])
         for word in range(free):
             found[word] += hidden * abs(pair.terms[words.columns[word], live])
 

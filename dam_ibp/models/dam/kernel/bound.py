@@ -1,10 +1,10 @@
-"""The kernel's one entry point."""
+"""The entry point of a node's bound."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.arrays import Layers, Node
+from dam_ibp.models.dam.kernel.arrays import Node
 from dam_ibp.models.dam.kernel.backward import linear_bound
 from dam_ibp.models.dam.kernel.blame import blame
 from dam_ibp.models.dam.kernel.boxes import node_boxes, through
@@ -12,7 +12,7 @@ from dam_ibp.models.dam.kernel.elementary import larger
 from dam_ibp.models.dam.kernel.free_words import free_words
 from dam_ibp.models.dam.kernel.jit import entry, inner
 from dam_ibp.models.dam.kernel.softplus_box import Box
-from dam_ibp.models.dam.tail import AlignedPair
+from dam_ibp.models.dam.tail import AlignedPair, Tail
 
 
 class Found(NamedTuple):
@@ -27,7 +27,7 @@ class Found(NamedTuple):
 
 @entry
 def bound_nodes(
-    layers: Layers,
+    tail: Tail,
     pair: AlignedPair,
     keep: np.ndarray,
     free: np.ndarray,
@@ -35,14 +35,15 @@ def bound_nodes(
     max_deleted: np.ndarray,
     found: Found,
 ) -> None:
+    """The last layer of `tail` gives the margins, `z_y - z_c` for each rival c."""
     units = np.arange(pair.values.shape[1])
     for at in range(len(keep)):
         node = Node(keep[at], free[at], min_deleted[at], max_deleted[at])
         words = free_words(pair.scores, node)
-        boxes = node_boxes(layers, pair, words, node)
-        margins = through(layers.margins, boxes.features, units)
-        linear = linear_bound(layers, pair, words, node, boxes, margins[0])
-        blamed = blame(layers, pair, words, boxes, linear)
+        boxes = node_boxes(tail, pair, words, node)
+        margins = through(tail.classify, boxes.features, units)
+        linear = linear_bound(tail, pair, words, node, boxes, margins[0])
+        blamed = blame(tail, pair, words, boxes, linear)
 
         found.slack[at] = linear.slack
         for end in range(3):

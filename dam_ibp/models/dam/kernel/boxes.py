@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.arrays import Layer, Layers, Node, largest_sum
+from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
 from dam_ibp.models.dam.kernel.directions import float32_error, reach
 from dam_ibp.models.dam.kernel.elementary import TINY, entropy, larger, smaller
 from dam_ibp.models.dam.kernel.free_words import FreeWords
 from dam_ibp.models.dam.kernel.jit import inner
 from dam_ibp.models.dam.kernel.softplus_box import Box, box
-from dam_ibp.models.dam.tail import AlignedPair
+from dam_ibp.models.dam.tail import AlignedPair, Dense, Tail
 
-# Below this, softplus is less than the rounding error of 1, which `Rounding` allows for.
+# Below this, softplus is less than the rounding error of 1, which `rounding.py` allows for.
 _DEAD = -38.0
 
 
@@ -32,7 +32,7 @@ class NodeBoxes(NamedTuple):
 
 
 @inner
-def node_boxes(layers: Layers, pair: AlignedPair, words: FreeWords, node: Node) -> NodeBoxes:
+def node_boxes(tail: Tail, pair: AlignedPair, words: FreeWords, node: Node) -> NodeBoxes:
     mu, longest = np.dot(words.fixed_attention, pair.values), _longest(pair.values)
     attended, first = _attended(pair, words, mu, longest)
     rows, free, units = first.shape
@@ -40,16 +40,16 @@ def node_boxes(layers: Layers, pair: AlignedPair, words: FreeWords, node: Node) 
         for word in range(free):
             for unit in range(units):
                 first[row, word, unit] *= np.float32(attended.chord[row, unit])
-    second = np.dot(first.reshape(-1, units), layers.compare_float32).reshape(first.shape)
-    compared = _compared(layers, pair, words, mu, longest, attended, second)
-    hidden, live = _hidden(layers.staying_half, pair, words, node, compared)
-    ends = through(layers.aggregate, hidden, live)
+    second = np.dot(first.reshape(-1, units), tail.compare_float32).reshape(first.shape)
+    compared = _compared(tail, pair, words, mu, longest, attended, second)
+    hidden, live = _hidden(tail.staying_half, pair, words, node, compared)
+    ends = through(tail.aggregate, hidden, live)
     features = box(ends[0:1], ends[1:2], ends[2:3])
     return NodeBoxes(attended, compared, hidden, features, live, mu, first, second)
 
 
 @inner
-def through(layer: Layer, box: Box, inputs: np.ndarray) -> np.ndarray:
+def through(layer: Dense, box: Box, inputs: np.ndarray) -> np.ndarray:
     """Sends the sum of a box's rows through a layer, of whose inputs it has only some.
 
     Returns the anchor, the lower end and the upper end, `[3, outputs]`.
@@ -122,7 +122,7 @@ def _attended(
 
 @inner
 def _compared(
-    layers: Layers,
+    tail: Tail,
     pair: AlignedPair,
     words: FreeWords,
     mu: np.ndarray,
@@ -154,14 +154,14 @@ def _compared(
             points[2, row, unit] = chord * (mu[at] + pair.staying[at]) + 0.5 * (top + bottom)
             error = chord * float32_error(free + units) * longest[unit]
             radii[1, row, unit] = 0.5 * abs(top - bottom) + error + 1e-25
-    points = np.dot(points.reshape(-1, units), layers.compare.kernel).reshape(points.shape)
-    radii = np.dot(radii.reshape(-1, units), layers.compare_magnitudes).reshape(radii.shape)
+    points = np.dot(points.reshape(-1, units), tail.compare.kernel).reshape(points.shape)
+    radii = np.dot(radii.reshape(-1, units), tail.compare.magnitudes).reshape(radii.shape)
 
     anchor, lower, upper, up = points[0], points[1], points[2], _up(units, 2.0**-23)
     for row in range(rows):
         low, high = reach(directions[row], words, row)
         for unit in range(units):
-            at, bias = (row, unit), layers.compare.bias[unit]
+            at, bias = (row, unit), tail.compare.bias[unit]
             center, radius = lower[at] + bias, radii[0, row, unit] * up + TINY
             band, width = upper[at] + bias, radii[1, row, unit] * up + TINY
             anchor[at] += bias
@@ -172,7 +172,7 @@ def _compared(
 
 @inner
 def _hidden(
-    layer: Layer, pair: AlignedPair, words: FreeWords, node: Node, compared: Box
+    layer: Dense, pair: AlignedPair, words: FreeWords, node: Node, compared: Box
 ) -> tuple[Box, np.ndarray]:
     """The box of H's first layer, in the units whose softplus counts. Training leaves few."""
     units, free = len(layer.bias), len(words.columns)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.jit import scalar
+from dam_ibp.models.dam.kernel.jit import inner, scalar
 
 # Keeps products clear of the subnormal numbers, which are slow.
 TINY = 1e-12
@@ -52,6 +52,22 @@ def sigmoid(x: float) -> float:
 def entropy(share: float) -> float:
     """For a share strictly between 0 and 1."""
     return -share * _log(share) - (1 - share) * _log(1 - share)
+
+
+@inner
+def softmax(scores: np.ndarray, keep: np.ndarray, weights: np.ndarray) -> int:
+    """Fills in the weights of the kept words, of which NULL is one. Returns the heaviest."""
+    top, total = 0, 0.0
+    for word in range(len(scores)):
+        if keep[word] and scores[word] > scores[top]:
+            top = word
+    for word in range(len(scores)):
+        if keep[word]:
+            weights[word] = math.exp(scores[word] - scores[top])
+            total += weights[word]
+    for word in range(len(scores)):
+        weights[word] /= total
+    return top
 
 
 @scalar

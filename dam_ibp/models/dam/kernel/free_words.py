@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
+from dam_ibp.models.dam.kernel.elementary import softmax
 from dam_ibp.models.dam.kernel.jit import inner
 
 # Beyond these log-odds against the fixed words, sums of odds could overflow.
@@ -36,8 +37,8 @@ def free_words(scores: np.ndarray, node: Node) -> FreeWords:
     weights, odds, alone = np.empty((rows, free)), np.empty((rows, free)), np.empty((rows, free))
     together, gone, overflows = np.empty(rows), np.empty(rows), np.empty(rows, np.bool_)
     for row in range(rows):
-        _softmax(scores[row], node.keep, at_anchor[row])
-        top = _softmax(scores[row], fixed, at_fixed[row])
+        softmax(scores[row], node.keep, at_anchor[row])
+        top = softmax(scores[row], fixed, at_fixed[row])
         total, overflows[row] = 0.0, False
         for at in range(free):
             above = scores[row, columns[at]] - scores[row, top]
@@ -51,19 +52,3 @@ def free_words(scores: np.ndarray, node: Node) -> FreeWords:
     return FreeWords(
         columns[:free], at_anchor, at_fixed, weights, odds, alone, together, gone, overflows
     )
-
-
-@inner
-def _softmax(scores: np.ndarray, keep: np.ndarray, weights: np.ndarray) -> int:
-    """Fills in the weights of the kept words, of which NULL is one. Returns the heaviest."""
-    top, total = 0, 0.0
-    for word in range(len(scores)):
-        if keep[word] and scores[word] > scores[top]:
-            top = word
-    for word in range(len(scores)):
-        if keep[word]:
-            weights[word] = math.exp(scores[word] - scores[top])
-            total += weights[word]
-    for word in range(len(scores)):
-        weights[word] /= total
-    return top

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import extending
 from numba.core import caching, event, serialize
 
 from dam_ibp.files import atomic
@@ -40,11 +41,18 @@ def any_order(function: F) -> F:
     return _compiled(function, no_cpython_wrapper=True, fastmath={"contract", "reassoc"})
 
 
-def entry(function: F, quick: bool = False) -> F:
-    """Compiles a function that Python calls, and keeps the machine code beside the bytecode.
+def shared(function: F) -> F:
+    """For NumPy code: it is compiled into compiled callers, and Python runs it as it is."""
+    return cast(F, extending.register_jitable(error_model="numpy")(function))
 
-    One that is `quick` to compile is not announced.
-    """
+
+def quick_entry(function: F) -> F:
+    """An `entry` that compiles in seconds, and so is not announced."""
+    return entry(function, quick=True)
+
+
+def entry(function: F, quick: bool = False) -> F:
+    """Compiles a function that Python calls, and keeps the machine code beside the bytecode."""
     # Numba would not notice a change to a callee in another file, and run the old bound.
     folder = Path(__file__).parent
     sources = (
@@ -121,7 +129,7 @@ class _NoCache(caching.NullCache):
 
 def _before_compiling(outlook: str) -> None:
     workers.leave_to_parent()
-    _logger.info(f"compiling the complete verifier, which takes about half a minute. {outlook}")
+    _logger.info(f"compiling a part of the verifier, which takes up to a minute. {outlook}")
 
 
 @contextlib.contextmanager
