@@ -10,7 +10,7 @@ import numpy as np
 
 from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
 from dam_ibp.models.dam.kernel.directions import float32_error, reach
-from dam_ibp.models.dam.kernel.elementary import TINY, entropy, larger, smaller
+from dam_ibp.models.dam.kernel.elementary import TINY, entropy, larger
 from dam_ibp.models.dam.kernel.free_words import FreeWords
 from dam_ibp.models.dam.kernel.jit import inner
 from dam_ibp.models.dam.kernel.softplus_box import Box, box
@@ -130,43 +130,31 @@ def _compared(
     attended: Box,
     directions: np.ndarray,
 ) -> Box:
-    """The box of G's second layer: the zonotope's, cut down to that of plain intervals."""
+    """The box of G's second layer: the zonotope's. Plain intervals would hardly narrow it."""
     rows, free, units = directions.shape
-    # The anchor, the interval and the zonotope's own band go through the layer in one product.
-    points, radii = np.empty((3, rows, units)), np.empty((2, rows, units), np.float32)
+    # The anchor and the middle of the zonotope's own band go through the layer in one product.
+    points, radii = np.empty((2, rows, units)), np.empty((rows, units), np.float32)
     for row in range(rows):
         for unit in range(units):
-            at = row, unit
-            lowest, highest = attended.lowest[at], attended.highest[at]
-            points[0, row, unit], points[1, row, unit] = (
-                attended.value[at],
-                0.5 * (highest + lowest),
-            )
-            radii[0, row, unit] = 0.5 * abs(highest - lowest) + 1e-25
+            points[0, row, unit] = attended.value[row, unit]
         for unit in range(units):
             at = row, unit
             # softplus(x) - c x is never below the entropy of c, so it stays in a band.
-            chord, top, bottom = (
-                attended.chord[at],
-                attended.offset[at],
-                entropy(attended.chord[at]),
-            )
-            points[2, row, unit] = chord * (mu[at] + pair.staying[at]) + 0.5 * (top + bottom)
-            error = chord * float32_error(free + units) * longest[unit]
-            radii[1, row, unit] = 0.5 * abs(top - bottom) + error + 1e-25
+            chord, top = attended.chord[at], attended.offset[at]
+            bottom, error = entropy(chord), chord * float32_error(free + units) * longest[unit]
+            points[1, row, unit] = chord * (mu[at] + pair.staying[at]) + 0.5 * (top + bottom)
+            radii[at] = 0.5 * abs(top - bottom) + error + 1e-25
     points = np.dot(points.reshape(-1, units), tail.compare.kernel).reshape(points.shape)
-    radii = np.dot(radii.reshape(-1, units), tail.compare.magnitudes).reshape(radii.shape)
+    radii = np.dot(radii, tail.compare.magnitudes)
 
-    anchor, lower, upper, up = points[0], points[1], points[2], _up(units, 2.0**-23)
+    anchor, lower, upper, up = points[0], points[1], np.empty(mu.shape), _up(units, 2.0**-23)
     for row in range(rows):
         low, high = reach(directions[row], words, row)
         for unit in range(units):
             at, bias = (row, unit), tail.compare.bias[unit]
-            center, radius = lower[at] + bias, radii[0, row, unit] * up + TINY
-            band, width = upper[at] + bias, radii[1, row, unit] * up + TINY
+            band, width = lower[at] + bias, radii[at] * up + TINY
             anchor[at] += bias
-            lower[at] = larger(center - radius, band + low[unit] - width)
-            upper[at] = smaller(center + radius, band + high[unit] + width)
+            lower[at], upper[at] = band + low[unit] - width, band + high[unit] + width
     return box(anchor, lower, upper)
 
 

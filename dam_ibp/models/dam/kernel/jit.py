@@ -17,6 +17,7 @@ from numba.core import caching, event, serialize
 
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import InputError
+from dam_ibp.models.dam.kernel.wide import WideCompiler
 from dam_ibp.verify import workers
 
 F = TypeVar("F", bound=Callable)
@@ -81,6 +82,7 @@ def _compiled(function: F, **options: Any) -> F:
         "error_model": "numpy",
         "fastmath": {"contract"},
         "no_cfunc_wrapper": True,
+        "pipeline_class": WideCompiler,
         **options,
     }
     return cast(F, numba.njit(function, **options))
