@@ -63,7 +63,7 @@ def wrap_the_limit(monkeypatch):
     monkeypatch.setattr(Reductions, "allowed", wrapped)
 
 
-def score_in_float32(monkeypatch):
+def round_the_weights(monkeypatch):
     def cut(arrays):
         return [array.astype("float32").astype(float) for array in arrays]
 
@@ -103,7 +103,7 @@ def forget_the_slack(monkeypatch):
     ("fault", "disguise", "setting"),
     [
         (wrap_the_limit, "none", {"max_deletions": 2**32}),
-        (score_in_float32, "cancelling", {}),
+        (round_the_weights, "cancelling", {}),
         (lose_the_logarithm, "tied_scores", {}),
         (forget_the_slack, "none", {}),
     ],

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.rounding import activated, gamma, through
+from dam_ibp.models.dam.kernel.rounding import activated, error_after, gamma
 from dam_ibp.models.dam.kernel.softplus_box import softplus_of
 from dam_ibp.models.dam.tail import Dense
 
@@ -26,11 +26,11 @@ class Front(NamedTuple):
         projected = gamma(len(self.project.kernel)) * largest
         keys, error = np.vstack([self.null, self.project(vectors.astype(float))]), projected
         for layer in (self.attend_first, self.attend_second):
-            error = through(layer, np.abs(keys) + 2 * error, error, unit)
+            error = error_after(layer, np.abs(keys) + 2 * error, error, unit)
             keys = softplus_of(layer(keys))
             error = activated(keys, error, unit)
         size = np.maximum(largest, np.abs(self.null[0]))
-        first = sum(through(half, size, projected, unit) for half in self.compare_halves)
+        first = sum(error_after(half, size, projected, unit) for half in self.compare_halves)
         return WordErrors(keys, error, np.asarray(first))
 
 

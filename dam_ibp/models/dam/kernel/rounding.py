@@ -131,8 +131,8 @@ def error_of(
             error[item, at] += rounding.terms_error[at] + unit * rounding.terms_size[at]
     # A bound takes for 0 the units whose softplus is less than the rounding error of 1.
     dead = unit * np.exp(_greatest(error))
-    error = through(tail.aggregate, hidden, activated(hidden, error, unit) + dead, unit)
-    error = through(tail.classify, features, activated(features, error, unit), unit)
+    error = error_after(tail.aggregate, hidden, activated(hidden, error, unit) + dead, unit)
+    error = error_after(tail.classify, features, activated(features, error, unit), unit)
     # The log-odds move by at most the errors of two logits.
     found = np.empty(len(error))
     for item in range(len(error)):
@@ -141,7 +141,7 @@ def error_of(
 
 
 @shared
-def through(layer: Dense, size: np.ndarray, error: np.ndarray, unit: float) -> np.ndarray:
+def error_after(layer: Dense, size: np.ndarray, error: np.ndarray, unit: float) -> np.ndarray:
     """The error after a dense layer, for inputs of at most `size`."""
     return _spread(layer, error + unit * size) + unit * np.abs(layer.bias)
 
