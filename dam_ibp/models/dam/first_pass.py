@@ -22,8 +22,8 @@ from dam_ibp.models.dam.word_errors import Front, WordErrors
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.reductions import Reductions
 
-# Tracing takes seconds, so fewer examples than this run eagerly. So does a limit on deletions,
-# whose graph would be traced again for each.
+# Tracing takes seconds, so a model runs eagerly until it has been given this many examples. So does
+# a limit on deletions, whose graph would be traced again for each.
 _WORTH_TRACING = 1000
 _BATCH = 96
 _BATCH_CELLS = 20_000
@@ -43,7 +43,7 @@ class FirstPasser:
 
     def __init__(self, network: DecomposableAttention) -> None:
         self._source, self._network = network, network.copy("float64")
-        self._graph = functools.cache(self._trace)
+        self._graph, self._examples_seen = functools.cache(self._trace), 0
 
     def __call__(
         self,
@@ -55,6 +55,7 @@ class FirstPasser:
     ) -> Iterator[tuple[Tail, list[FirstPass]]]:
         """Yields batches of like lengths, the longest first. `side` loses words."""
         self._network.set_weights(self._source.get_weights())
+        self._examples_seen += len(examples)
         front, tail = _arrays(self._network, side)
         tokens = [[tokenize(text, vectors.cased) for text in each.texts] for each in examples]
         for example, texts in zip(examples, tokens, strict=True):
@@ -72,7 +73,7 @@ class FirstPasser:
             if limit == 1 and batch[OTHER[side]].shape[1] * marks.shape[1] > _MAX_EXACT_CELLS:
                 limit = 2
             with tf.device(device):
-                if limit is None and len(examples) >= _WORTH_TRACING:
+                if limit is None and self._examples_seen >= _WORTH_TRACING:
                     outputs = self._graph(*method)(batch, marks)
                 else:
                     outputs = self._run(*method, batch, marks, limit and min(limit, marks.size))
