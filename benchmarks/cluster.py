@@ -3,10 +3,12 @@
 DAM_IBP_DATA=DIR python -m benchmarks.cluster [PAIRS] [CHECKOUT]
 
 The times are wall times, so it needs two idle cores. They leave out the start of the client. The
-local run is made by CHECKOUT, which is this one unless another is named. Everything listens on the
-loopback alone. It exits with 1 if any verdict differs from the local run's.
+local runs are made by CHECKOUT, which is this one unless another is named. Two of them at once show
+what the second core is worth without Dask. Everything listens on the loopback alone. It exits with
+1 if any verdict differs from the local run's.
 """
 
+import concurrent.futures
 import contextlib
 import itertools
 import json
@@ -18,10 +20,16 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import dask
 import distributed
 
 ROOT = Path(__file__).parents[1]
-ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+# As in the manual.
+UNWATCHED = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+}
+ONE_THREAD = os.environ | UNWATCHED | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -35,13 +43,14 @@ def evaluate(pairs, *flags, checkout=ROOT, half_way=None):
     """Runs the command on the test set's first pairs, which start again if they are too few."""
     header, *lines = Path(os.environ["DAM_IBP_DATA"], "nli/snli_test.tsv").read_bytes().splitlines()
     rows = itertools.islice(itertools.cycle(lines), pairs)
-    Path("pairs.tsv").write_bytes(b"\n".join([header, *rows]))
+    folder = Path(tempfile.mkdtemp(dir="."))
+    (folder / "pairs.tsv").write_bytes(b"\n".join([header, *rows]))
     command = [sys.executable, "-B", Path(checkout, "evaluate.py"), "--input=pairs.tsv", *flags]
     command += ["--threads=1", "--output=out.jsonl", "--summary=summary.json"]
     settings = ONE_THREAD | {"PYTHONPATH": str(checkout)}
-    process = subprocess.Popen(command, env=settings, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, cwd=folder, env=settings, stdout=subprocess.DEVNULL)
     if half_way:
-        journal = Path(".out.jsonl.journal")
+        journal = folder / ".out.jsonl.journal"
         while not (journal.exists() and journal.read_bytes().count(b"\n") > pairs / 2):
             if process.poll() is not None:
                 sys.exit("The run ended before a worker could be killed.")
@@ -50,9 +59,9 @@ def evaluate(pairs, *flags, checkout=ROOT, half_way=None):
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit("The command failed.")
-    with Path("out.jsonl").open() as file:
+    with (folder / "out.jsonl").open() as file:
         verdicts = [(r["row"], r["prediction"], r["verdict"]) for r in map(json.loads, file)]
-    seconds = json.loads(Path("summary.json").read_text())["seconds"]
+    seconds = json.loads((folder / "summary.json").read_text())["seconds"]
     return Run(verdicts, seconds, usage.ru_maxrss / 1024)
 
 
@@ -71,14 +80,18 @@ def worker(address):
 def measure(cluster, pairs, checkout):
     address = cluster.scheduler_address
     flag = f"--cluster={address}"
+    evaluate(64, checkout=checkout)  # It compiles the kernel.
     runs = {"local": evaluate(pairs, checkout=checkout)}
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        both = [pool.submit(evaluate, pairs, checkout=checkout) for _ in range(2)]
+    runs["two local runs at once"] = max((run.result() for run in both), key=lambda r: r.seconds)
     with worker(address) as first:
         cluster.wait_for_workers(1)
         evaluate(1, flag)  # The worker imports TensorFlow.
         runs["one worker"] = evaluate(pairs, flag)
         with worker(address):
             cluster.wait_for_workers(2)
-            small = evaluate(max(pairs // 2, 1024), flag, "--verifier=none")
+            small = evaluate(2048, flag, "--verifier=none")
             large = evaluate(10 * len(small.verdicts), flag, "--verifier=none")
             evaluate(512, flag)  # The second loads the kernel.
             runs["two workers"] = evaluate(pairs, flag)
@@ -88,15 +101,19 @@ def measure(cluster, pairs, checkout):
         print(f"{name}: {run.seconds:.1f} s, {'the same' if same[name] else 'OTHER'} verdicts")
     ratio = runs["one worker"].seconds / runs["two workers"].seconds
     print(f"two workers are {ratio:.2f} times as fast as one, on {pairs:,} pairs")
+    ratio = 2 * runs["local"].seconds / runs["two local runs at once"].seconds
+    print(f"two local runs do {ratio:.2f} times the work of one")
     for run in (small, large):
         print(f"the client's peak memory on {len(run.verdicts):,} pairs: {run.megabytes:.0f} MB")
     return int(not all(same.values()))
 
 
-def main(pairs="2048", checkout=ROOT):
+def main(pairs="9824", checkout=ROOT):
     places = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
     checkout = Path(checkout).resolve()
     os.environ["DAM_IBP_DATA"] = str(Path(os.environ["DAM_IBP_DATA"]).resolve())
+    os.environ.update(UNWATCHED)
+    dask.config.refresh()
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
