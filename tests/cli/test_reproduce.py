@@ -120,16 +120,20 @@ def test_the_published_tables_are_those_of_the_published_rows_and_flagfiles(tmp_
         assert path.read_text("utf-8") == (PUBLISHED / path.name).read_text("utf-8"), path.name
 
 
-def test_a_row_of_format_1_is_still_shown(tmp_path):
-    row = json.loads((PUBLISHED / "rows" / "mnli_entropy.json").read_text())
-    del row["commit"], row["processor"]
-    assert "certified_by_class" not in row["ibp"]
+@pytest.mark.parametrize(
+    ("version", "name"), [(1, "mnli_ibp"), (2, "mnli_ibp"), (3, "mnli_standard")]
+)
+def test_a_saved_row_of_each_format_is_shown(tmp_path, version, name):
     (tmp_path / "rows").mkdir()
-    (tmp_path / "rows" / "mnli_entropy.json").write_text(json.dumps(row | {"format_version": 1}))
-    assert reproduce.main([f"--out={tmp_path}", "--rows=mnli_entropy"]) == 0
-    line = table(tmp_path, "table_1")["MNLI: Entropy regularisation \N{DAGGER}"]
+    saved = shutil.copy(toy.SAVED / f"row_v{version}.json", tmp_path / "rows" / f"{name}.json")
+    row = json.loads(saved.read_text())
+    assert row["format_version"] == version
+    assert reproduce.main([f"--out={tmp_path}", f"--rows={name}"]) == 0
+    [line] = table(tmp_path, "table_1").values()
     assert float(line["Accuracy"]) == pytest.approx(100 * row["ibp"]["accuracy"])
-    assert line["Strictly verified"] and not line["Verified"]
+    strictly = 100 * row["ibp_nofold"]["certified_accuracy"]
+    assert float(line["Strictly verified"]) == pytest.approx(strictly)
+    assert bool(line["Verified"]) == (version == 3)
 
 
 def test_the_classes_share_out_the_certified_accuracy():
