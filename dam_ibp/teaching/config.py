@@ -21,6 +21,7 @@ class TeachingConfig:
     edits: int | None = None
     temperature: float = 2.0
     teacher_share: float = 0.0
+    teacher_bfloat16: bool = False
     answers_dir: str | None = None
     verify_student: int = 1000
     verify_teacher: int = 50
@@ -32,6 +33,8 @@ class TeachingConfig:
             )
         if self.probabilities and not self.teacher.startswith("py:"):
             raise InputError("--probabilities needs --teacher=py:MODULE:FUNCTION.")
+        if self.teacher_bfloat16 and not self.teacher.startswith("hf:"):
+            raise InputError("--teacher_bfloat16 needs --teacher=hf:NAME_OR_FOLDER.")
         if not self.temperature > 0:
             raise InputError(f"--temperature must be above 0, not {self.temperature:g}.")
         if not 0 <= self.teacher_share <= 1:

@@ -15,6 +15,7 @@ from dam_ibp.models.external.classifier import ExternalClassifier
 from dam_ibp.models.external.function import FunctionClassifier
 from dam_ibp.models.trainable import TrainingData
 from dam_ibp.teaching.config import TeachingConfig
+from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
 
 _FIRST_CALL = 8
@@ -30,7 +31,7 @@ class Teacher:
     """
 
     def __init__(self, config: TeachingConfig, data: TrainingData) -> None:
-        model = schemes.load_external(config.teacher)
+        model = _load(config)
         if not isinstance(model, ExternalClassifier):
             raise error_at(config.teacher, None, "must be a function from texts to scores.")
         if isinstance(model, FunctionClassifier):
@@ -82,3 +83,11 @@ class Teacher:
             odd = next(label for label in self.labels if label_key(label) not in keys)
             advice = f"Give the data its names: --rename_labels={shlex.quote(f'{odd}:CLASS')},..."
         raise error_at(model.name, None, f"{cause} {advice}")
+
+
+def _load(config: TeachingConfig) -> Classifier:
+    if not config.teacher_bfloat16:
+        return schemes.load_external(config.teacher)
+    from dam_ibp.models.external.bfloat16 import Bfloat16Classifier  # needs PyTorch
+
+    return Bfloat16Classifier(config.teacher.removeprefix("hf:"))
