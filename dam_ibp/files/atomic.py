@@ -1,9 +1,9 @@
 """Writes that happen whole or not at all."""
 
 import contextlib
+import contextvars
 import json
 import os
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,6 +11,23 @@ from pathlib import Path
 import filelock
 
 from dam_ibp.files.errors import InputError, error_at
+
+_widest_mode = contextvars.ContextVar("widest_mode", default=0o777)
+
+
+@contextlib.contextmanager
+def as_private_as(*inputs: str | Path | None) -> Iterator[None]:
+    """Lets nobody read what `replacing` writes in this block who may not read all of `inputs`."""
+    mode = _widest_mode.get()
+    for status in (Path(path).stat() for path in inputs if path and os.path.isfile(path)):  # noqa: PTH113
+        # To the input, the members of another group are anybody.
+        is_our_group = os.name != "posix" or status.st_gid == os.getegid()
+        mode &= status.st_mode if is_our_group else (status.st_mode & 0o007) * 0o011
+    token = _widest_mode.set(mode | 0o700)
+    try:
+        yield
+    finally:
+        _widest_mode.reset(token)
 
 
 @contextlib.contextmanager
@@ -22,12 +39,15 @@ def replacing(path: str | Path) -> Iterator[Path]:
     check_writable(path)
     target = Path(path).resolve()
     scratch = target.with_name(f".{target.stem}.{os.getpid()}.partial{target.suffix}")
+    before = target.stat().st_mode & 0o777 if target.exists() else None
     try:
+        scratch.unlink(missing_ok=True)
+        scratch.touch(((before or 0o666) | 0o600) & _widest_mode.get())
         yield scratch
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, scratch)
+        if before is not None:
+            scratch.chmod(before & _widest_mode.get())
         scratch.replace(target)
     except OSError as error:
         if error.filename not in (None, str(scratch)):

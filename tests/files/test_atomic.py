@@ -78,3 +78,17 @@ def test_an_output_may_not_be_an_input_under_any_name(earlier):
         assert found == f"--summary={path} would overwrite the model."
     assert "overwrite --a" in atomic.find_overwrite({"--a": new, "--b": f"{new}/../new"}, inputs)
     assert not atomic.find_overwrite({"--a": new, "--b": None, "--c": None}, inputs)
+
+
+@pytest.mark.parametrize(("given", "written"), [(0o600, 0o600), (0o640, 0o640), (0o444, 0o644)])
+def test_no_output_is_more_open_than_the_input(tmp_path, given, written):
+    (source := tmp_path / "texts.csv").touch()
+    (old := tmp_path / "old.json").touch()
+    source.chmod(given)
+    old.chmod(0o644)
+    with atomic.as_private_as(source, None, tmp_path / "missing"):
+        for path in (old, tmp_path / "new.json"):
+            with atomic.replacing(path) as scratch:
+                assert scratch.stat().st_mode & 0o777 & ~written == 0
+            assert path.stat().st_mode & 0o777 & ~written == 0
+    assert old.stat().st_mode & 0o777 == written
