@@ -72,6 +72,8 @@ def run(
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         return _fail(f"{place}{error.strerror or error}.", BAD_INPUT)
+    except MemoryError:
+        return _fail("out of memory. Allow more, and run the same command again.", BAD_INPUT)
     except KeyboardInterrupt:
         return _fail("interrupted. Run the same command again to finish.", INTERRUPTED)
 

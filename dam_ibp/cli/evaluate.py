@@ -43,7 +43,6 @@ if TYPE_CHECKING:  # It needs the cluster extra.
 # A short input is shown whole. Of a long one, the worst witnesses are.
 _SHOWN_EXAMPLES = 12
 _SHOWN_WITNESSES = 3
-_PROBES = 8
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -58,7 +57,8 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
     for path in paths:
         atomic.check_writable(path)
     evaluate_inputs.check_source(values)
-    with _connected(values.cluster) as cluster:
+    private = (values.input, values.baseline)
+    with atomic.as_private_as(*private), _connected(values.cluster) as cluster:
         model, shown = ModelFlags.read(values), _Shown()
         # With a cluster, the device is the workers', and this machine need not have it.
         classifier = (dataclasses.replace(model, device="cpu") if cluster else model).open()
@@ -66,9 +66,7 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
         evaluate_inputs.protect(paths, classifier, values)
         _check_gate(values, classifier, source, chosen)
         if cluster:
-            # No hash covers the weights that the user's own code loads.
-            probes = list(itertools.islice(source, _PROBES if model.module else 0))
-            cluster.load(PackedModel.of(model, classifier).open, classifier, probes)
+            cluster.load(PackedModel.of(model, classifier).open, classifier)
         summary = evaluate(
             classifier,
             source,
@@ -78,6 +76,7 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
             threads=values.threads,
             cluster=cluster,
             baseline=Baseline(values.baseline) if values.baseline else None,
+            reuse_answers=values.reuse_answers,
             extra=_paper(values, classifier, source) if values.paper_metrics else None,
             on_record=shown.add,
         )

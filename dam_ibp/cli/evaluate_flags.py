@@ -23,6 +23,7 @@ def define() -> flags.FlagValues:
     flag.switch("probabilities", "A py: function returns probabilities. --noprobabilities: logits.")
     flag.switch("independent", "Each label of --model is a yes or no of its own.")
     flag.text("threshold", "Above what probability such a label is a yes: 0.5, or LABEL:P,...")
+    flag.switch("reuse_answers", "Go on from a stopped run of a py: model that has not changed.")
     flag.text("device", "cpu, gpu or gpu:N. If not set, a GPU where there is one.")
     flag.text("cluster", "Verify on the workers of the Dask scheduler at this address. Trust it.")
     flag.text("input", "A file of pairs or of single texts, with or without labels.")

@@ -1,8 +1,6 @@
 """The model that the flags of `evaluate.py` name, here or on the workers of a cluster."""
 
 import dataclasses
-import importlib
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -45,13 +43,6 @@ class ModelFlags:
         label_by_label(classifier, self.independent, self.threshold)
         return classifier
 
-    @property
-    def module(self) -> str | None:
-        """The user's own module, if the model is one."""
-        names = (self.model or "", self.model_dir or "")
-        modules = (name.split(":")[1] for name in names if name.startswith("py:"))
-        return next((module.removesuffix(".py") for module in modules), None)
-
 
 @dataclasses.dataclass(frozen=True)
 class PackedModel:
@@ -74,10 +65,6 @@ class PackedModel:
         for name, contents in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(contents)
-        if module := self.chosen.module:
-            # A worker outlives a job, and the hash is of the module's file as it is now.
-            sys.modules.pop(module, None)
-            importlib.invalidate_caches()
         directory = str(folder) if self.files else self.chosen.model_dir
         return dataclasses.replace(self.chosen, model_dir=directory).open()
 

@@ -11,47 +11,41 @@ from dam_ibp.files.atomic import holding, replacing
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.versioned import Format
 
-FORMAT = Format("dam-ibp journal", 3)
+FORMAT = Format("dam-ibp journal", 4)
 
 Record: TypeAlias = dict[str, Any]
-Migration: TypeAlias = Callable[[Iterator[Record]], Iterable[Record]]
+# From the records of an earlier version, and that version.
+Migration: TypeAlias = Callable[[Iterator[Record], int], Iterable[Record]]
 
 
 class Journal:
-    """JSON lines under a header that names the job. Those of any other job are discarded."""
+    """JSON lines under a header that names the job.
 
-    def __init__(self, file: IO[bytes], header: bytes, block: int) -> None:
+    Attributes:
+        finished: how many records it had when it was opened.
+    """
+
+    def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         file.seek(0)
-        if file.readline() != header:
-            file.truncate(0)
-            file.write(header)
-        self._start = end = file.seek(len(header))
-        # Only whole blocks count, so the work is cut up just as it is in an unbroken run.
+        self._start = end = len(file.readline())
         self.finished = 0
-        while len(lines := list(itertools.islice(file, block))) == block and all(
-            map(_whole, lines)
-        ):
-            self.finished += block
-            end += sum(map(len, lines))
+        for line in itertools.takewhile(_whole, file):
+            self.finished += 1
+            end += len(line)
         file.truncate(end)
 
-    def append(self, record: Record) -> None:
-        self._file.write(_line(record))
+    def append(self, records: Iterable[Record]) -> None:
+        self._file.writelines(map(_line, records))
         self._file.flush()
 
     def clear(self) -> None:
         self._file.truncate(self._start)
         self.finished = 0
 
-    def lines(self) -> Iterator[bytes]:
+    def records(self) -> Iterator[Record]:
         self._file.seek(self._start)
-        yield from self._file
-
-
-def _header(job: Record, version: int) -> bytes:
-    stamped = FORMAT._replace(version=version).stamp(job)
-    return json.dumps(stamped, sort_keys=True).encode() + b"\n"
+        yield from map(json.loads, self._file)
 
 
 def _line(record: Record) -> bytes:
@@ -62,32 +56,40 @@ def _whole(line: bytes) -> bool:
     return line.startswith(b"{") and line.endswith(b"}\n") and b"\0" not in line
 
 
-def _starts_with(path: Path, header: bytes) -> bool:
-    with path.open("a+b") as file:
-        file.seek(0)
-        return file.readline() == header
-
-
 @contextlib.contextmanager
-def journal_beside(output: Path, job: Record, block: int, migrate: Migration) -> Iterator[Journal]:
+def journal_beside(
+    output: Path, job: Record, defaults: Record, migrate: Migration
+) -> Iterator[Journal]:
     """Opens the journal of the job that writes `output`, and removes it once the job is done.
 
-    `migrate` brings the records of a journal of an earlier version up to date.
+    The journal of any other job is discarded. `defaults` has the settings that an earlier release
+    left out of the job, and `migrate` brings the records of an earlier version up to date.
     """
     path, lock_path = (output.with_name(f".{output.name}.{end}") for end in ("journal", "lock"))
-    new = _header(job, FORMAT.version)
     with _held(lock_path, output):
         try:
-            for old in (_header(job, version) for version in range(1, FORMAT.version)):
-                if _starts_with(path, old):
-                    _migrate(path, old, new, block, migrate)
+            # It holds the user's texts, and nobody else has any use for it.
+            path.touch(0o600)
+            path.chmod(0o600)
+            if (version := _version(path, job, defaults)) != FORMAT.version:
+                _rewrite(path, job, lambda records: migrate(records, version) if version else ())
             with path.open("a+b") as file:
-                yield Journal(file, new, block)
+                yield Journal(file)
             path.unlink()
         except OSError as error:
             if error.filename not in (None, str(path)):
                 raise
             raise error_at(output, None, f"cannot be written: {error.strerror}.") from error
+
+
+def _version(path: Path, job: Record, defaults: Record) -> int | None:
+    """That of the file, if it is a journal of this job that can be read."""
+    with path.open("rb") as file, contextlib.suppress(ValueError, KeyError, TypeError):
+        header = FORMAT.parse(file.readline().decode(), path)
+        stored, wanted = json.loads(json.dumps([defaults | header["job"], job]))
+        if stored == wanted:
+            return int(header["format_version"])
+    return None
 
 
 @contextlib.contextmanager
@@ -101,7 +103,7 @@ def _held(lock_path: Path, output: Path) -> Iterator[None]:
                 lock_path.unlink(missing_ok=True)
 
 
-def _migrate(path: Path, old: bytes, new: bytes, block: int, migrate: Migration) -> None:
+def _rewrite(path: Path, job: Record, kept: Callable[[Iterator[Record]], Iterable[Record]]) -> None:
+    header = json.dumps(FORMAT.stamp({"job": job})).encode() + b"\n"
     with replacing(path) as scratch, scratch.open("wb") as to, path.open("a+b") as file:
-        records = map(json.loads, Journal(file, old, block).lines())
-        to.writelines(itertools.chain([new], map(_line, migrate(records))))
+        to.writelines(itertools.chain([header], map(_line, kept(Journal(file).records()))))

@@ -15,4 +15,6 @@ def is_external(name: str | Path | None) -> bool:
 
 def load_external(name: str) -> Classifier:
     scheme, _, reference = name.partition(":")
-    return importlib.import_module(SCHEMES[scheme]).load(reference)
+    classifier: Classifier = importlib.import_module(SCHEMES[scheme]).load(reference)
+    classifier.hashed &= scheme != "py"
+    return classifier

@@ -151,9 +151,8 @@ class Findings:
 
     def _flip(self, words: Finding) -> Finding:
         unit, sizes = self._unit, "one or two" if self._late_flips.among else "one"
-        often = f" Most often it is {_quoted(w.spelling for w in words.words[:3])}." * bool(
-            words.words
-        )
+        commonest = sorted(words.words, key=lambda word: -word.flips)[:3]
+        often = f" Most often it is {_quoted(w.spelling for w in commonest)}." * bool(commonest)
         advice = (
             f"Read the struck {unit}s.{often} If a person would give the same label without them, "
             "add such shortened texts to the training data, and send short or truncated inputs to "

@@ -136,33 +136,34 @@ def _radii(summary: Mapping[str, Any]) -> list[str]:
     if not (curve := summary["certified_by_radius"]):
         return []
     sizes = range(1, min(len(curve), _RADII) + 1)
-    by_class = list(summary["certified_by_class_and_radius"].items())[:_CLASSES]
-    rows = [
-        ("all", curve),
-        *by_class,
-        ("a constant answer", [summary["constant_accuracy"]] * _RADII),
-    ]
-    return [
-        f"{'Certified at radius':<22}{''.join(f'{size:>8}' for size in sizes)}",
-        *(
-            f"  {name!s:<20.20}{''.join(f'{row[k - 1]:>8.1%}' for k in sizes)}"
-            for name, row in rows
-        ),
-    ]
+    worst, others = wording.worst_classes(summary, _CLASSES)
+    rows = {"all": curve, **worst, "a constant answer": [summary["constant_accuracy"]] * _RADII}
+    cells = {name: [f"{row[size - 1]:.1%}" for size in sizes] for name, row in rows.items()}
+    return _table("Certified at radius", list(map(str, sizes)), cells, others, "are proved more")
 
 
 def _explanations(summary: Mapping[str, Any]) -> list[str]:
     if not (found := summary["explanations"]):
         return []
-    rows = [("all", found), *list(found["by_prediction"].items())[:_CLASSES]]
-    return [
-        f"{'Explanations':<22}{'size':>8}{'empty':>8}{'proved':>8}{'minimal':>8}",
-        *(
-            f"  {name!s:<20.20}{row['size']:>8.1f}"
-            + "".join(f"{row[share]:>8.1%}" for share in ("empty", "sufficient", "minimal"))
-            for name, row in rows
-        ),
-    ]
+    classes = sorted(found["by_prediction"].items(), key=lambda each: each[1]["size"])
+    rows = {"all": found} | {f"{n!s:.24} ({row['rows']:,})": row for n, row in classes[:_CLASSES]}
+    shares = ("empty", "sufficient", "minimal")
+    cells = {
+        name: [f"{row['size']:.1f}", *(f"{row[share]:.1%}" for share in shares)]
+        for name, row in rows.items()
+    }
+    columns, others = ["size", "empty", "proved", "minimal"], len(classes[_CLASSES:])
+    return _table("Explanations", columns, cells, others, "rest on more")
+
+
+def _table(
+    title: str, columns: list[str], rows: Mapping[str, list[str]], left_out: int, how: str
+) -> list[str]:
+    width = max(22, *(len(name) + 2 for name in rows))
+    named = [(title, columns), *((f"  {name}", cells) for name, cells in rows.items())]
+    lines = [f"{name:<{width}}" + "".join(f"{cell:>8}" for cell in cells) for name, cells in named]
+    note = f"  These are the worst classes. Another {left_out:,}, which {how}, are left out."
+    return lines + [note] * bool(left_out)
 
 
 def _paper(summary: Mapping[str, Any]) -> list[str]:

@@ -146,20 +146,21 @@ def _radius_plot(summary: Record) -> Markup:
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-    by_class = list(summary["certified_by_class_and_radius"].items())[:_CURVES]
+    worst, others = wording.worst_classes(summary, _CURVES)
     sizes = range(1, len(summary["certified_by_radius"][:_RADII]) + 1)
     with page.plot_style():
         figure = Figure(figsize=(4.2, 3.8))
         axes = figure.subplots()
         style: dict[str, Any] = {"marker": "o", "markersize": 3, "clip_on": False}
-        lines = [axes.plot(sizes, curve[:_RADII], **style)[0] for _, curve in by_class]
+        lines = [axes.plot(sizes, curve[:_RADII], **style)[0] for curve in worst.values()]
         lines += axes.plot(sizes, summary["certified_by_radius"][:_RADII], "k", lw=2.5, **style)
         lines.append(axes.axhline(summary["constant_accuracy"], c=page.COLORS["grey"], ls="--"))
         axes.set(ylim=(0, 1), xlabel="Radius", ylabel="Right, and proved")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        names = [*(plain(str(name))[:24] for name, _ in by_class), "all", "a constant answer"]
-        figure.legend(lines, names, loc="outside lower center", ncols=2)
+        names = [*map(plain, worst), "all", "a constant answer"]
+        title = f"The worst classes. Another {others:,} are left out." if others else None
+        figure.legend(lines, names, loc="outside lower center", ncols=2, title=title)
         return page.svg(figure)
 
 

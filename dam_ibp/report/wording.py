@@ -15,6 +15,7 @@ REASONS = {
     "incomplete": "this verifier cannot say",
     "unspaced": "its words have no spaces between them: add some",
     "split": "the model's split cuts the text short, or joins words",
+    "unrepeatable": "the function gave another answer when it was asked again",
     "numerical": "the arithmetic was not reliable enough",
 }
 _USUAL_QUESTION = {
@@ -77,6 +78,14 @@ def in_words(summary: Mapping[str, Any]) -> str | None:
     if found and asked["target"]:
         found.append(f"Only predictions of {asked['target']} are asked about, and counted.")
     return " ".join(found) or None
+
+
+def worst_classes(summary: Mapping[str, Any], most: int) -> tuple[dict[str, list[float]], int]:
+    """The curves of the classes that are proved least, by name and count, and how many others."""
+    curves, rows = summary["certified_by_class_and_radius"], summary["labelled_by_class"]
+    worst = sorted(curves, key=lambda name: (curves[name], -rows[name]))[:most]
+    shown = {f"{name!s:.24} ({rows[name]:,})": curves[name] for name in worst}
+    return shown, len(curves) - len(worst)
 
 
 def rise(before: float, after: float) -> str:

@@ -12,10 +12,11 @@ from dam_ibp.data.label_names import is_correct, label_key
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.text import TextFile
 from dam_ibp.report.wording import is_outside_target
+from dam_ibp.verify.gates import is_judged
 
 Record: TypeAlias = dict[str, Any]
 
-REGRESSIONS = ("now wrong", "now violated", "radius fell")
+REGRESSIONS = ("now wrong", "prediction changed", "now violated", "radius fell")
 UNDECIDED = "now undecided"
 _FIELDS = {"row": int, "prediction": object, "logits": dict, "texts": dict}
 # All that outputs were about before they recorded their question.
@@ -33,6 +34,7 @@ class Baseline:
         examples: Iterable[Example],
         outputs: Iterable[str | None],
         question: Mapping[str, Any],
+        needs_verdicts: bool,
     ) -> None:
         """Refuses a baseline of other rows, or of another question, before any work is done."""
         rows = ((example, output) for example in examples for output in outputs)
@@ -49,6 +51,9 @@ class Baseline:
                 if _spelt(value) != _spelt(question.get(name)):
                     cause = f"has {name} {value!r}, and this run has {question.get(name)!r}."
                     raise error_at(self.path, line, f"{cause} Ask both the same question.")
+            if needs_verdicts and not (old["verdict"] or is_outside_target(old)):
+                cause = "has no verdict to compare with. Write it again, without --verifier=none."
+                raise error_at(self.path, line, cause)
 
     def compared(self, records: Iterable[Record]) -> Iterator[Record]:
         """Gives each record `baseline`: what the row had there, and its `change` for the worse."""
@@ -67,6 +72,7 @@ class Baseline:
                 is_whole &= record["verdict"] in (None, "proved", "violated", "undecided")
                 is_whole &= isinstance(record.get("radius"), int | None)
                 is_whole &= isinstance(record.get("question"), dict | None)
+                is_whole &= not record.get("witness") or _size(record) > 0
             except (ValueError, KeyError, TypeError, RecursionError):
                 is_whole = False
             if not is_whole:
@@ -94,21 +100,39 @@ def is_compared(record: Mapping[str, Any]) -> bool:
 
 
 def _change(old: Record, new: Record) -> str | None:
+    """How a row is worse, or `UNDECIDED` if it may be. None only if it is known not to be."""
     if not is_compared({**new, "baseline": old}):
         return None
     if is_correct({**old, "label": new["label"]}) and not is_correct(new):
         return "now wrong"
+    # Without a label, nobody knows which of two predictions is the right one.
+    is_costly = new["label"] is None or (new["question"]["target"] and not is_correct(new))
+    if is_costly and _spelt(str(old["prediction"])) != _spelt(str(new["prediction"])):
+        return "prediction changed"
     if is_outside_target(new):
         return None
-    if (old["verdict"], new["verdict"]) == ("proved", "violated"):
+    if new["verdict"] == "violated" and old["verdict"] != "violated":
         return "now violated"
-    if (new["radius"] or 0) < (old.get("radius") or 0):
-        # A radius that is not exact is only as far as the proof got.
-        is_refuted = new["witness"] and len(new["witness"]["deleted"]) <= old["radius"]
-        return "radius fell" if is_refuted else UNDECIDED
-    decided = ("proved", "violated")
-    is_lost = old["verdict"] in decided and new["verdict"] not in decided
-    return UNDECIDED if is_lost or (new["confidence"] is None) else None
+    if new["witness"] and new["radius"] is not None and _size(new) <= (old.get("radius") or 0):
+        return "radius fell"
+    is_asked = new["verdict"] or old["verdict"]
+    is_known = new["confidence"] is not None and (not is_asked or _is_no_worse(old, new))
+    return None if is_known else UNDECIDED
+
+
+def _is_no_worse(old: Record, new: Record) -> bool:
+    if new["verdict"] != "violated":
+        # A proof that has become a tie is lost, though the row has no witness.
+        return is_judged(new) and (new["verdict"] == "proved" or old["verdict"] != "proved")
+    if new["radius"] is None or not old.get("witness"):
+        return True
+    # A radius that is not exact lies anywhere below its witness's size.
+    is_same = all(old.get(name) == new[name] for name in ("logits", "radius", "witness"))
+    return is_same or new["radius"] >= _size(old) - 1
+
+
+def _size(record: Record) -> int:
+    return len(record["witness"]["deleted"])
 
 
 class Changes:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from dam_ibp.data import sentences, tokenizer
-from dam_ibp.verify.encoded import NOT_WORDS, Encoded
+from dam_ibp.verify.encoded import NOT_WORDS, Confirmed, Encoded
 from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.logits import Logits
 
@@ -33,6 +33,9 @@ class BySentence(Encoded):
 
     def replay(self, text: str) -> Logits:
         return self._by_word.replay(text)
+
+    def confirm(self, witness: str | None, spare: float) -> Confirmed:
+        return self._by_word.confirm(witness, spare)
 
     def slopes(self, text: str, weights: np.ndarray) -> np.ndarray:
         return self._by_word.slopes(text, weights)

@@ -27,9 +27,12 @@ class Classifier(abc.ABC):
         device: where it runs: "cpu", "gpu" or "gpu:N".
         provable: whether the confidence in any prediction can be proved.
         costly: whether each text that it reads takes long, as a transformer's does.
+        in_step: whether the searches of a chunk share their calls, and so all end together.
+        hashed: whether its fingerprint covers all that decides its answers. It cannot for a user's
+            own code, which may load weights or call a service.
         outputs: the names of its independent labels, if it has such. Each has a result of its own.
         notice: what a reader of its results must be told first.
-        chunk: how many examples are finished together, which is the most that a kill can lose.
+        chunk: the most examples that it is given at once.
     """
 
     labels: tuple[str, ...]
@@ -40,6 +43,8 @@ class Classifier(abc.ABC):
     device = "cpu"
     provable = True
     costly = False
+    in_step = False
+    hashed = True
     outputs: tuple[str | None, ...] = (None,)
     notice: str | None = None
     chunk = 2048

@@ -7,20 +7,24 @@ import functools
 import itertools
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dam_ibp.data.examples import Example
 from dam_ibp.files.errors import InputError, error_at
+from dam_ibp.files.journal import Record
+from dam_ibp.verify import cluster_job, stored
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.results import Result
+from dam_ibp.verify.resuming import replayed
 
 try:
     import distributed
 
-    from dam_ibp.verify.cluster_worker import Done, Job, work
+    from dam_ibp.verify.cluster_worker import JobPlugin, work
 except ImportError as error:
     raise InputError(
         f"a cluster needs Dask, and {error.name} is missing. Install dam-ibp with its cluster "
@@ -60,6 +64,7 @@ class Cluster:
             raise error_at(self._name, None, cause) from error
         self._job, self._warned = f"{_JOB}{self._client.id}", set[str]()
         self.devices: set[str] = set()
+        self._checked: set[str] = set()
         try:
             with self._reported():
                 self._workers(_START_SECONDS)
@@ -72,26 +77,20 @@ class Cluster:
             self._client.unregister_worker_plugin(self._job)
         self._client.close()
 
-    def load(
-        self,
-        open_model: Callable[[Path], Classifier],
-        classifier: Classifier,
-        probes: Sequence[Example] = (),
-    ) -> None:
-        """Sends the workers a `Job`, and makes the classifier's chunk the size of one task."""
-        job = Job(open_model, classifier, probes)
-        classifier.chunk = max(classifier.chunk // _TASKS_A_CHUNK, 1)
-        self._size = classifier.chunk
+    def load(self, open_model: Callable[[Path], Classifier], classifier: Classifier) -> None:
+        """Sends the workers a way to open their own copy of the client's `classifier`."""
+        modules = {} if classifier.hashed else cluster_job.own_modules()
+        hashes = classifier.fingerprint(), cluster_job.code_sha256(), modules
+        job = JobPlugin(cluster_job.Job(open_model, *hashes))
+        self._classifier, self._size = classifier, max(classifier.chunk // _TASKS_A_CHUNK, 1)
         with self._reported():
             for name in self._client.run_on_scheduler(_abandoned_jobs):
                 with contextlib.suppress(ValueError):  # Another client was quicker.
                     self._client.unregister_worker_plugin(name)
             self._client.register_plugin(job, self._job)
 
-    def verify(
-        self, examples: Iterable[Example], options: Options, on_progress: Callable[[int], object]
-    ) -> Iterator[Result]:
-        """As `runner.verify`. The scheduler gives a lost worker's tasks to the others."""
+    def verify(self, examples: Iterable[Example], options: Options) -> Iterator[list[Record]]:
+        """Yields each task's records. The scheduler gives a lost worker's tasks to the others."""
         remaining = iter(examples)
         tasks = enumerate(iter(lambda: list(itertools.islice(remaining, self._size)), []))
         sent: collections.deque[distributed.Future] = collections.deque()
@@ -105,35 +104,50 @@ class Cluster:
                     sent.append(self._client.submit(task, pure=False, priority=-at))
             if not sent:
                 return
-            if done := self._finished(sent[0]):
-                sent.popleft()
-                on_progress(len(done.results))
-                yield from done.results
+            if self._has_ended(sent[0]):
+                yield self._records(sent.popleft())
 
-    def _finished(self, future: distributed.Future) -> Done | None:
+    def _has_ended(self, future: distributed.Future) -> bool:
+        """Waits a little, and not for the transfer, which takes as long as the link needs."""
+        end = time.monotonic() + _LOOK_SECONDS
+        while not future.done() and time.monotonic() < end:
+            time.sleep(_LOOK_SECONDS / 50)
+        return bool(future.done())
+
+    def _records(self, future: distributed.Future) -> list[Record]:
         with self._reported():
-            try:
-                done: Done = future.result(_LOOK_SECONDS)
-            except TimeoutError:
-                if future.status == "error":
-                    raise
-                return None
-        self.devices.add(done.device)
-        for warning in done.warnings:
+            worker, (records, device, warnings) = future.result()
+        # A worker's first task is checked whole, and then the first row of each.
+        sample = records[:1] if worker in self._checked else records
+        self._checked.add(worker)
+
+        def replay(places: Iterable[int]) -> tuple[np.ndarray, np.ndarray]:
+            return replayed(self._classifier, (sample[at] for at in places))
+
+        if not stored.still_hold(self._classifier, len(sample), replay, asked=True):
+            cause = "its model gives other logits than the client's. Give it the same weights."
+            raise InputError(f"{worker}: {cause}")
+        self.devices.add(device)
+        for warning in warnings:
             if warning not in self._warned:
                 self._warned.add(warning)
                 _logger.warning(warning)
-        return done
+        return records
 
     def _workers(self, patience: float) -> int:
-        """How many there are, once there is one."""
+        """How many are running, once one is."""
         end = time.monotonic() + patience
-        while not (count := len(self._client.nthreads())):
+        while not (states := self._client.run_on_scheduler(_worker_states)).count("running"):
             if time.monotonic() > end:
-                cause = "has no workers. Start some with `dask worker`, and run this command again."
-                raise error_at(self._name, None, cause)
+                cause = (
+                    "has only workers that Dask has paused for lack of memory. Start them with a "
+                    "higher --memory-limit, or 0,"
+                    if "paused" in states
+                    else "has no workers. Start some with `dask worker`,"
+                )
+                raise error_at(self._name, None, f"{cause} and run this command again.")
             time.sleep(_LOOK_SECONDS)
-        return count
+        return int(states.count("running"))
 
     @contextlib.contextmanager
     def _reported(self) -> Iterator[None]:
@@ -157,6 +171,10 @@ class Cluster:
                     "its workers need the same dam-ibp, extras and Python as the client."
                 )
             raise error_at(self._name, None, cause) from error
+
+
+def _worker_states(dask_scheduler: Any) -> list[str]:
+    return [worker.status.name for worker in dask_scheduler.workers.values()]
 
 
 def _abandoned_jobs(dask_scheduler: Any) -> list[str]:

@@ -1,126 +1,84 @@
-"""What a worker of a cluster does: opens the client's model, checks it, and verifies examples."""
+"""What a worker of a cluster does: starts a process for each job, and passes it the tasks."""
 
 import contextlib
-import hashlib
-import logging
-import logging.handlers
+import os
+import pickle
+import subprocess
 import sys
 import tempfile
 import threading
-import warnings
-from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import cast
 
 import distributed
-import numpy as np
 
 from dam_ibp.data.examples import Example
 from dam_ibp.files.errors import InputError
-from dam_ibp.verify import runner
-from dam_ibp.verify.classifier import Classifier
+from dam_ibp.verify import cluster_job
+from dam_ibp.verify.cluster_job import Done, Job
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.results import Result
-
-# Far above what another batch or processor changes, and far below what other weights do.
-_SAME_WITHIN = 1e-3
-# A model and its tokenizer serve one thread at a time.
-_busy = threading.Lock()
 
 
-def _code_sha256() -> str:
-    sources = sorted(path.read_text("utf-8") for path in Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(ascii(sources).encode()).hexdigest()
+class JobPlugin(distributed.WorkerPlugin):
+    """The scheduler gives this to every worker, also to one that joins later."""
 
-
-# Taken now, as a worker goes on running this code after an upgrade has replaced the files.
-CODE_SHA256 = _code_sha256()
-
-
-class Done(NamedTuple):
-    results: list[Result]
-    device: str
-    warnings: list[str]
-
-
-class Job(distributed.WorkerPlugin):
-    """The scheduler gives this to every worker, also to one that joins later.
-
-    Args:
-        open_model: opens the model on a worker, given an empty folder for its files.
-        classifier: the client's own copy, which each worker's must equal.
-        probes: examples on which it must also give the same logits.
-    """
-
-    def __init__(
-        self,
-        open_model: Callable[[Path], Classifier],
-        classifier: Classifier,
-        probes: Sequence[Example],
-    ) -> None:
-        self._open_model, self._probes = open_model, probes
-        self._logits = self._probed(classifier)
-        self._model_sha256, self._code_sha256 = classifier.fingerprint(), CODE_SHA256
-        self._classifier: Classifier | None = None
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._process: subprocess.Popen[bytes] | None = None
+        self._is_over = False
 
     def setup(self, worker: distributed.Worker) -> None:
+        self._busy = threading.Lock()
         self._folder = tempfile.TemporaryDirectory(
             dir=worker.local_directory, ignore_cleanup_errors=True
         )
 
     def teardown(self, worker: distributed.Worker) -> None:
+        self._is_over = True
+        self._stop()
         self._folder.cleanup()
 
-    def classifier(self) -> Classifier:
-        """The first task opens it: `setup` would keep the worker from answering the scheduler."""
-        if self._classifier is None:
-            self._classifier = self._checked()
-        return self._classifier
+    def run(self, examples: list[Example], options: Options) -> Done | str:
+        """Returns the results, or an error's message. A process that dies gets one more try."""
+        with self._busy:
+            for _ in range(2):
+                if self._is_over:
+                    break
+                with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+                    return self._ask(examples, options)
+                self._stop()
+        return (
+            "the model's process died twice on the same rows, perhaps for lack of memory. See the "
+            "worker's log, and run this command again."
+        )
 
-    def _checked(self) -> Classifier:
-        if self._code_sha256 != CODE_SHA256:
-            raise InputError("its dam-ibp is not the client's. Install the same, and restart it.")
-        classifier = self._open_model(Path(self._folder.name))
-        logits = self._probed(classifier)  # This comes first, as it names a function's labels.
-        if (found := classifier.fingerprint()) != self._model_sha256:
-            raise InputError(
-                f"its model has the hash {found[:12]}, and the client's has "
-                f"{self._model_sha256[:12]}. Give it the same files."
+    def _ask(self, examples: list[Example], options: Options) -> Done | str:
+        messages: list[object] = [(examples, options)]
+        if self._process is None:
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", f"import {cluster_job.__name__} as job; job.serve()"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             )
-        if not np.allclose(logits, self._logits, _SAME_WITHIN, _SAME_WITHIN, equal_nan=True):
-            raise InputError(
-                "its model gives other logits than the client's. Give it the same weights, and "
-                "restart it."
-            )
-        return classifier
+            messages.insert(0, (self._job, Path(self._folder.name)))
+        tasks, answers = self._process.stdin, self._process.stdout
+        assert tasks and answers
+        tasks.writelines(map(pickle.dumps, messages))
+        tasks.flush()
+        return cast(Done | str, pickle.load(answers))
 
-    def _probed(self, classifier: Classifier) -> list[list[float]]:
-        results = runner.verify(classifier, self._probes, Options("none"), 1)
-        return [list(result.logits.values()) for result in results]
+    def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+            process.wait()
 
 
-def work(job: str, examples: list[Example], options: Options) -> Done:
+def work(job: str, examples: list[Example], options: Options) -> tuple[str, Done]:
+    """Returns the worker's name too, for messages."""
     worker = distributed.get_worker()
-    with _busy, _collected_warnings() as said:
-        try:
-            classifier = cast(Job, worker.plugins[job]).classifier()
-            results = list(runner.verify(classifier, examples, options, 1))
-        except (InputError, OSError) as error:
-            raise InputError(f"the worker at {worker.address}: {error}") from None
-    return Done(results, classifier.device, said)
-
-
-@contextlib.contextmanager
-def _collected_warnings() -> Iterator[list[str]]:
-    """They are for the user, who does not see a worker's log."""
-    said: list[str] = []
-    logger, handler = logging.getLogger("dam_ibp"), logging.handlers.BufferingHandler(sys.maxsize)
-    handler.setLevel(logging.WARNING)
-    logger.addHandler(handler)
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            yield said
-    finally:
-        logger.removeHandler(handler)
-    said += [record.getMessage() for record in handler.buffer]
-    said += [f"warning: {each.message}" for each in caught if each.category is UserWarning]
+    name, done = f"the worker at {worker.address}", worker.plugins[job].run(examples, options)
+    if isinstance(done, str):
+        raise InputError(f"{name}: {done}")
+    return name, done

@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from dam_ibp.verify import searches
+from dam_ibp.verify.encoded import NOT_WORDS
 from dam_ibp.verify.goal import no_rise
 from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.reductions import Reductions, single_deletions
 from dam_ibp.verify.results import Fields, verdict_fields, witness_of
-from dam_ibp.verify.search import Reduction, Search
+from dam_ibp.verify.search import Outcome, Reduction, Search
 
 
 def check(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
@@ -20,8 +21,17 @@ def check(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
     return {
         **verdict_fields(ledger.encoded, outcome),
         "upper_bound": outcome.upper_bound,
+        "covered": outcome.covered or _is_all_scored(search, outcome),
         "raising_tokens": [] if outcome.verdict == "proved" else raising,
     }
+
+
+def _is_all_scored(search: Search, outcome: Outcome) -> bool:
+    """A search that proves nothing, such as the beam, may still have met every reduction."""
+    reductions, obstacle = search.reductions, search.encoded.obstacle(search.goal)
+    if outcome.reason not in ("incomplete", "tie") or obstacle in NOT_WORDS:
+        return False
+    return not reductions.more_than(len(search.ledger.scored(reductions)))
 
 
 def _raising(search: Search) -> list[int] | None:

@@ -1,5 +1,6 @@
 """From an encoded example to its result: asks each question that the options name."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Mapping
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from dam_ibp.verify import confidence, label
 from dam_ibp.verify.by_sentence import BySentence
-from dam_ibp.verify.encoded import Encoded
+from dam_ibp.verify.encoded import Confirmed, Encoded
 from dam_ibp.verify.explain import explain
 from dam_ibp.verify.goal import no_rise, same_label
 from dam_ibp.verify.ledger import Ledger
+from dam_ibp.verify.logits import probability
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.reductions import Reductions, single_deletions
 from dam_ibp.verify.results import Fields, Result
@@ -41,7 +43,7 @@ def decide(encoded: Encoded, options: Options) -> Result:
         label=example.label,
         prediction=prediction,
         logits=dict(zip(encoded.labels, encoded.full.values[0].tolist(), strict=True)),
-        probability=0.5 + 0.5 * math.tanh(encoded.confidence / 2),
+        probability=probability(encoded.confidence),
         confidence=encoded.confidence,
         question=options.question(example.inputs),
         output=encoded.output,
@@ -63,7 +65,25 @@ def _answers(encoded: Encoded, options: Options) -> Fields:
     is_audit = encoded.costly and options.verifier == "complete" and fields["reason"] != "bound"
     if options.shortest or is_audit:
         fields |= confidence.shortest(ledger, reductions, options)
-    return fields | _single_deletions(ledger, reductions, options)
+    fields |= _single_deletions(ledger, reductions, options)
+    witness = fields.get("witness")
+    return _as_confirmed(fields, encoded.confirm(witness and witness.text, ledger.left))
+
+
+def _as_confirmed(fields: Fields, confirmed: Confirmed) -> Fields:
+    """Takes back all that rests on answers which the model did not repeat."""
+    if confirmed.others:
+        return fields
+    kept: Fields = {}
+    if fields.get("witness") and confirmed.witness:
+        kept = {"verdict": "violated", "witness": fields["witness"]}
+    elif fields.get("verdict"):
+        kept = {"verdict": "undecided", "reason": "unrepeatable"}
+    if "radius" in fields:
+        kept |= {"radius": 0, "radius_exact": False}
+    if found := fields.get("explanation"):
+        kept["explanation"] = dataclasses.replace(found, sufficient=False, minimal=False)
+    return kept
 
 
 def _single_deletions(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
@@ -75,8 +95,9 @@ def _single_deletions(ledger: Ledger, reductions: Reductions, options: Options) 
     changes = no_rise(full).values(logits) - ledger.encoded.confidence
     if not np.isfinite(changes + error).all():
         return {}
-    flips = same_label(full).values(logits) - error > options.tolerance
+    leads = same_label(full).values(logits)
+    flips, stays = leads - error > options.tolerance, leads + error < -options.tolerance
     return {
-        "flipping_tokens": units[flips].tolist(),
-        "ignored_tokens": units[~flips & (np.abs(changes) < _IGNORED_WITHIN)].tolist(),
+        "flipping_tokens": units[flips].tolist() if (flips | stays).all() else None,
+        "ignored_tokens": units[stays & (np.abs(changes) < _IGNORED_WITHIN)].tolist(),
     }

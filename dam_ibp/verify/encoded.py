@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,13 @@ from dam_ibp.verify.reductions import Reductions
 
 # The obstacles which say that the units are not really the words of the text.
 NOT_WORDS = ("unspaced", "split")
+
+
+class Confirmed(NamedTuple):
+    """Whether a model repeats its answers: to the witness and the full text, and to the others."""
+
+    witness: bool = True
+    others: bool = True
 
 
 class Encoded(abc.ABC):
@@ -84,6 +92,10 @@ class Encoded(abc.ABC):
     def replay(self, text: str) -> Logits:
         """Runs a witness again, by itself."""
         return self.read([text])
+
+    def confirm(self, witness: str | None, spare: float) -> Confirmed:
+        """Comes last, for a model that may not answer the same twice. `spare` is unspent budget."""
+        return Confirmed()
 
     def slopes(self, text: str, weights: np.ndarray) -> np.ndarray:
         """Estimates how `weights @ logits` rises as each character of a reduction's text goes."""

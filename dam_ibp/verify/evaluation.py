@@ -1,13 +1,13 @@
 """Verifies a source of examples, and writes the results, the summary and the report."""
 
+import collections
 import contextlib
 import dataclasses
 import itertools
-import json
 import logging
 import sys
 import time
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +48,7 @@ def evaluate(
     threads: int | None = None,
     cluster: "Cluster | None" = None,
     baseline: Baseline | None = None,
+    reuse_answers: bool = False,
     extra: Mapping[str, Any] | None = None,
     on_record: Callable[[Record], None] = lambda record: None,
 ) -> dict[str, Any]:
@@ -57,7 +58,8 @@ def evaluate(
     options = runner.settled(options, classifier)
     run, question = Run(classifier, source, options, threads), options.question(source.inputs)
     if baseline:
-        baseline.check(itertools.islice(source, limit), classifier.outputs, question)
+        examples, has_verdicts = itertools.islice(source, limit), options.verifier != "none"
+        baseline.check(examples, classifier.outputs, question, has_verdicts)
     job: dict[str, Any] = {
         **dataclasses.asdict(options),
         "side": question["side"],
@@ -79,10 +81,12 @@ def evaluate(
 
     with contextlib.ExitStack() as stack:
         first = outputs.output or outputs.summary or outputs.report
-        journal = stack.enter_context(run.journal(Path(first), job)) if first else None
+        journal = (
+            stack.enter_context(run.journal(Path(first), job, reuse_answers)) if first else None
+        )
         started = time.perf_counter()
         records = stack.enter_context(contextlib.closing(_records(run, journal, total, cluster)))
-        for record in compared(records):
+        for record in compared(_in_order(run, records, total)):
             for listener in listeners:
                 listener(record)
 
@@ -103,7 +107,7 @@ def evaluate(
             "warnings": caveats.ignored_side(classifier, source, options, limit),
         }
         if outputs.output and journal:
-            write_records(outputs.output, compared(map(json.loads, journal.lines())))
+            write_records(outputs.output, compared(_in_order(run, journal.records(), total)))
         if outputs.summary:
             atomic.write_json(outputs.summary, summary)
         if outputs.report:
@@ -114,26 +118,39 @@ def evaluate(
 def _records(
     run: Run, journal: Journal | None, total: int, cluster: "Cluster | None"
 ) -> Generator[Record, None, None]:
-    """Those that a stopped run finished, and then the rest of the first `total` examples."""
+    """Those that a stopped run finished, and then the others, as each is finished."""
     each, name = len(run.classifier.outputs), noun(run.source.inputs)
-    done = journal.finished // each if journal else 0
+    stored = collections.Counter(record["row"] for record in (journal.records() if journal else ()))
+    done = {row for row, outputs in stored.items() if outputs >= each}
     if journal and done:
-        _logger.info(f"going on after the {done:,} {name}s that an earlier run finished")
-        yield from map(json.loads, journal.lines())
+        _logger.info(f"going on after the {len(done):,} {name}s that an earlier run finished")
+        yield from journal.records()
+    examples = itertools.islice(run.source, total)
+    if cluster:
+        batches = cluster.verify((one for one in examples if one.row not in done), run.options)
+    else:
+        results = runner.as_finished(run.classifier, examples, run.options, run.threads, done)
+        batches = ([result.to_record() for result in batch] for batch in results)
     shown = _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty()
     with tqdm.tqdm(
-        total=total * each, initial=done * each, unit=name, disable=not shown, leave=False, delay=1
+        total=total, initial=len(done), unit=name, disable=not shown, leave=False, delay=1
     ) as bar:
-        remaining = itertools.islice(run.source, done, total)
-        if cluster:
-            results = cluster.verify(remaining, run.options, bar.update)
-        else:
-            results = runner.verify(run.classifier, remaining, run.options, run.threads, bar.update)
-        for result in results:
-            record = result.to_record()
+        for records in batches:
             if journal:
-                journal.append(record)
-            yield record
+                journal.append(records)
+            bar.update(sum(record["output"] == run.classifier.outputs[-1] for record in records))
+            yield from records
+
+
+def _in_order(run: Run, records: Iterator[Record], total: int) -> Iterator[Record]:
+    """Holds back each record until those of the rows before it have come."""
+    waiting: dict[tuple[int, str | None], Record] = {}
+    for example in itertools.islice(run.source, total):
+        for wanted in ((example.row, output) for output in run.classifier.outputs):
+            while wanted not in waiting:
+                record = next(records)
+                waiting[record["row"], record["output"]] = record
+            yield waiting.pop(wanted)
 
 
 def _skipped(source: ExampleSource, limit: int | None) -> int:

@@ -1,56 +1,56 @@
-"""Gates for CI. Each says why a summary misses it, if it does.
-
-What was not really checked counts against a gate: otherwise unreadable input would pass.
-"""
+"""Gates for CI. Each says why a summary misses it, if it does."""
 
 from collections.abc import Mapping
 from typing import Any
 
 
+def is_judged(record: Mapping[str, Any]) -> bool:
+    """Whether it is known if a row has a witness.
+
+    A confidence that ties has not risen, though that is no proof. A label that ties may change.
+    """
+    return record["verdict"] in ("proved", "violated") or bool(record.get("covered"))
+
+
 def certified_accuracy(summary: Mapping[str, Any], minimum: float) -> str | None:
-    if summary["certified_accuracy"] is None:
-        return _nothing_checked(summary)
-    labelled, skipped = summary["labelled"], _skipped(summary)
-    share = summary["certified_accuracy"] * (labelled / (labelled + skipped))
-    if share >= minimum:
-        return None
-    doubts = _counting({"skipped rows": skipped})
-    return f"Certified accuracy {share:.2%} is below {minimum:.2%}{doubts}."
+    rows = summary["labelled"]
+    failed = rows - round((summary["certified_accuracy"] or 0) * rows)
+    return _miss(summary, "Certified accuracy", rows, failed, 0, minimum, is_minimum=True)
 
 
 def violated(summary: Mapping[str, Any], maximum: float) -> str | None:
-    if summary["violated"] is None:
-        return _nothing_checked(summary)
-    examples, skipped = summary["counted"], _skipped(summary)
-    doubts = {
-        "skipped rows": skipped,
-        "numerical failures": summary["numerical"],
-        "texts whose single deletions were not all tried": summary["unsearched"],
-    }
-    share = (round(summary["violated"] * examples) + sum(doubts.values())) / (examples + skipped)
-    if share <= maximum:
-        return None
-    return f"The violated share {share:.2%} is above {maximum:.2%}{_counting(doubts)}."
+    rows = summary["counted"]
+    failed = round((summary["violated"] or 0) * rows)
+    return _miss(summary, "The violated share", rows, failed, summary["unjudged"], maximum)
 
 
 def regressed(summary: Mapping[str, Any], maximum: float) -> str | None:
-    if not summary["compared"]:
-        return _nothing_checked(summary)
-    share = (summary["regressed"] + summary["now_undecided"]) / summary["compared"]
-    if share <= maximum:
+    rows, failed, unjudged = (summary[n] for n in ("compared", "regressed", "now_undecided"))
+    return _miss(summary, "The regressed share", rows, failed, unjudged, maximum)
+
+
+def _miss(
+    summary: Mapping[str, Any],
+    name: str,
+    rows: int,
+    failed: int,
+    unjudged: int,
+    limit: float,
+    is_minimum: bool = False,
+) -> str | None:
+    """The one rule: a gate passes only on rows that it could judge. The others count as failed."""
+    if not rows:
+        return f"The gate has no row to judge that was predicted as {summary['target']}."
+    skipped = summary["skipped_rows"] * len(summary["outputs"] or [None])
+    against, among = failed + unjudged + skipped, rows + skipped
+    share = (among - against if is_minimum else against) / among
+    if share >= limit if is_minimum else share <= limit:
         return None
-    doubts = _counting({"rows that are now undecided": summary["now_undecided"]})
-    return f"The regressed share {share:.2%} is above {maximum:.2%}{doubts}."
-
-
-def _skipped(summary: Mapping[str, Any]) -> int:
-    return summary["skipped_rows"] * len(summary["outputs"] or [None])
-
-
-def _nothing_checked(summary: Mapping[str, Any]) -> str:
-    return f"The gate has no row to judge that was predicted as {summary['target']}."
-
-
-def _counting(counts: Mapping[str, int]) -> str:
-    parts = [f"{count:,} {name}" for name, count in counts.items() if count]
-    return f", counting {' and '.join(parts)} against it" if parts else ""
+    doubts = {"skipped": skipped, "undecided": unjudged}
+    counted = " and ".join(f"{count:,} {kind}" for kind, count in doubts.items() if count)
+    return (
+        f"{name} {share:.2%} is {'below' if is_minimum else 'above'} {limit:.2%}"
+        + f", counting {counted} of {among:,} rows against it" * bool(counted)
+        + "."
+        + " To decide more rows, raise --budget or allow fewer edits." * bool(unjudged)
+    )

@@ -47,6 +47,7 @@ class Radii:
             "radius_exact": self._exact / self._rows if self._rows else None,
             "certified_by_radius": curve(set(self._labelled)) if labelled else None,
             "certified_by_class_and_radius": by_class if labelled else None,
+            "labelled_by_class": dict(self._labelled) if labelled else None,
             "constant_accuracy": max(self._labelled.values()) / labelled if labelled else None,
         }
 

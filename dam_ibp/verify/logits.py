@@ -1,6 +1,7 @@
 """Logits, and the log-odds that they give."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,6 +34,10 @@ def confidence(logits: np.ndarray, target: int) -> np.ndarray:
     array([0.405])
     """
     return log_odds(logits, target, others(target, logits.shape[-1]))
+
+
+def probability(odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(odds / 2)
 
 
 def others(target: int, classes: int) -> tuple[int, ...]:

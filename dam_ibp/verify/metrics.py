@@ -10,6 +10,7 @@ import numpy as np
 from dam_ibp.data.label_names import classes_of, is_correct
 from dam_ibp.report.wording import is_outside_target
 from dam_ibp.verify.encoded import NOT_WORDS
+from dam_ibp.verify.gates import is_judged
 from dam_ibp.verify.label_metrics import Explanations, Radii
 
 
@@ -39,6 +40,7 @@ class Tally:
             self._counts["rises"] += self._refutes
             if witness := record.get("witness"):
                 self._rise += witness["confidence"] - record["confidence"]
+        self._counts["unjudged"] += not is_judged(record)
         if verdict == "undecided" and reason != "numerical" and self._refutes:
             is_tried = (
                 record.get("raising_tokens") is not None
@@ -87,6 +89,7 @@ class Tally:
             "vacuous": counts["reason", "vacuous"],
             "over_budget": counts["reason", "budget"],
             "unsearched": counts["unsearched"],
+            "unjudged": counts["unjudged"] if verified else 0,
             **self._radii.figures(self._proves),
             **self._explanations.figures(),
         }

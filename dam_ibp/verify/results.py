@@ -75,6 +75,7 @@ class Result:
     question: dict[str, Any] | None = None
     output: str | None = None
     base_probability: float | None = None
+    covered: bool | None = None
 
     def to_record(self) -> dict[str, Any]:
         """Returns plain JSON values. A number that is not finite becomes None."""

@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Iterable, Iterator, Set
 
 from dam_ibp.data.examples import Example
 from dam_ibp.data.label_names import label_key, listed
@@ -12,8 +13,13 @@ from dam_ibp.data.tokenizer import MAX_TOKENS, length_problem
 from dam_ibp.files.errors import InputError
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.decide import decide
+from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.results import Result
+
+# Searches that end together are given about so many seconds of work at once, which is what a stop
+# can lose. The first is given one example, and each later one at most so many times as much text.
+_SECONDS_AT_ONCE, _GROWTH = 20.0, 8
 
 
 def verify(
@@ -21,21 +27,65 @@ def verify(
     examples: Iterable[Example],
     options: Options,
     threads: int | None = None,
-    on_progress: Callable[[int], object] = lambda results: None,
 ) -> Iterator[Result]:
     """Yields a result for each example and output, in the order of the rows. No text is cut."""
-    remaining = iter(examples)
-    while chunk := list(itertools.islice(remaining, classifier.chunk)):
-        if options.target is not None and not classifier.classes:
-            list(verify(classifier, chunk[:1], Options("none")))  # a function names them by this
-        options, results = settled(options, classifier), []
-        batches = classifier.encode(chunk, options)
-        for batch in classifier.map(functools.partial(decide, options=options), batches, threads):
-            results += batch
-            on_progress(len(batch))
-        yield from sorted(
-            results, key=lambda each: (each.row, classifier.outputs.index(each.output))
-        )
+    for chunk in _chunks(classifier, iter(examples)):
+        results = itertools.chain(*_decided(classifier, chunk, options, threads, set()))
+        yield from sorted(results, key=lambda one: (one.row, classifier.outputs.index(one.output)))
+
+
+def as_finished(
+    classifier: Classifier,
+    examples: Iterable[Example],
+    options: Options,
+    threads: int | None,
+    done: Set[int],
+) -> Iterator[list[Result]]:
+    """Yields results as soon as they are known, for the examples whose row is not `done`."""
+    # Where chunks have a fixed size, rows that are done keep their place in them. Another batch
+    # could round the other rows otherwise.
+    wanted = (each for each in examples if not (classifier.in_step and each.row in done))
+    for chunk in _chunks(classifier, wanted):
+        if len(skipped := {each.row for each in chunk if each.row in done}) < len(chunk):
+            yield from _decided(classifier, chunk, options, threads, skipped)
+
+
+def _decided(
+    classifier: Classifier,
+    chunk: list[Example],
+    options: Options,
+    threads: int | None,
+    skipped: Set[int],
+) -> Iterator[list[Result]]:
+    if options.target is not None and not classifier.classes:
+        list(verify(classifier, chunk[:1], Options("none")))  # a function names them by this
+    options = settled(options, classifier)
+    work = functools.partial(_decide_unless, skipped, options)
+    for batch in classifier.map(work, classifier.encode(chunk, options), threads):
+        yield list(filter(None, batch))
+
+
+def _chunks(classifier: Classifier, examples: Iterator[Example]) -> Iterator[list[Example]]:
+    if classifier.in_step:
+        return _paced(examples, classifier.chunk)
+    return iter(lambda: list(itertools.islice(examples, classifier.chunk)), [])
+
+
+def _decide_unless(skipped: Set[int], options: Options, encoded: Encoded) -> Result | None:
+    return None if encoded.example.row in skipped else decide(encoded, options)
+
+
+def _paced(examples: Iterator[Example], most: int) -> Iterator[list[Example]]:
+    """Chunks whose length in characters follows the time that the last one took."""
+    allowed = 0.0
+    for first in examples:
+        chunk, size = [first], sum(map(len, first.texts))
+        while size < allowed and len(chunk) < most and (example := next(examples, None)):
+            chunk.append(example)
+            size += sum(map(len, example.texts))
+        started = time.monotonic()
+        yield chunk
+        allowed = size * min(_GROWTH, _SECONDS_AT_ONCE / max(time.monotonic() - started, 1e-9))
 
 
 def settled(options: Options, classifier: Classifier) -> Options:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dam_ibp.verify.bounds import Bounds
+from dam_ibp.verify.encoded import NOT_WORDS
 from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.reductions import Reductions, single_deletions
@@ -26,10 +27,13 @@ class Reduction(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """`covered` says that every reduction was scored or bounded, and that none is a witness."""
+
     verdict: str | None = None
     reason: str | None = None
     upper_bound: float | None = None
     witness: Reduction | None = None
+    covered: bool = False
 
 
 class Search:
@@ -117,11 +121,13 @@ class Search:
         if self.cut_short:
             return self.unfinished("budget")
         upper = max(bound, self._at_most)
+        obstacle = self.encoded.obstacle(self.goal)
         if not (self.finite and verified(upper, self._proof_below)):
-            return self.unfinished()
-        if obstacle := self.encoded.obstacle(self.goal):
-            return Outcome("undecided", obstacle)
-        return Outcome("proved", reason, upper if math.isfinite(upper) else None)
+            found = self.unfinished()
+            return found._replace(covered=found.reason == "tie" and obstacle not in NOT_WORDS)
+        if obstacle:
+            return Outcome("undecided", obstacle, covered=obstacle not in NOT_WORDS)
+        return Outcome("proved", reason, upper if math.isfinite(upper) else None, covered=True)
 
     def replayed(self, outcome: Outcome) -> Outcome:
         """Runs a witness again, if the model asks for that. Any difference counts against it."""

@@ -2,12 +2,15 @@
 
 import json
 import sys
+import threading
 from pathlib import Path
 
 import pytest
+import tqdm
 
 from dam_ibp.cli import evaluate
 from dam_ibp.models.external.classifier import ExternalClassifier
+from dam_ibp.verify import runner
 
 MODULE = """
 asked, stop_at = [], None
@@ -66,7 +69,8 @@ def test_a_witness_is_shown_in_the_users_spelling(capsys):
     [
         ("--max_violated=0.5", 0),
         ("--max_violated=0.49", 3),
-        ("--max_violated=0 --allowed_rise=9", 0),
+        ("--max_violated=0 --allowed_rise=9", 3),
+        ("--max_violated=0 --allowed_rise=9 --max_deletions=2", 0),
         ("--max_violated=0.9 --model=py:mine:broken", 3),
     ],
 )
@@ -88,7 +92,7 @@ def test_an_audit_goes_on_where_it_stopped(monkeypatch):
     mine.stop_at = "So"
     assert evaluate.main([*FLAGS, "--output=o.jsonl"]) == 130
     mine.stop_at, mine.asked[:] = None, []
-    assert evaluate.main([*FLAGS, "--output=o.jsonl"]) == 0
+    assert evaluate.main([*FLAGS, "--output=o.jsonl", "--reuse_answers"]) == 0
     assert "So so" in mine.asked and "I like" not in mine.asked
     assert Path("o.jsonl").read_text() == Path("whole.jsonl").read_text()
 
@@ -124,7 +128,13 @@ def test_logits_from_0_to_1_are_taken_on_the_users_word(capsys):
 
 
 def test_independent_labels_are_gated_one_by_one():
-    flags = [*FLAGS, "--independent", "--threshold=bad:0.6", "--output=o.jsonl"]
+    flags = [
+        *FLAGS,
+        "--independent",
+        "--threshold=bad:0.6",
+        "--output=o.jsonl",
+        "--max_deletions=2",
+    ]
     assert evaluate.main([*flags, "--max_violated=0.2"]) == 3
     records = list(map(json.loads, Path("o.jsonl").read_text().splitlines()))
     assert [(each["output"], each["label"], each["prediction"]) for each in records[:2]] == [
@@ -140,3 +150,20 @@ def test_a_single_scores_gold_labels_are_0_and_1():
     flags = ["--model=py:mine:single", "--labels=good", "--input=in.csv", "--summary=s.json"]
     assert evaluate.main(flags) == 0
     assert json.loads(Path("s.json").read_text())["accuracy"] == 0.75
+
+
+def test_a_slow_model_is_given_one_text_at_a_time_so_a_stop_loses_little(monkeypatch):
+    monkeypatch.setattr(runner, "_SECONDS_AT_ONCE", 0)
+    assert evaluate.main([*FLAGS, "--verifier=none"]) == 0
+    sys.modules["mine"].stop_at = "So"
+    Path("in.csv").chmod(0o600)
+    assert evaluate.main([*FLAGS, "--explain", "--output=o.jsonl"]) == 130
+    assert len(Path(".o.jsonl.journal").read_text().splitlines()) == 1 + 3
+    assert evaluate.main([*FLAGS, "--limit=1", "--output=o.jsonl", "--report=r.html"]) == 0
+    assert {Path(name).stat().st_mode & 0o777 for name in ("o.jsonl", "r.html")} == {0o600}
+
+
+def test_an_audit_starts_no_thread(monkeypatch):
+    monkeypatch.setattr(tqdm.tqdm, "monitor_interval", 0)
+    monkeypatch.delattr(threading.Thread, "start")
+    assert evaluate.main(FLAGS) == 0

@@ -154,18 +154,42 @@ def test_a_long_text_cannot_slip_past_the_gate(run, capsys):
     assert (code, summary["violated"]) == (3, 1)
     code, summary = run("lengthy", f"{gate} --budget=50")
     assert (code, summary["violated"], summary["unsearched"]) == (3, 0, 1)
-    assert "single deletions were not all tried" in capsys.readouterr().err
+    assert "counting 1 undecided of 1 rows against it" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("shift", [0.0, 0.5])
-def test_a_stopped_run_goes_on_only_with_the_same_weights(run, shift, monkeypatch, capsys):
+@pytest.mark.parametrize(
+    ("shift", "flag", "said"),
+    [
+        (0.0, "--reuse_answers", "going on after"),
+        (0.5, "--reuse_answers", "no longer gives the answers"),
+        (0.0, "", "--reuse_answers was not given"),
+    ],
+)
+def test_a_functions_stopped_run_goes_on_only_if_asked_and_with_the_same_weights(
+    run, shift, flag, said, monkeypatch, capsys
+):
     import planted
 
     monkeypatch.setattr(ExternalClassifier, "chunk", 4)
     planted.CALLS[0] = 14
     assert run("sound", "--output=out.jsonl")[0] == 130
     planted.CALLS[0], planted.SHIFT[0] = float("inf"), shift
-    run("sound", "--output=out.jsonl")
-    assert ("starting again" if shift else "going on after") in capsys.readouterr().err
+    assert "add --reuse_answers" in capsys.readouterr().err
+    run("sound", f"--output=out.jsonl {flag}")
+    assert said in capsys.readouterr().err
     run("sound", "--output=fresh.jsonl")
     assert Path("out.jsonl").read_text() == Path("fresh.jsonl").read_text()
+
+
+def test_of_many_classes_the_worst_are_shown_and_the_others_counted(run, capsys):
+    Path("many.py").write_text(
+        "def route(texts):\n"
+        "    return [[2.0 * (f'w{n}' in t.split()) - n / 99 for n in range(9)] for t in texts]\n"
+        "route.labels = [f'class{n}' for n in range(9)]\n"
+    )
+    rows = [(f"w{n} {'please' if n == 8 else f'w{n}'}", f"class{n}") for n in range(9)]
+    toy.write_pairs(Path("in.csv"), rows, ("text", "label"))
+    assert run("sound", "--model=py:many:route --property=label --report=r.html")[0] == 0
+    lines = capsys.readouterr().out.split("Certified at radius")[1].splitlines()
+    assert lines[2].split() == ["class8", "(1)", "0.0%"] and "Another 3," in lines[9]
+    assert "Another 3 are left out" in Path("r.html").read_text()

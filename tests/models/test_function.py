@@ -84,7 +84,7 @@ def test_repeated_words_are_asked_about_once():
 def test_the_searches_of_many_texts_share_calls():
     texts, function = [numbered(3, letter) for letter in "abcdefgh"], Counted()
     results = dam_ibp.search(function, texts, max_deletions=1)
-    assert [len(call) for call in function.calls] == [8, 8, 24]
+    assert [len(call) for call in function.calls] == [1, 1, 3, 7, 7, 21]  # The first sets the pace.
     assert [result.texts["text"] for result in results] == texts
 
 

@@ -9,12 +9,16 @@ import pytest
 from dam_ibp.data.examples import Example
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.external import answers
-from dam_ibp.models.external.answers import remembered_logits
+from dam_ibp.models.external.answers import Answers
 from dam_ibp.models.external.function import FunctionClassifier
 from tests.toy import SAVED
 
 EXAMPLES = [Example(("a" * size, "b"), "yes") for size in range(600, 0, -1)]
 EXPECTED = [[size, -1] for size in range(600, 0, -1)]
+
+
+def remembered_logits(model, examples, path, reuse=True):
+    return Answers(model, path, examples, reuse).logits(examples)
 
 
 class Model(FunctionClassifier):
@@ -49,6 +53,12 @@ def test_other_examples_reuse_the_answers_that_they_share(tmp_path):
     found = remembered_logits(model := Model(), EXAMPLES[:99:-1] * 2, tmp_path / "answers.npz")
     assert found.tolist() == EXPECTED[:99:-1] * 2
     assert len(model.asked) == 64 + 100
+
+
+def test_a_functions_answers_are_used_only_if_the_user_asks(tmp_path):
+    remembered_logits(Model(), EXAMPLES, tmp_path / "answers.npz")
+    remembered_logits(model := Model(), EXAMPLES, tmp_path / "answers.npz", reuse=False)
+    assert len(model.asked) == 600
 
 
 def test_another_models_answers_are_never_used(tmp_path):

@@ -18,16 +18,13 @@ from dam_ibp.files import atomic
 from dam_ibp.files.versioned import Format
 from dam_ibp.models.external.batcher import Texts
 from dam_ibp.models.external.classifier import ExternalClassifier
-from dam_ibp.models.external.function import FunctionClassifier
+from dam_ibp.verify import stored
 
 # Version 1 has no header: only the "logits" of the first so many examples, and a "key" for all.
 FORMAT = Format("dam-ibp answers", 2)
 
 _CHUNK = 256
 _KEY_BYTES = 16
-_REPLAYED = 64
-# Another batch may move a logit by this much.
-_SAME_LOGITS = 1e-4
 _SECONDS_BETWEEN_SAVES = 5
 _SECONDS_BETWEEN_LINES = 60
 
@@ -37,14 +34,20 @@ _logger = logging.getLogger(__name__)
 class Answers:
     """A model's logits, by a hash of the texts. The file holds no text.
 
-    `examples` are all that will be asked about. Answers of another model are never used.
+    `examples` are all that will be asked about. `reuse` is the user's --reuse_answers.
     """
 
-    def __init__(self, model: ExternalClassifier, path: Path, examples: Sequence[Example]) -> None:
+    def __init__(
+        self,
+        model: ExternalClassifier,
+        path: Path,
+        examples: Sequence[Example],
+        reuse: bool = False,
+    ) -> None:
         self._model, self._path, self._fingerprint = model, path, model.fingerprint()
         self._known = self._read(examples)
-        if self._known and not self._still_hold(examples):
-            _logger.info(f"{model.name} does not confirm the answers in {path}, so it reads anew")
+        if self._known and not self._still_hold(examples, reuse):
+            stored.say_why_not(model, asked=reuse)
             self._known = {}
 
     def logits(self, examples: Sequence[Example]) -> np.ndarray:
@@ -84,37 +87,33 @@ class Answers:
         """A file that is missing, damaged or another model's holds nothing."""
         try:
             with self._path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-                stored = dict(archive)
+                arrays = dict(archive)
         except (OSError, ValueError, EOFError, zipfile.BadZipFile):
             return {}
         keys: list[bytes] = []
-        if "header" in stored:
-            header = FORMAT.parse(str(stored["header"]), self._path)
+        if "header" in arrays:
+            header = FORMAT.parse(str(arrays["header"]), self._path)
             if header.get("model_sha256") == self._fingerprint:
-                keys = [row.tobytes() for row in stored.get("keys", ())]
-        elif str(stored.get("key")) == f"{self._fingerprint} {hash_examples(examples)}":
+                keys = [row.tobytes() for row in arrays.get("keys", ())]
+        elif str(arrays.get("key")) == f"{self._fingerprint} {hash_examples(examples)}":
             keys = [_key(example.texts) for example in examples]
-        return dict(zip(keys, stored.get("logits", ()), strict=False))
+        return dict(zip(keys, arrays.get("logits", ()), strict=False))
 
-    def _still_hold(self, examples: Sequence[Example]) -> bool:
-        """A function's hash does not cover the weights that it loads, so some rows are replayed."""
-        if not isinstance(self._model, FunctionClassifier):
-            return True
-        known = {key: one.texts for one in examples if (key := _key(one.texts)) in self._known}
-        if not (sample := sorted(known)[:_REPLAYED]):
-            return False
-        again = self._model.logits([known[key] for key in sample])
-        before = np.array([self._known[key] for key in sample])
-        return again.shape == before.shape and np.allclose(
-            again, before, _SAME_LOGITS, _SAME_LOGITS, equal_nan=True
-        )
+    def _still_hold(self, examples: Sequence[Example], reuse: bool) -> bool:
+        known = [one.texts for one in examples if _key(one.texts) in self._known]
+
+        def replay(places: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+            texts = [known[at] for at in places]
+            return np.array([self._known[_key(each)] for each in texts]), self._model.logits(texts)
+
+        return stored.still_hold(self._model, len(known), replay, asked=reuse)
 
 
 def remembered_logits(
-    model: ExternalClassifier, examples: Sequence[Example], path: Path
+    model: ExternalClassifier, examples: Sequence[Example], path: Path, reuse: bool = False
 ) -> np.ndarray:
     """Runs the model on the examples, but for those whose answers `path` keeps."""
-    return Answers(model, path, examples).logits(examples)
+    return Answers(model, path, examples, reuse).logits(examples)
 
 
 def _key(texts: Texts) -> bytes:

@@ -5,26 +5,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
-from scipy import special
 
 from dam_ibp.data import words
 from dam_ibp.data.examples import Example
 from dam_ibp.data.tokenizer import MAX_TOKENS
 from dam_ibp.files.errors import InputError
-from dam_ibp.models.external import thresholds
+from dam_ibp.models.external import repeats, thresholds
 from dam_ibp.models.external.batcher import Batcher, Slope, Texts
 from dam_ibp.models.external.scores import SAY_INDEPENDENT
 from dam_ibp.verify.classifier import Classifier
-from dam_ibp.verify.encoded import Encoded
+from dam_ibp.verify.encoded import Confirmed, Encoded
 from dam_ibp.verify.goal import Goal
-from dam_ibp.verify.logits import Logits
+from dam_ibp.verify.logits import Logits, probability
 from dam_ibp.verify.options import Options
 
 T = TypeVar("T")
 
 # A few seconds for a sentence, with a small transformer on a CPU.
 DEFAULT_BUDGET = 200
-# Each search has a thread.
 _SEARCHES_AT_ONCE = 256
 # Two identical calls may differ by this much, as sums on a GPU do.
 _REPEATABLE = 1e-5
@@ -40,11 +38,13 @@ class ExternalClassifier(Classifier):
 
     inputs = None
     chunk = 64
-    costly = True
+    costly = in_step = True
     rounding: float
 
     def __init__(self) -> None:
         self.batcher = Batcher(self.logits, self.slopes)
+        self.repeats = repeats.Repeats(self._each_alone, self._same)
+        self.hashed = self.provable
         self._independent = False
         self._threshold: thresholds.Threshold | None = None
 
@@ -121,7 +121,8 @@ class ExternalClassifier(Classifier):
         if options.scores:
             self._check_repeatable(nominal, self.logits(texts))
         if self.asks_singly(options):
-            nominal = np.vstack([self.logits([each]) for each in texts])
+            self.repeats.note({texts[0]: nominal[0]} if len(texts) == 1 else {})
+            nominal = self._each_alone(texts)
         outputs: list[tuple[int, float] | None] = [*enumerate(self.thresholds().values())] or [None]
         size = max(_SEARCHES_AT_ONCE // len(outputs), 1)
         for start in range(0, len(examples), size):
@@ -131,9 +132,15 @@ class ExternalClassifier(Classifier):
                 for output in outputs
             ]
 
-    def _check_repeatable(self, first: np.ndarray, again: np.ndarray) -> None:
+    def _each_alone(self, texts: list[Texts]) -> np.ndarray:
+        return np.vstack([self.logits([each]) for each in texts])
+
+    def _same(self, again: np.ndarray, first: np.ndarray) -> bool:
         allowed = max(_REPEATABLE, self.rounding)
-        if not np.allclose(again, first, allowed, allowed, equal_nan=True):
+        return np.allclose(again, first, allowed, allowed, equal_nan=True)
+
+    def _check_repeatable(self, first: np.ndarray, again: np.ndarray) -> None:
+        if not self._same(again, first):
             raise InputError(
                 f"{self.name} is not repeatable: two calls on the same input differ by "
                 f"{np.nanmax(np.abs(again - first)):.2g}. Turn dropout and other randomness off, "
@@ -180,6 +187,25 @@ class AskedEncoded(Encoded):
         self._asked, self._singly = model, model.asks_singly(options)
         self.replays = not self._singly
         self.guides = options.scores and model.has_slopes()
+        self._heard: dict[Texts, np.ndarray] = {}
+
+    def _hear(self, inputs: list[Texts], answers: np.ndarray) -> Logits:
+        """Keeps the answers that a proof would rest on, for `confirm`. The full text's is first."""
+        if self._singly:
+            self._asked.repeats.note(heard := dict(zip(inputs, answers, strict=True)))
+            self._heard |= heard
+        return self._from_answers(inputs, answers)
+
+    def confirm(self, witness: str | None, spare: float) -> Confirmed:
+        if len(self._heard) < 2:
+            return Confirmed()
+        again, shown = self._asked.repeats, self._inputs([witness] if witness else [])
+        # A call that fails by chance gives a false witness, and seldom fails twice more.
+        key = [self.example.texts, *shown, *shown]
+        if not again.hold([(texts, self._heard[texts]) for texts in key]):
+            return Confirmed(witness=False, others=False)
+        calls = min(repeats.FEWEST_CALLS + spare, repeats.MOST_CALLS) - len(key)
+        return Confirmed(others=again.hold_on_a_sample(self._heard, int(calls)))
 
     @abc.abstractmethod
     def _from_answers(self, inputs: list[Texts], answers: np.ndarray) -> Logits:
@@ -211,7 +237,7 @@ class AskedEncoded(Encoded):
 
     def _ask(self, texts: Sequence[str], alone: bool) -> Logits:
         inputs = self._inputs(texts)
-        return self._from_answers(inputs, self._asked.batcher.ask(inputs, alone))
+        return self._hear(inputs, self._asked.batcher.ask(inputs, alone))
 
     def _inputs(self, texts: Iterable[str]) -> list[Texts]:
         return [self.example.with_text(self.side, text).texts for text in texts]
@@ -235,14 +261,14 @@ class ExternalEncoded(AskedEncoded):
             labels = thresholds.answers(self.output)
             example = example._replace(label=example.label if example.label in labels else None)
         texts, side = [words.Words(text) for text in example.texts], options.side_of(example.inputs)
-        full = self._from_answers([example.texts], nominal[None])
+        full = self._hear([example.texts], nominal[None])
         super().__init__(example, [text.tokens for text in texts], side, labels, full)
         self._words = texts[side]
         if output and output[1] != thresholds.DEFAULT:
             own = nominal[output[0]]
-            self.base_probability = float(special.expit(own if self.prediction else -own))
-        # A function's budget covers every call: the full text's second, and the two of a replay.
-        self.overhead = 0 if model.provable else 2 + self.replays
+            self.base_probability = probability(own if self.prediction else -own)
+        # A function's budget covers every call but the first: the full text's, and the checks.
+        self.overhead = 0 if model.provable else 2 + (repeats.FEWEST_CALLS if self._singly else 1)
 
     def text(self, keep: np.ndarray) -> str:
         return self._words.cut(keep)

@@ -35,7 +35,7 @@ class GuardedClassifier(Classifier):
 
     inputs: tuple[str, ...]
     name = "a guarded model"
-    costly = True
+    costly = in_step = True
     chunk = 256
 
     def __init__(
@@ -49,7 +49,7 @@ class GuardedClassifier(Classifier):
         self.base, self.evidence, self.ceiling = base, evidence, ceiling
         self.labels, self.inputs, self.training = base.labels, evidence.inputs, training or {}
         self.revision, self.files, self.device = base.revision, base.files, base.device
-        self.max_words = max_words
+        self.max_words, self.hashed = max_words, base.hashed
         self.notice = (
             f"This is a guarded model. Its labels are those of {base.name}, but its confidence "
             "replaces that model's, and may be higher or lower. A proof is about the new "
@@ -139,6 +139,7 @@ class GuardedEncoded(AskedEncoded):
         full = model.guard(base_logits[None], heights[None])
         super().__init__(example, tokens, options.side_of(example.inputs), model.labels, full)
         self._ask_through(model.base, options)
+        self._heard[example.texts] = base_logits
         self._model, self._height, self._has_asked = model, heights[self.prediction], False
         with np.errstate(invalid="ignore", over="ignore"):
             self.base_probability = float(special.softmax(base_logits)[self.prediction])

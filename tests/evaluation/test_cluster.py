@@ -1,5 +1,6 @@
 """`--cluster`, with a real scheduler and real workers on this machine's loopback."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -16,10 +17,11 @@ from tests import toy
 
 distributed = pytest.importorskip("distributed")
 
-from dam_ibp.verify import cluster, cluster_worker  # noqa: E402
+from dam_ibp.verify import cluster, cluster_job  # noqa: E402
 
 MODULE = """
 import os, pathlib, warnings
+import helper
 
 WEIGHT = float(pathlib.Path("weight").read_text())
 
@@ -29,14 +31,16 @@ def predict(texts):
     for text in texts:
         if pathlib.Path("crash at " + text).exists():
             os.remove("crash at " + text)
+            os.kill(os.getppid(), 9)
             os._exit(1)
         if pathlib.Path("fail at " + text).exists():
             raise KeyError(text)
         if text == "film 50 is perhaps good":
             warnings.warn("film 50 is odd")
-    return [[0, len(text) / 9 - WEIGHT * text.count("perhaps")] for text in texts]
+    return [[0, len(t) / 9 + helper.tilt(t) - WEIGHT * t.count("perhaps")] for t in texts]
 """
 TEXTS = [f"film {n} is {'perhaps ' * (n % 5 == 0)}good" for n in range(100)]
+TILTED = "tilt = lambda text: 9 * ('is' not in text)"  # which changes no full text's logits
 FLAGS = ["--model=py:clustered:predict", "--input=in.csv", "--max_violated=0.1"]
 
 
@@ -86,7 +90,13 @@ def flag(running, remote):
 
 
 def furnish(folder):
-    for name, text in {"clustered.py": MODULE, "weight": "2", "asked": ""}.items():
+    files = {
+        "clustered.py": MODULE,
+        "helper.py": "tilt = lambda text: 0",
+        "weight": "2",
+        "asked": "",
+    }
+    for name, text in files.items():
         (folder / name).write_text(text)
 
 
@@ -97,7 +107,12 @@ def workplace(tmp_path, monkeypatch):
     furnish(tmp_path)
     Path("in.csv").write_text("\n".join(["text", *TEXTS]))
     yield
-    sys.modules.pop("clustered", None)
+    forget()
+
+
+def forget():
+    for name in ("clustered", "helper"):
+        sys.modules.pop(name, None)
 
 
 def run(*flags):
@@ -117,7 +132,7 @@ def test_all_is_as_on_one_machine_though_a_worker_dies(running, remote, flag, ca
     with worker(started.scheduler_address, doomed) as process:
         started.wait_for_workers(2, timeout=120)
         spread = run(*FLAGS, flag)
-        assert process.wait(60) == 1
+        assert process.wait(60) == -9
     assert capsys.readouterr().err.count("warning: film 50 is odd") == 1
     assert TEXTS[-1] not in Path("asked").read_text()
     assert not any(name.startswith("dam-ibp") for name in started.scheduler.worker_plugins)
@@ -130,18 +145,38 @@ def test_a_stopped_run_goes_on_after_its_finished_rows(remote, flag, capsys):
     assert evaluate.main([*FLAGS, flag, "--output=out.jsonl"]) == 1
     assert "py:clustered:predict raised KeyError" in capsys.readouterr().err
     (remote / f"fail at {TEXTS[44]}").rename(remote / f"fail at {TEXTS[39]}")
-    resumed = run(*FLAGS, flag)
+    resumed = run(*FLAGS, flag, "--reuse_answers")
     assert "going on after the 40 texts" in capsys.readouterr().err
     assert resumed == run(*FLAGS)
+
+
+def test_each_job_loads_all_of_the_users_code_afresh(remote, flag):
+    flags = [*FLAGS[:2], flag, "--limit=4", "--max_deletions=1", "--allowed_rise=3"]
+    assert run(*flags)[2]["violated"] == 0
+    for folder in (remote, Path()):
+        (folder / "helper.py").write_text(TILTED)
+    forget()
+    assert run(*flags)[2]["violated"] > 0.5
+
+
+def test_a_result_may_take_long_to_arrive(flag, monkeypatch):
+    gather = distributed.Client._gather
+
+    async def slowly(*given, **named):
+        await asyncio.sleep(0.7)
+        return await gather(*given, **named)
+
+    monkeypatch.setattr(distributed.Client, "_gather", slowly)
+    assert evaluate.main([*FLAGS[:2], flag, "--limit=4"]) == 0
 
 
 def test_only_a_few_tasks_are_out_at_once(flag, monkeypatch):
     read, ahead, verify = [], [], cluster.Cluster.verify
 
     def watched(self, examples, *others):
-        for result in verify(self, (read.append(1) or each for each in examples), *others):
-            ahead.append(len(read) - result.row)
-            yield result
+        for records in verify(self, (read.append(1) or each for each in examples), *others):
+            ahead.extend(len(read) - record["row"] for record in records)
+            yield records
 
     monkeypatch.setattr(cluster.Cluster, "verify", watched)
     assert evaluate.main([*FLAGS[:2], flag, "--verifier=none"]) == 0
@@ -152,10 +187,11 @@ def test_only_a_few_tasks_are_out_at_once(flag, monkeypatch):
     ("name", "text", "message"),
     [
         ("clustered.py", MODULE + "# edited", "its model has the hash"),
+        ("helper.py", TILTED, "its module helper is not the client's"),
         ("weight", "3", "its model gives other logits"),
         ("clustered.py", "import no_such_module", "cannot be imported"),
     ],
-    ids=["source", "weights", "import"],
+    ids=["source", "helper", "weights", "import"],
 )
 def test_a_worker_with_another_model_stops_the_run(remote, flag, name, text, message, capsys):
     (remote / name).write_text(text)
@@ -166,7 +202,7 @@ def test_a_worker_with_another_model_stops_the_run(remote, flag, name, text, mes
 
 
 def test_a_worker_with_other_code_stops_the_run(flag, monkeypatch, capsys):
-    monkeypatch.setattr(cluster_worker, "CODE_SHA256", "0")
+    monkeypatch.setattr(cluster_job, "code_sha256", lambda: "0")
     assert evaluate.main([*FLAGS, flag]) == 1
     assert "its dam-ibp is not the client's" in capsys.readouterr().err
 
@@ -205,7 +241,16 @@ def test_no_scheduler_and_no_workers(monkeypatch, capsys):
     assert evaluate.main([*FLAGS, "--cluster="]) == 2
 
 
-@pytest.mark.parametrize(("lost", "message"), [("workers", "has no workers"), ("all", "was lost")])
+async def pause(worker):
+    worker.memory_manager.memory_pause_fraction = 1e-9
+    await worker.memory_manager.memory_monitor(worker)
+    await asyncio.sleep(0.1)
+
+
+@pytest.mark.parametrize(
+    ("lost", "message"),
+    [("workers", "has no workers"), ("all", "was lost"), ("memory", "paused for lack of memory")],
+)
 def test_a_cluster_that_is_lost_half_way(lost, message, monkeypatch, capsys):
     monkeypatch.setattr(cluster, "_RESTART_SECONDS", 0)
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 2)
@@ -213,11 +258,13 @@ def test_a_cluster_that_is_lost_half_way(lost, message, monkeypatch, capsys):
     with scheduler(threads=1) as started:
 
         def losing(*given):
-            for result in verify(*given):
-                yield result
-                if result.row == 7 and lost == "all":
+            for records in verify(*given):
+                yield records
+                if lost == "all":
                     started.close()
-                elif result.row == 7:
+                elif lost == "memory":
+                    started.sync(pause, started.workers[0])
+                else:
                     started.sync(started.workers[0].close)
 
         monkeypatch.setattr(cluster.Cluster, "verify", losing)

@@ -1,0 +1,124 @@
+"""No gate passes what brute force shows to be worse, or what it could not judge."""
+
+import itertools
+import json
+import sys
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from dam_ibp.cli import evaluate
+from tests import toy
+
+WORDS, CLASSES = "abcdef", ["x", "y", "z"]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Evaluates a function of one text, and returns the exit code."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    monkeypatch.setitem(sys.modules, "gated", module := types.ModuleType("gated"))
+
+    def run(logits, flags):
+        module.predict = lambda texts: [logits(text) for text in texts]
+        module.predict.labels, module.predict.probabilities = CLASSES, False
+        return evaluate.main(f"--model=py:gated:predict --input=in.csv {flags}".split())
+
+    return run
+
+
+def bag(weights):
+    """Whole numbers, so that classes often tie. The last row is the bias."""
+    return lambda text: 1.0 * weights[[-1, *map(WORDS.index, text.split())]].sum(0)
+
+
+def truth(model, text, question, most):
+    """The prediction, and how many words can always go. A tie that changes the label is a flip."""
+    words, full = text.split(), model(text)
+    prediction = full.argmax()
+
+    def confidence(logits):
+        return logits[prediction] - np.logaddexp.reduce(np.delete(logits, prediction))
+
+    for size in range(1, min(most, len(words) - 1) + 1):
+        for kept in itertools.combinations(words, len(words) - size):
+            logits = model(" ".join(kept))
+            if question == "label" and logits.argmax() != prediction:
+                return CLASSES[prediction], size - 1
+            if question == "confidence" and confidence(logits) > confidence(full) + 1e-3:
+                return CLASSES[prediction], 0
+    return CLASSES[prediction], np.inf
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_gate_at_0_passes_only_if_no_row_is_worse(run, seed):
+    random, passes = np.random.default_rng(seed), []
+    for _ in range(25):
+        weights = random.integers(-4, 5, (7, 3))
+        old = bag(weights)
+        new = bag(weights + random.integers(-3, 4, (7, 3)) * (random.random((7, 3)) < 0.2))
+        texts = [" ".join(random.choice([*WORDS], random.integers(2, 6))) for _ in range(2)]
+        labels = random.choice([*CLASSES, ""], 2) if random.random() < 0.5 else ["", ""]
+        toy.write_pairs(Path("in.csv"), zip(texts, labels, strict=True), ("text", "label"))
+        question, most = random.choice(["label", "confidence"]), random.integers(1, 5)
+        asked = f"--property={question} --max_deletions={most} --budget={random.choice([12, 99])}"
+        assert run(old, f"{asked} --output=old.jsonl") == 0
+        records = list(map(json.loads, Path("old.jsonl").read_text().splitlines()))
+        gate = f"{asked} --baseline=old.jsonl --max_regressed=0"
+        if all(record["verdict"] != "undecided" for record in records):
+            assert run(old, gate) == 0
+        before, after = ([truth(m, text, question, most) for text in texts] for m in (old, new))
+        if run(new, f"{asked} --max_violated=0") == 0:
+            assert all(radius == np.inf for _, radius in after)
+        passes.append(run(new, gate) == 0)
+        for label, (was, radius), (now, new_radius) in zip(labels, before, after, strict=True):
+            is_worse = new_radius < radius or (was != now and label in ("", was))
+            assert not (passes[-1] and is_worse), (asked, texts)
+    assert 0 < sum(passes) < len(passes)
+
+
+def write(*texts):
+    toy.write_pairs(Path("in.csv"), [(text,) for text in texts], ("text",))
+
+
+def test_a_new_witness_is_a_regression_whatever_the_old_verdict(run):
+    write("a b c", "d e f")
+    assert run(lambda text: [len(text), 0, 0], "--output=old.jsonl") == 0
+    gate = "--baseline=old.jsonl --max_regressed=0.9 --summary=s.json"
+    assert run(lambda text: [len(text), 0, 0], gate) == 0
+    assert run(lambda text: [9 - len(text), 0, 0], gate) == 3
+    assert json.loads(Path("s.json").read_text())["regressions"]["now violated"] == 2
+
+
+@pytest.mark.parametrize("target", ["", "--target=y"])
+def test_a_changed_prediction_of_an_unlabelled_row_counts(run, target, capsys):
+    write("a b c", "d e f")
+    assert run(lambda text: [2, 0, 0], f"--property=label {target} --output=old.jsonl") == 0
+    gate = f"--property=label {target} --baseline=old.jsonl --max_regressed=0.9"
+    assert run(lambda text: [0, 2, 0], gate) == 3
+    assert "prediction changed" in capsys.readouterr().out
+
+
+def test_a_baseline_without_verdicts_is_refused(run, capsys):
+    write("a b c")
+    assert run(lambda text: [2, 0, 0], "--verifier=none --output=old.jsonl") == 0
+    assert run(lambda text: [2, 0, 0], "--baseline=old.jsonl --max_regressed=0") == 1
+    assert "line 1: has no verdict" in capsys.readouterr().err
+
+
+def test_a_tie_on_the_label_counts_and_names_no_flipping_word(run):
+    write("a b c")
+    flags = "--property=label --max_violated=0 --output=out.jsonl"
+    assert run(lambda text: [1, 1 + ("b" in text), -5], flags) == 3
+    record = json.loads(Path("out.jsonl").read_text())
+    assert (record["reason"], record["flipping_tokens"]) == ("tie", None)
+
+
+def test_a_search_that_ran_out_cannot_pass_and_one_that_tried_all_can(run):
+    write("a b c d e f a b c")
+    assert run(lambda text: [2, 0, 0], "--max_violated=0") == 3
+    assert run(lambda text: [2, 0, 0], "--max_violated=0 --max_deletions=2") == 0
+    assert run(lambda text: [2, 0, 0], "--max_violated=0 --max_deletions=1 --verifier=beam") == 0
