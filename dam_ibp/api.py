@@ -2,13 +2,15 @@
 
 import contextlib
 import functools
+import json
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dam_ibp.data.given import Given, given_examples
+from dam_ibp.data.examples import Example
+from dam_ibp.data.given import Given, given_examples, with_read_labels
 from dam_ibp.models import storage
 from dam_ibp.models.external.classifier import label_by_label
 from dam_ibp.models.external.function import FunctionClassifier, ScoreFunction
@@ -43,6 +45,7 @@ class Model:
 
         Args:
             pairs: texts, (premise, hypothesis) pairs, mappings with those names, or a DataFrame.
+                A `label` beside them is read as a file's is.
             options: `property="label"` asks whether a deletion changes the label, and
                 `explain=True` which words it rests on. These, and `unit`, `target`, `side`,
                 `max_deletions`, `protect`, `tolerance`, `allowed_rise`, `verifier`, `budget`,
@@ -50,7 +53,8 @@ class Model:
         """
         chosen, model = Options.named(options), self.classifier
         problem = functools.partial(runner.problem, model, chosen)
-        return list(runner.verify(model, given_examples(pairs, model.inputs, problem), chosen))
+        examples = list(given_examples(pairs, model.inputs, problem))
+        return list(runner.verify(model, _labelled(examples, model), chosen))
 
     def export(self, path: str | Path, format: str | None = None) -> None:
         """Writes the network as a "saved_model" or as "onnx", which run without this package.
@@ -67,6 +71,27 @@ class Model:
 
         model = self.classifier
         return export.encode(model, given_examples(examples, model.inputs, model.problem))
+
+
+def _labelled(examples: list[Example], model: Classifier) -> list[Example]:
+    """Reads the examples' labels as classes of the model."""
+    if not any(example.label for example in examples):
+        return examples
+    if isinstance(model, FunctionClassifier) and not model.labels:
+        model.logits([examples[0].texts])  # Its first answer names the classes.
+    if len(model.outputs) > 1:  # One label cannot give each output's yes or no.
+        return [example._replace(label=None) for example in examples]
+    return with_read_labels(examples, model.classes, _was_given_its_order(model))
+
+
+def _was_given_its_order(model: Classifier) -> bool:
+    """Whether the user chose the order of the classes, which integer labels refer to."""
+    if model.outputs != (None,):  # Of one score, 1 is a yes.
+        return True
+    if isinstance(model, FunctionClassifier):
+        return model.was_given_labels
+    runs = (path for path in model.files if path.name == "run.json")
+    return any(json.loads(path.read_bytes()).get("settings", {}).get("labels") for path in runs)
 
 
 def load(

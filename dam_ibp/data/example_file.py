@@ -10,7 +10,15 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from dam_ibp.data import other_columns
-from dam_ibp.data.examples import PAIR, SHOWN_SKIPS, SINGLE, Example, noun, text_problem
+from dam_ibp.data.examples import (
+    LABEL_NAMES,
+    PAIR,
+    SHOWN_SKIPS,
+    SINGLE,
+    Example,
+    noun,
+    text_problem,
+)
 from dam_ibp.data.label_names import label_key, listed
 from dam_ibp.data.label_reader import LabelReader
 from dam_ibp.files.errors import InputError, error_at
@@ -21,7 +29,7 @@ _USUAL_COLUMNS = {
     "premise": ("premise", "sentence1", "sentence_a", "text_a", "text1"),
     "hypothesis": ("hypothesis", "sentence2", "sentence_b", "text_b", "text2"),
     "text": ("text", "sentence", "review"),
-    "label": ("gold_label", "label", "labels"),
+    "label": LABEL_NAMES,
 }
 _NO_COLUMN = "-"
 # A list or a mapping, as JSON, Python or NumPy prints one.

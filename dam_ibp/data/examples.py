@@ -10,6 +10,8 @@ from dam_ibp.data.tokenizer import MAX_TOKENS, length_problem, tokenize
 # The names of an example's texts.
 PAIR = ("premise", "hypothesis")
 SINGLE = ("text",)
+# The usual names of its label, in order of preference.
+LABEL_NAMES = ("gold_label", "label", "labels")
 
 SHOWN_SKIPS = 5
 

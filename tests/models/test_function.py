@@ -190,7 +190,7 @@ def test_the_outputs_and_labels_of_other_libraries(labels, row):
 @pytest.mark.parametrize(
     "given",
     [
-        [{"hypothesis": PAIR[0][1], "premise": PAIR[0][0], "label": 1}],
+        [{"hypothesis": PAIR[0][1], "premise": PAIR[0][0], "note": 1}],
         pd.DataFrame({"id": [7], "hypothesis": [PAIR[0][1]], "premise": [PAIR[0][0]]}),
         pd.DataFrame({"hypothesis": [PAIR[0][1]], "premise": [PAIR[0][0]]}).itertuples(False),
         np.array(PAIR),

@@ -41,6 +41,7 @@ class FunctionClassifier(ExternalClassifier):
         super().__init__()
         self._function = Caller(function)
         self.labels: tuple[str, ...] = ()
+        self.was_given_labels = False
         self.probabilities = self._said_logits = False  # as the user says
         self._are_probabilities: bool | None = None
         self._has_warned = False
@@ -49,7 +50,8 @@ class FunctionClassifier(ExternalClassifier):
 
     def describe(self, labels: Labels = None, probabilities: bool | None = None) -> None:
         """Adds to what is known of the function."""
-        self.labels = self.labels or scores.label_names(labels)
+        if not self.labels and (names := scores.label_names(labels)):
+            self.labels, self.was_given_labels = names, True
         if probabilities is not None:
             self.probabilities |= bool(probabilities)
             self._said_logits |= not probabilities
