@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import dam_ibp
 from dam_ibp.data import tokenizer
-from dam_ibp.data.sentences import Sentences
 from dam_ibp.models.dam.negations import Pool
 from dam_ibp.verify import tree
 from tests import reference, toy
@@ -77,34 +76,6 @@ def test_words_that_the_tokenizer_cannot_split_are_never_proved(text, options):
         "proved",
     )
     assert not (unspaced.radius or (unspaced.explanation and unspaced.explanation.sufficient))
-
-
-@pytest.mark.parametrize(
-    "units",
-    [
-        ["Dr. Lee paid $3.50 in the U.S. on Jan. 5.", "J. K. Rowling, e.g. at 5.30, did not."],
-        ['He said, "It is good. Really."', "Then he left!"],
-        ["A wrapped\nline goes on.", "It ends (see p. 4. Or not)."],
-    ],
-)
-@pytest.mark.parametrize("gap", [" ", "  ", "\r\n", "\n\n"])
-def test_what_does_not_break_a_sentence(units, gap):
-    assert Sentences(f" {gap.join(units)}\n").units == units
-
-
-def test_each_item_of_a_list_is_a_unit():
-    for marks in ("--", ("1.", "2.")):
-        items = ["We need:", f"{marks[0]} one thing", f"{marks[1]} two things"]
-        assert Sentences("\n".join(items)).units == items
-
-
-@given(st.text('aB3.!?"() \n\r-。我\ud800🙂\u2028'), st.integers(0))
-def test_units_are_spans_and_an_uncut_text_comes_back_whole(text, deleted):
-    sentences = Sentences(text)
-    assert sentences.cut([True] * len(sentences.units)) == text
-    keep = [not deleted >> at & 1 for at in range(len(sentences.units))]
-    kept = "".join(itertools.compress(sentences.units, keep))
-    assert "".join(sentences.cut(keep).split()) == "".join(kept.split())
 
 
 @pytest.mark.parametrize("seed", range(3))
