@@ -8,6 +8,8 @@ import numpy as np
 import regex
 
 _BOUNDARY = regex.compile(r"(?wV1)\b")
+# To pair the letters of flags, the library counts back to the start of their run at each one.
+_BETWEEN_FLAGS = regex.compile(r"(?:\p{RI}[\p{WB=Extend}\p{WB=Format}\p{WB=ZWJ}]*+){2}\K(?=\p{RI})")
 _GAP = regex.compile(r"[\s\p{Cc}\p{Cf}]*")
 _WORD_CHARACTER = regex.compile(r"\w")
 # A letter of a script that puts no spaces between its words.
@@ -21,7 +23,12 @@ def split(text: str) -> list[str]:
     >>> split("He doesn't owe $3.50.")
     ['He', "doesn't", 'owe', '$', '3.50', '.']
     """
-    return [piece for piece in _BOUNDARY.split(text) if not _GAP.fullmatch(piece)]
+    return [piece for piece in _pieces(text) if not _GAP.fullmatch(piece)]
+
+
+def _pieces(text: str) -> list[str]:
+    """The words, the marks and the gaps between them."""
+    return [piece for part in _BETWEEN_FLAGS.split(text) for piece in _BOUNDARY.split(part)]
 
 
 def has_unsplit_words(text: str, tokens: Sequence[str]) -> bool:
@@ -45,7 +52,7 @@ class Words:
         self.text = text
         self.spans: list[tuple[int, int]] = []
         end = 0
-        for piece in _BOUNDARY.split(text):
+        for piece in _pieces(text):
             end += len(piece)
             if not _GAP.fullmatch(piece):
                 self.spans.append((end - len(piece), end))

@@ -14,6 +14,7 @@ from dam_ibp.files.errors import InputError, error_at
 
 MAX_COLUMNS = 10_000
 HEAD_ROWS = 100
+_LONGEST_NAME = 1000  # Normalising a run of accents takes quadratic time.
 
 _logger = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def fold(name: str) -> str:
     >>> fold(" Gold Label") == fold("gold_label")
     True
     """
-    if not name.isascii():
+    if not name.isascii() and len(name) <= _LONGEST_NAME:
         visible = "".join(c for c in name if unicodedata.category(c) != "Cf")
         name = unicodedata.normalize("NFKC", visible)
     return "".join(name.casefold().replace("_", " ").split())

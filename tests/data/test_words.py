@@ -37,3 +37,10 @@ def test_what_is_left_splits_into_the_kept_words(pieces, random):
     keep = [random.random() < 0.6 for _ in words.tokens]
     keep[random.randrange(len(keep))] = True
     assert split(words.cut(keep)) == np.array(words.tokens)[keep].tolist()
+
+
+@pytest.mark.parametrize("between", ["", "\ufe0f"])
+def test_a_long_run_of_flags(between):
+    """In quadratic time this would take many minutes."""
+    flag = f"\U0001f1eb{between}\U0001f1f7{between}"
+    assert split(f"Go {flag * 60_000}!") == ["Go", *[flag] * 60_000, "!"]
