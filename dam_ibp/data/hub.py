@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import safetensors
 import tokenizers
@@ -44,33 +43,34 @@ def hub_vectors(name: str, pinned: bool = False) -> PieceVectors:
     A stored model needs the `pinned` files, so for it a folder of that name must hold those.
     """
     fetch = functools.partial(_fetch, name, pinned=pinned)
-    tokenizer = _read_tokenizer(_require(name, fetch, "tokenizer.json"))
+    tokenizer, tokens = _read_tokenizer(_require(name, fetch, "tokenizer.json"))
     table = _read_table(_find_weights(name, fetch))
-    centred = (table - table.mean(0, dtype=np.float64)).astype(np.float16)
+    centred = np.empty(table.shape, np.float16)
+    np.subtract(table, table.mean(0, dtype=np.float64), out=centred)
     if not np.isfinite(centred).all():
         raise error_at(name, None, "its token table holds a number that is not finite.")
-    tokens = tokenizers.Tokenizer.from_str(tokenizer).get_vocab_size(with_added_tokens=False)
     if tokens > len(table):
         cause = f"its tokenizer has {tokens:,} tokens, and its table only {len(table):,} rows."
         raise error_at(name, None, cause)
     return PieceVectors(centred, tokenizer)
 
 
-def _read_tokenizer(path: Path) -> str:
-    """The tokenizer's JSON, changed if need be to give a lone word its token in running text."""
+def _read_tokenizer(path: Path) -> tuple[str, int]:
+    """Its JSON, changed if need be to give a lone word its token in running text, and its size."""
     try:
         text = path.read_bytes().decode()
         tokenizer = tokenizers.Tokenizer.from_str(text)
     except Exception as error:  # tokenizers raises plain Exception
         raise error_at(path, None, f"is damaged: {error}.") from error
     tokenizer.no_padding()
+    size = tokenizer.get_vocab_size(with_added_tokens=False)
     alone, within = (tokenizer.encode(x, add_special_tokens=False).ids for x in ("the", "of the"))
     if within[-len(alone) :] == alone:
-        return text
+        return text, size
     # To GPT-2 and its like, a word includes the space before it. Punctuation has none.
     steps = [normalizers.Prepend(" "), normalizers.Replace(tokenizers.Regex(r"^ (?=\W)"), "")]
     tokenizer.normalizer = normalizers.Sequence([*filter(None, [tokenizer.normalizer]), *steps])
-    return tokenizer.to_str()
+    return tokenizer.to_str(), size
 
 
 def _find_weights(name: str, fetch: _Fetch) -> Path:
@@ -97,12 +97,15 @@ def _find_weights(name: str, fetch: _Fetch) -> Path:
 def _read_table(path: Path) -> np.ndarray:
     try:
         with safetensors.safe_open(path, "numpy") as tensors:
-            table = tensors.get_tensor(_table_key(path, tensors.keys()))
+            key = _table_key(path, tensors.keys())
+            if is_bfloat16 := tensors.get_slice(key).get_dtype() == "BF16":
+                import ml_dtypes  # noqa: F401 (it teaches NumPy the type)
+            table = tensors.get_tensor(key)
     except (safetensors.SafetensorError, TypeError, AttributeError) as error:
         raise error_at(path, None, f"is damaged, or of an unknown kind: {error}.") from error
     if table.ndim != 2:
         raise error_at(path, None, f"its token table has the shape {table.shape}.")
-    return table.astype(np.float32) if table.dtype == ml_dtypes.bfloat16 else table
+    return table.astype(np.float32) if is_bfloat16 else table
 
 
 def _table_key(path: Path, keys: list[str]) -> str:
@@ -125,10 +128,21 @@ def _fetch(name: str, filename: str, pinned: bool) -> Path | None:
         return local
     if not pin and Path(name).is_dir():
         return None
-    import huggingface_hub
+    path = _download(name, filename, pin.get("revision"))
+    if path and pin and file_sha256(path) != pin.get(filename):
+        raise error_at(path.resolve(), None, "has the wrong hash. Delete it and try again.")
+    return path
 
+
+def _download(name: str, filename: str, commit: str | None) -> Path | None:
+    import huggingface_hub.constants
+
+    # The client that would find a commit's file in the cache takes long to import.
+    folder = Path(huggingface_hub.constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    if commit and (cached := folder / "snapshots" / commit / filename).is_file():
+        return cached
     try:
-        path = Path(huggingface_hub.hf_hub_download(name, filename, revision=pin.get("revision")))
+        return Path(huggingface_hub.hf_hub_download(name, filename, revision=commit))
     except huggingface_hub.errors.RemoteEntryNotFoundError:
         return None
     except Exception as error:  # the hub's errors share no base class with its HTTP client's
@@ -136,9 +150,6 @@ def _fetch(name: str, filename: str, pinned: bool) -> Path | None:
             f"cannot download {filename} of {name}: {why_unavailable(error)} "
             "Training works without a download with --embeddings=random or a local file."
         ) from error
-    if pin and file_sha256(path) != pin.get(filename):
-        raise error_at(path.resolve(), None, "has the wrong hash. Delete it and try again.")
-    return path
 
 
 def why_unavailable(error: BaseException) -> str:

@@ -9,8 +9,6 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import chardet
-
 from dam_ibp.files.errors import InputError, error_at
 
 MAX_LINE = 1 << 20  # characters
@@ -18,7 +16,12 @@ MAX_BLANK_LINES = 1 << 20  # beyond the number of other lines: a worksheet has f
 TOO_LONG = f"has a cell that is longer than the limit of {MAX_LINE:,} characters."
 
 _DETECTED_BYTES = 1 << 24
+_NO_EVIDENCE = 0.005  # chardet is no surer than this when no encoding makes words of a file.
 _BLANK = ' \t\r\n,;|"'
+_IN_DOUBT = (
+    "is not UTF-8, and its encoding cannot be told: it mixes encodings, has too few words, or has "
+    "a cell that declares a charset. Save it as UTF-8, or give --encoding, such as cp1252 or utf-8."
+)
 _UNDECODED = re.compile(r"[\x00\ud800-\udfff]")
 
 _logger = logging.getLogger(__name__)
@@ -60,6 +63,8 @@ class TextFile:
             yield text
 
     def _detect_encoding(self) -> str:
+        import chardet
+
         with open_bytes(self.path) as file:
             start = file.read(_DETECTED_BYTES + 1)
         # With the ISO code pages too, it takes the euro signs and curly quotes of Excel for those.
@@ -68,8 +73,13 @@ class TextFile:
         if not found["encoding"] and (kind := found["mime_type"]) != "application/octet-stream":
             raise error_at(self.path, None, f"is {kind}, not text. Unpack it, or save it as text.")
         encoding = (found["encoding"] or "ascii").replace("ascii", "utf-8")
-        if not encoding.startswith("utf"):
-            _logger.info("%s: read as %s. If that is wrong, give --encoding.", self.path, encoding)
+        if encoding.startswith("utf"):
+            return encoding
+        # No option keeps chardet from obeying a `<meta charset>`, which speaks only for its cell.
+        is_in_doubt = found["mime_type"] != "text/plain" or found["confidence"] < _NO_EVIDENCE
+        if is_in_doubt and not start.isascii():
+            raise error_at(self.path, None, _IN_DOUBT)
+        _logger.info("%s: read as %s. If that is wrong, give --encoding.", self.path, encoding)
         return encoding
 
     def _refuse_utf8(self, number: int, line: str) -> None:

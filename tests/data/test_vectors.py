@@ -1,9 +1,6 @@
-import functools
 import gzip
-import http.server
 import json
 import shutil
-import threading
 
 import huggingface_hub
 import ml_dtypes
@@ -17,6 +14,8 @@ from dam_ibp import InputError
 from dam_ibp.data import hub
 from dam_ibp.data.vector_files import read_vectors
 from dam_ibp.data.vectors import PieceVectors, RandomVectors, load_vectors
+from dam_ibp.files.hashing import file_sha256
+from tests.hub import answering, put_in_cache
 
 GLOVE = "dog 3 4 0\n. . . 0 1 0\ncat -1 0 0.0\n1\u00a0/2 0 0 2\nat 9 1 1 1\n"
 
@@ -93,7 +92,7 @@ def test_hub_vectors_know_meaning(shipped):
     assert dog @ puppy > dog @ piano + 0.2
 
 
-def test_a_download_is_pinned_and_checked(tmp_path, monkeypatch):
+def test_a_download_is_pinned_and_checked(tmp_path, cache, monkeypatch):
     (path := tmp_path / "file").write_text("something else")
     asked = []
     monkeypatch.setattr(
@@ -107,7 +106,7 @@ def test_a_download_is_pinned_and_checked(tmp_path, monkeypatch):
 def test_a_word_cut_inside_a_character_costs_only_itself(tmp_path, logged):
     path = tmp_path / "vectors.txt"
     path.write_bytes("3 2\ncafé 1 0\ndéjà 1 1\nnaïve 0 1\n".encode().replace(b"\xa0", b""))
-    with pytest.raises(InputError, match="line 2: is UTF-8, and line 3 is not"):
+    with pytest.raises(InputError, match=r"mixes encodings.*--encoding"):
         read_vectors(path)
     assert read_vectors(path, "utf-8").lookup(["café", "naïve"]).tolist() == [[1, 0], [0, 1]]
     assert "not text: 1, the first on line 3" in logged.text
@@ -186,9 +185,7 @@ def test_offline_the_cached_shard_is_enough(folder, cache):
     (folder / "model.safetensors").rename(folder / "one.safetensors")
     index = {"weight_map": {"wte.weight": "one.safetensors"}}
     (folder / "model.safetensors.index.json").write_text(json.dumps(index))
-    shutil.copytree(folder, cache / "models--me--big" / "snapshots" / ("a" * 40))
-    (cache / "models--me--big" / "refs").mkdir()
-    (cache / "models--me--big" / "refs" / "main").write_text("a" * 40)
+    put_in_cache(folder, cache, "me/big")
     assert tokens_of(hub.hub_vectors("me/big")) == ["Ġdog", "."]
 
 
@@ -200,22 +197,18 @@ def test_offline_the_cached_shard_is_enough(folder, cache):
         (404, "RepoNotFound", "the name"),
     ],
 )
-def test_the_hubs_refusal_is_passed_on(cache, monkeypatch, status, code, cause):
-    class Refuser(http.server.BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            self.send_response(status)
-            self.send_header("X-Error-Code", code)
-            self.end_headers()
+def test_the_hubs_refusal_is_passed_on(cache, status, code, cause):
+    with answering(cache, status, code), pytest.raises(InputError, match=cause):
+        hub.hub_vectors("me/model")
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Refuser) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}"
-        download = functools.partial(huggingface_hub.hf_hub_download, endpoint=address, token=False)
-        monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-        monkeypatch.setattr("time.sleep", lambda seconds: None)
-        with pytest.raises(InputError, match=cause):
-            hub.hub_vectors("me/model")
-        server.shutdown()
+
+def test_cached_vectors_load_when_the_hub_answers_with_a_page(folder, cache, monkeypatch):
+    put_in_cache(folder, cache, "me/model")
+    with answering(cache, 200) as asked:
+        assert tokens_of(hub.hub_vectors("me/model")) == ["Ġdog", "."] and asked
+        with pytest.raises(InputError, match="not in the cache"):
+            hub.hub_vectors("me/other")
+        asked.clear()
+        pin = {path.name: file_sha256(path) for path in folder.iterdir()} | {"revision": "a" * 40}
+        monkeypatch.setitem(hub._PINS, "me/model", pin)
+        assert tokens_of(hub.hub_vectors("me/model")) == ["Ġdog", "."] and not asked

@@ -265,6 +265,24 @@ def test_a_character_that_is_utf8_by_chance_is_no_second_encoding(table):
     assert cells(table(delimited([("a", "b"), *rows]).encode("gbk"))) == rows
 
 
+@pytest.mark.parametrize(
+    "before",
+    [
+        "<meta charset=koi8-r>,y\n",
+        "<meta http-equiv=content-type content='text/html; charset=windows-1253'>,y\n",
+        "12,0.5\n" * 40_000,
+    ],
+    ids=["html5", "html4", "digits"],
+)
+def test_no_encoding_is_taken_from_a_cell_or_from_nothing(table, before):
+    for last in ("A cafe.", "A café for £5."):
+        assert cells(table(f"a,b\n{before}{last},y\n"))[-1] == (last, "y")
+    content = f"a,b\n{before}{last},y\n".encode("cp1252")
+    with pytest.raises(InputError, match=r"cannot be told.*give --encoding"):
+        table(content)
+    assert cells(table(content, encoding="cp1252"))[-1] == (last, "y")
+
+
 def test_a_given_encoding_wins(table):
     assert cells(table("a,b\nÜber,é\n".encode("mac_roman"), encoding="macroman")) == [("Über", "é")]
     with pytest.raises(InputError, match="line 2: is UTF-8, not latin-1"):
@@ -276,7 +294,8 @@ def test_a_given_encoding_wins(table):
 
 @pytest.mark.parametrize("copies", [1, 3000])
 def test_a_file_that_mixes_encodings_is_refused_with_its_lines(table, copies):
-    content = delimited([("a", "b"), *[("Zoë", "naïve")] * copies]).encode()
+    rows = [("Zoë thinks that the story is far too long", "naïve")] * copies
+    content = delimited([("a", "b"), *rows]).encode()
     with pytest.raises(InputError, match=f"line 2: is UTF-8, and line {copies + 2} is not"):
         cells(table(content + "café,£5\n".encode("cp1252"), on_bad_row=lambda error: None))
 
