@@ -121,6 +121,35 @@ def test_each_independent_label_agrees_with_brute_force(tmp_path, labels, settin
     assert {"proved", "violated"} <= {result.verdict for result in results}
 
 
+def test_a_regression_is_cut_at_the_users_own_score(tmp_path):
+    saved = toy.transformer(tmp_path, ["good"], problem_type="regression")
+    network = transformers.AutoModelForSequenceClassification.from_pretrained(saved)
+    network.classifier.bias.data += 30
+    network.save_pretrained(saved)
+    pipeline = transformers.pipeline("text-classification", saved)
+    for threshold, message in ((None, "regression model.*--threshold"), ("nan", "finite number")):
+        with pytest.raises(dam_ibp.InputError, match=message):
+            dam_ibp.load(f"hf:{saved}", threshold=threshold)
+    with pytest.raises(dam_ibp.InputError, match="regression, whose score is no logit"):
+        dam_ibp.search(pipeline, TEXTS, labels=["good"])
+
+    def stars(words):
+        return pipeline(" ".join(words))[0]["score"]
+
+    texts = [text.split() for text in TEXTS[:8]]
+    cut = np.median(list(map(stars, texts)))
+    model = dam_ibp.load(f"hf:{saved}", threshold=cut)
+    results = model.verify(TEXTS[:8], property="label", max_deletions=1)
+    for words, result in zip(texts, results, strict=True):
+        assert result.logits == pytest.approx({"not good": 0, "good": stars(words) - cut}, abs=1e-4)
+        left = [np.delete(words, at) for at in range(len(words)) if len(words) > 1]
+        flips = any((stars(each) > cut) != (stars(words) > cut) for each in left)
+        assert result.verdict == ("violated" if flips else "proved")
+    assert {result.verdict for result in results} == {"proved", "violated"}
+    other = dam_ibp.load(f"hf:{saved}", threshold="good:0")
+    assert other.classifier.fingerprint() != model.classifier.fingerprint()
+
+
 def test_the_fingerprint_follows_the_contents(folder, tmp_path):
     def fingerprint(path):
         return dam_ibp.load(f"hf:{path}").classifier.fingerprint()

@@ -1,11 +1,8 @@
 """A saved transformer is audited as its owner runs it, or it is refused."""
 
-import http.server
 import json
 import shutil
-import threading
 
-import huggingface_hub
 import numpy as np
 import pytest
 import tokenizers
@@ -13,7 +10,7 @@ import tokenizers
 import dam_ibp
 from dam_ibp.data.examples import Example
 from dam_ibp.models import storage
-from tests import reference, toy
+from tests import hub, reference, toy
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -217,20 +214,74 @@ def test_the_cpu_is_chosen_before_a_gpu_is_touched_and_tf32_is_off(folder, monke
     ("status", "code", "message"),
     [(404, "RepoNotFound", "no such model"), (401, "GatedRepo", "gated.*hf auth login")],
 )
-def test_what_the_hub_refuses(status, code, message, monkeypatch):
-    class Hub(http.server.BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            self.send_response(status)
-            self.send_header("X-Error-Code", code)
-            self.end_headers()
+def test_what_the_hub_refuses(status, code, message, tmp_path):
+    refusal = pytest.raises(dam_ibp.InputError, match=f"hf:no/such: .*{message}")
+    with hub.answering(tmp_path, status, code), refusal:
+        dam_ibp.load("hf:no/such")
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Hub) as hub:
-        threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
-        address = f"http://127.0.0.1:{hub.server_port}"
-        template = address + "/{repo_id}/resolve/{revision}/{filename}"
-        monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
-        monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        with pytest.raises(dam_ibp.InputError, match=f"hf:no/such: .*{message}"):
-            dam_ibp.load("hf:no/such")
-        hub.shutdown()
+
+@pytest.mark.parametrize("status", [200, 403, 503])
+def test_a_cached_model_loads_whatever_the_hub_answers(original, tmp_path, status):
+    hub.put_in_cache(original, tmp_path, "me/tiny")
+    with hub.answering(tmp_path, status) as asked:
+        model = storage.load("hf:me/tiny")
+    assert asked and model.revision == "a" * 40
+    assert model.fingerprint() == storage.load(f"hf:{original}").fingerprint()
+
+
+def test_a_web_page_is_not_blamed_on_a_model_that_is_not_cached(tmp_path):
+    with hub.answering(tmp_path, 200), pytest.raises(dam_ibp.InputError, match="not in the cache"):
+        dam_ibp.load("hf:me/tiny")
+
+
+TRANSFORMER = {"path": "", "type": "sentence_transformers.base.modules.transformer.Transformer"}
+MODEL, MODULE = "config_sentence_transformers.json", "sentence_bert_config.json"
+
+
+@pytest.fixture
+def cross_encoder(folder):
+    files = {
+        "modules.json": [TRANSFORMER],
+        MODEL: {"prompts": {"ask": "the "}, "activation_fn": "torch.nn.modules.linear.Identity"},
+        MODULE: {"transformer_task": "sequence-classification", "modality_config": {"text": {}}},
+    }
+    for name, settings in files.items():
+        (folder / name).write_text(json.dumps(settings))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("file", "changes", "cause"),
+    [
+        (MODEL, {"default_prompt_name": "ask"}, "a default prompt"),
+        (MODEL, {"activation_fn": "torch.nn.modules.activation.Tanh"}, "the activation Tanh"),
+        (MODULE, {"modality_config": {"text": {}, "message": {}}}, "a chat template"),
+        (MODULE, {"do_lower_case": True}, "the setting do_lower_case"),
+        (MODULE, {"processing_kwargs": {"text": {"max_length": 4}}}, "the setting processing"),
+        ("modules.json", [TRANSFORMER, {"path": "1", "type": "st.Dense"}], "the module st.Dense"),
+    ],
+)
+def test_a_cross_encoder_that_does_more_is_refused(cross_encoder, file, changes, cause):
+    if isinstance(changes, list):
+        (cross_encoder / file).write_text(json.dumps(changes))
+    else:
+        edit(cross_encoder / file, **changes)
+    with pytest.raises(dam_ibp.InputError, match=f"CrossEncoder .* with {cause}.*--model=py:"):
+        dam_ibp.load(f"hf:{cross_encoder}")
+
+
+def test_an_older_cross_encoder_would_apply_its_chat_template(folder):
+    (folder / "chat_template.jinja").write_text("the {{ messages[0].content }}")
+    assert_same_logits(folder, ["a dog"])
+    edit(folder / "config.json", sentence_transformers={"version": "4.1.0"})
+    with pytest.raises(dam_ibp.InputError, match="with a chat template"):
+        dam_ibp.load(f"hf:{folder}")
+
+
+def test_a_cross_encoders_limit_and_sigmoid_are_followed(cross_encoder):
+    assert_same_logits(cross_encoder, ["a red dog"])
+    edit(cross_encoder / MODULE, max_seq_length=4, do_lower_case=False)
+    edit(cross_encoder / MODEL, activation_fn="torch.nn.modules.activation.Sigmoid")
+    model = storage.load(f"hf:{cross_encoder}")
+    assert model.outputs == ("LABEL_0", "LABEL_1")
+    assert "would cut it to 4" in model.problem(Example(("a red dog",)))

@@ -155,3 +155,28 @@ def test_a_pipeline_reads_both_texts_of_a_pair(tmp_path):
     ):
         found = [result.confidence for result in dam_ibp.search(function, pairs, budget=4)]
         assert found == pytest.approx(wanted, abs=1e-4)
+
+
+def test_zero_shot_scores_go_by_their_labels():
+    def zero_shot(texts):
+        orders = [LABELS if "maybe" in text else LABELS[::-1] for text in texts]
+        return [{"labels": order, "scores": [0.8, 0.2]} for order in orders]
+
+    for labels in (None, LABELS, LABELS[::-1]):
+        [result] = dam_ibp.search(zero_shot, [TEXT], labels=labels, property="label")
+        assert (result.prediction, result.witness.prediction) == ("toxic", "insult")
+
+
+@pytest.mark.parametrize("independent", [False, True])
+def test_a_zero_shot_pipeline_is_given_its_classes(tmp_path, independent):
+    transformers = pytest.importorskip("transformers")
+    saved = toy.transformer(tmp_path, label2id={name: n for n, name in enumerate(toy.LABELS)})
+    pipeline = transformers.pipeline("zero-shot-classification", saved)
+    with pytest.raises(dam_ibp.InputError, match="needs its classes"):
+        dam_ibp.search(pipeline, ["a dog"])
+    labels = ["red", "cat", "man"]
+    own = pipeline("a dog", labels, multi_label=independent)
+    found = dam_ibp.search(pipeline, ["a dog"], labels=labels, independent=independent, budget=4)
+    scores = {each.output: expit(each.logits[each.output]) for each in found if independent}
+    scores = scores or {label: np.exp(logit) for label, logit in found[0].logits.items()}
+    assert scores == pytest.approx(dict(zip(own["labels"], own["scores"], strict=True)), abs=1e-5)

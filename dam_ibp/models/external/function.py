@@ -7,14 +7,17 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import special
 
-from dam_ibp.files.errors import InputError
-from dam_ibp.models.external import scores
+from dam_ibp.files.errors import InputError, error_at
+from dam_ibp.models.external import estimators, pipelines, scores
 from dam_ibp.models.external.batcher import Texts
 from dam_ibp.models.external.classifier import ExternalClassifier
-from dam_ibp.models.external.pipelines import Caller
-from dam_ibp.models.external.probabilities import could_be_probabilities, rounding_error, to_logits
+from dam_ibp.models.external.probabilities import (
+    could_be_probabilities,
+    from_logits,
+    rounding_error,
+    to_logits,
+)
 from dam_ibp.verify.logits import Logits
 
 # From a list of strings, or of (premise, hypothesis), to a score for each class of each.
@@ -39,13 +42,21 @@ class FunctionClassifier(ExternalClassifier):
         self, function: ScoreFunction, labels: Labels = None, probabilities: bool | None = None
     ) -> None:
         super().__init__()
-        self._function = Caller(function)
+        if estimators.is_estimator(function):
+            function = estimator = estimators.Estimator(function)
+            labels = estimator.names(scores.label_names(labels))
+        elif not callable(function):
+            cause = "is not a function, nor a pipeline of scikit-learn or transformers."
+            raise error_at(self.name, None, cause)
+        self._function, self._caller = function, pipelines.Caller(self._run)
         self.labels: tuple[str, ...] = ()
         self.was_given_labels = False
         self.probabilities = self._said_logits = False  # as the user says
         self._are_probabilities: bool | None = None
         self._has_warned = False
         self.describe(labels, probabilities)
+        # Nobody chose the order of an estimator's classes: it sorts them.
+        self.was_given_labels &= not isinstance(function, estimators.Estimator)
         self._independent = getattr(function, "independent", False) is True
 
     def describe(self, labels: Labels = None, probabilities: bool | None = None) -> None:
@@ -63,7 +74,7 @@ class FunctionClassifier(ExternalClassifier):
     def rounded(self, logits: np.ndarray) -> Logits:
         values, error = super().rounded(logits)
         if self._are_probabilities:
-            error += rounding_error(special.expit(logits) if self.independent else np.exp(logits))
+            error += rounding_error(from_logits(logits, self.independent))
         return Logits(values, error)
 
     def logits(self, texts: list[Texts]) -> np.ndarray:
@@ -97,8 +108,12 @@ class FunctionClassifier(ExternalClassifier):
             )
         return logits
 
+    def _run(self, texts: list[Any]) -> object:
+        more = pipelines.keywords(self._function, self.labels, self.independent)
+        return self._function(texts, **more)
+
     def _scores(self, texts: list[Texts]) -> scores.Scores:
-        found = scores.read(self._function(texts), len(texts), self.labels, self.independent)
+        found = scores.read(self._caller(texts), len(texts), self.labels, self.independent)
         self.labels = found.labels
         return found
 

@@ -11,16 +11,18 @@ import numpy as np
 
 from dam_ibp.data.examples import Example, noun
 from dam_ibp.files.errors import InputError, error_at
+from dam_ibp.models.external import thresholds
 from dam_ibp.models.external.batcher import Slope, Texts
 from dam_ibp.models.external.classifier import ExternalClassifier
 from dam_ibp.models.external.scores import label_names
+from dam_ibp.verify.logits import Logits
 
 try:
     import torch
     import transformers
 
     from dam_ibp.models.external import attention
-    from dam_ibp.models.external.pretrained import first_line, load_pretrained
+    from dam_ibp.models.external.pretrained import Pretrained, first_line, load_pretrained
     from dam_ibp.models.external.snapshot import contents_sha256
 except ImportError as error:
     raise InputError(
@@ -44,10 +46,10 @@ _logger = logging.getLogger(__name__)
 class HuggingFaceClassifier(ExternalClassifier):
     """Runs in the checkpoint's own precision, on a GPU if there is one."""
 
-    def __init__(self, reference: str) -> None:
+    def __init__(self, name: str, pretrained: Pretrained) -> None:
         super().__init__()
-        self.name = f"hf:{reference}"
-        self._snapshot, self._model, self._tokenizer = load_pretrained(reference, self.name)
+        self.name = name
+        self._snapshot, self._model, self._tokenizer, settings = pretrained
         config, snapshot = self._model.config, self._snapshot
         self._model.requires_grad_(False)
         self.revision = snapshot.revision
@@ -57,10 +59,10 @@ class HuggingFaceClassifier(ExternalClassifier):
             *snapshot.tokenizer_files(self._tokenizer),
         ]
         self.labels = tuple(map(str, label_names(config.id2label)))
-        self.label_by_label(config.problem_type == "multi_label_classification")
+        self._independent = settings.sigmoid or config.problem_type == "multi_label_classification"
         step = torch.finfo(self._model.dtype).eps
         self.rounding = max(_FLOAT32_ROUNDING, _HALF_PRECISION_STEPS * step)
-        self._max_length = _max_length(self._model, self._tokenizer)
+        self._max_length = _max_length(self._model, self._tokenizer, settings.max_length)
         self._table_sizes = _table_sizes(self._model)
         self._attention_types = {
             module: module.attention_type
@@ -238,15 +240,58 @@ class HuggingFaceClassifier(ExternalClassifier):
         return [{key: rows[at] for key, rows in encoded.items()} for at in range(len(texts))]
 
 
+class HuggingFaceRegressor(HuggingFaceClassifier):
+    """Has one score on a scale of its own, such as stars. Its logit is the score less a cut."""
+
+    _cut: float | None = None
+
+    def label_by_label(
+        self, independent: bool = False, threshold: thresholds.Threshold | None = None
+    ) -> None:
+        if threshold is not None:
+            [self._cut] = thresholds.thresholds(threshold, self.labels, raw=True).values()
+        self._required_cut()
+
+    def _required_cut(self) -> float:
+        if self._cut is None:
+            cause = (
+                "is a regression model, and only you can say where its score turns from no to "
+                "yes. Give that score as --threshold or threshold=, such as 3 for 1 to 5 stars."
+            )
+            raise error_at(self.name, None, cause)
+        return self._cut
+
+    @property
+    def notice(self) -> str:  # type: ignore[override]
+        return (
+            f"The model gives a score, and one above {self._cut:g} counts as {self.labels[0]}. "
+            "The confidence is the score's distance from that threshold. The model has no "
+            "probabilities: `probability` is only the sigmoid of that distance."
+        )
+
+    def fingerprint(self) -> str:
+        return contents_sha256([], super().fingerprint(), self._cut)
+
+    def logits(self, texts: list[Texts]) -> np.ndarray:
+        return super().logits(texts) - self._required_cut()
+
+    def rounded(self, logits: np.ndarray) -> Logits:
+        return Logits(logits, super().rounded(logits + self._required_cut()).error)
+
+
 def load(reference: str) -> HuggingFaceClassifier:
-    return HuggingFaceClassifier(reference)
+    pretrained = load_pretrained(reference, name := f"hf:{reference}")
+    is_regression = pretrained.model.config.problem_type == "regression"
+    return (HuggingFaceRegressor if is_regression else HuggingFaceClassifier)(name, pretrained)
 
 
 def _max_length(
-    model: transformers.PreTrainedModel, tokenizer: transformers.PreTrainedTokenizerBase
+    model: transformers.PreTrainedModel,
+    tokenizer: transformers.PreTrainedTokenizerBase,
+    saved: int | None,
 ) -> int:
     positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
-    limits = [tokenizer.model_max_length, positions]
+    limits = [tokenizer.model_max_length, positions, saved or 0]
     for name, table in model.named_modules():
         # RoBERTa and its like count positions from after the padding token's.
         if name.endswith("position_embeddings") and getattr(table, "padding_idx", None) is not None:

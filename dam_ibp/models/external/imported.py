@@ -1,4 +1,4 @@
-"""`py:MODULE:FUNCTION`, a function that is named on the command line."""
+"""`py:MODULE:FUNCTION`, a function or a pipeline that is named on the command line."""
 
 import hashlib
 import importlib
@@ -20,12 +20,11 @@ class ImportedFunction(FunctionClassifier):
     """It may carry `labels`, `probabilities` and `independent` as attributes of its own."""
 
     def __init__(self, name: str, function: Any, files: list[Path]) -> None:
-        self.name, self._imported, self.files = name, function, files
-        if not callable(self._imported):
-            raise error_at(self.name, None, "is not a function.")
-        labels = map(str, label_names(getattr(self._imported, "labels", None)))
-        super().__init__(self._run, list(labels), getattr(self._imported, "probabilities", None))
-        self.label_by_label(getattr(self._imported, "independent", False))
+        self.name, self.files = name, files
+        labels = label_names(getattr(function, "labels", None))
+        super().__init__(function, labels, getattr(function, "probabilities", None))
+        self.labels = tuple(map(str, self.labels))
+        self.label_by_label(getattr(function, "independent", False))
 
     def fingerprint(self) -> str:
         """Covers the module's source, and not the weights that it may load."""
@@ -35,7 +34,9 @@ class ImportedFunction(FunctionClassifier):
 
     def _run(self, texts: list[Any]) -> object:
         try:
-            return self._imported(texts)
+            return super()._run(texts)
+        except InputError as error:
+            raise error_at(self.name, None, str(error)) from error
         except _FAILURES as error:
             raise InputError(f"{self.name} raised {_told(error)}") from error
 

@@ -1,4 +1,4 @@
-"""Gives pairs to a function in the form that it takes.
+"""Calls a function, or a pipeline of transformers, with the arguments that it takes.
 
 A pipeline of transformers reads a tuple as a batch of two texts, and answers for the first alone.
 It may be hidden in a lambda, so it is known by what it does.
@@ -7,8 +7,32 @@ It may be hidden in a lambda, so it is known by what it does.
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from dam_ibp.files.errors import InputError
 from dam_ibp.models.external.batcher import Texts
 from dam_ibp.models.external.scores import is_named
+
+
+def keywords(function: Any, labels: tuple[str, ...], independent: bool) -> dict[str, Any]:
+    """What a pipeline that is itself the function must be told beside the texts."""
+    task = getattr(function, "task", None)
+    if task in ("text-classification", "sentiment-analysis") and _is_regression(function):
+        raise InputError(
+            "the pipeline's model is a regression, whose score is no logit. Audit it as "
+            "hf:NAME_OR_FOLDER with a threshold, or in a function that subtracts your threshold."
+        )
+    if task != "zero-shot-classification":
+        return {}
+    given: dict[str, Any] = {"multi_label": True} if independent else {}
+    if "candidate_labels" in getattr(function, "_preprocess_params", ()):
+        return given
+    if not labels:
+        raise InputError("a zero-shot pipeline needs its classes: give --labels, or labels=.")
+    return given | {"candidate_labels": list(map(str, labels))}
+
+
+def _is_regression(pipeline: Any) -> bool:
+    config = getattr(getattr(pipeline, "model", None), "config", None)
+    return getattr(config, "problem_type", None) == "regression"
 
 
 class Caller:

@@ -1,5 +1,6 @@
 """Loads a sequence classifier, and refuses any that would not be the model its owner runs."""
 
+import json
 import re
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from transformers.models.auto import tokenization_auto
 
 from dam_ibp.data.hub import why_unavailable
 from dam_ibp.files.errors import InputError, error_at
+from dam_ibp.models.external.cross_encoder import CrossEncoderSettings, cross_encoder_settings
 from dam_ibp.models.external.snapshot import Snapshot
 
 # What checkpoints carry over from pretraining, and constants that transformers once saved.
@@ -24,17 +26,39 @@ class Pretrained(NamedTuple):
     snapshot: Snapshot
     model: transformers.PreTrainedModel
     tokenizer: transformers.PreTrainedTokenizerBase
+    settings: CrossEncoderSettings
 
 
 def load_pretrained(reference: str, name: str) -> Pretrained:
     """Reads no pickle, and runs none of the model's own code. Errors start with `name`."""
     try:
-        snapshot = Snapshot(reference)
-        return Pretrained(snapshot, _model(snapshot), _tokenizer(snapshot))
+        return _from_hub_or_cache(Snapshot(reference))
     except InputError as error:
         raise error_at(name, None, str(error)) from None
     except Exception as error:  # the hub, safetensors and transformers share no base class
         raise error_at(name, None, _cause(error)) from error
+
+
+def _from_hub_or_cache(snapshot: Snapshot) -> Pretrained:
+    """transformers asks the hub even about a cached model, and fails on a proxy's login page."""
+    try:
+        return _load(snapshot)
+    except Exception as error:
+        if snapshot.revision is None or isinstance(error, InputError):
+            raise
+        snapshot.stay_in_the_cache()
+        try:
+            return _load(snapshot)
+        except InputError:
+            raise
+        except Exception:  # The first error says why a file is not there.
+            raise error from error.__cause__
+
+
+def _load(snapshot: Snapshot) -> Pretrained:
+    model, tokenizer = _model(snapshot), _tokenizer(snapshot)
+    settings = cross_encoder_settings(snapshot, model.config, tokenizer)
+    return Pretrained(snapshot, model, tokenizer, settings)
 
 
 def first_line(error: Exception) -> str:
@@ -46,6 +70,8 @@ def _cause(error: Exception) -> str:
     failed = (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, errors.HFValidationError)
     if isinstance(cause, failed) and not isinstance(cause, errors.RevisionNotFoundError):
         return why_unavailable(cause)
+    if isinstance(error, json.JSONDecodeError) and error.doc.lstrip().startswith("<"):
+        return "it is not whole in the cache, and a web page came in place of the hub's answer."
     return (
         f"cannot be loaded ({first_line(error)}). It must be a folder or a model of the hub, with "
         "safetensors weights and no code of its own."

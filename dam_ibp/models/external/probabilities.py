@@ -1,7 +1,6 @@
 """Logits from a function's probabilities, and how much the probabilities' rounding hides."""
 
 import numpy as np
-from scipy import special
 
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.external.scores import SAY_INDEPENDENT
@@ -30,6 +29,8 @@ def to_logits(values: np.ndarray, independent: bool) -> np.ndarray:
     if (outside := values[(values < 0) | (values > 1 + _ABOVE_ONE)]).size:
         raise InputError(f"probabilities must be from 0 to 1. Received: {outside[0]:g}.")
     if independent:
+        from scipy import special  # It takes long to import, and every command imports this file.
+
         return special.logit(np.minimum(values, 1))
     if (others := values[~_are_distributions(values)]).size:
         raise InputError(
@@ -40,6 +41,12 @@ def to_logits(values: np.ndarray, independent: bool) -> np.ndarray:
     # A third class may have exactly 0, as a forest's often does, and the confidence still holds.
     logits = np.log(np.maximum(values, np.finfo(float).tiny))
     return np.where(is_certain[:, None] & (values < 0.5), -np.inf, logits)
+
+
+def from_logits(logits: np.ndarray, independent: bool) -> np.ndarray:
+    """The probabilities that `to_logits` was given."""
+    with np.errstate(invalid="ignore"):  # NaN is one text's failure, and stays NaN.
+        return np.exp(-np.logaddexp(0, -logits) if independent else logits)
 
 
 def rounding_error(values: np.ndarray) -> np.ndarray:

@@ -51,8 +51,12 @@ def read(output: Any, texts: int, labels: tuple[str, ...], independent: bool) ->
     Scores(values=array([[2., 0.]]), labels=('0', '1'), form='logits')
     """
     form = "array"
-    if is_named(output):
-        (output, labels), form = _named_scores(output, labels, independent), "named"
+    if rows := _zero_shot_rows(output):
+        labels = labels or tuple(sorted(rows[0]))
+        (output, labels), form = _named_scores(rows, labels, independent), "named"
+    elif is_named(output):
+        rows = [_by_label(row) for row in output]
+        (output, labels), form = _named_scores(rows, labels, independent), "named"
     elif isinstance(output, Mapping) and "logits" in output:
         output, form = output["logits"], "logits"
     elif isinstance(output, tuple) and output and getattr(output[0], "ndim", 0) == 2:
@@ -100,14 +104,22 @@ def _without_torch(output: Any) -> Any:
     return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
 
 
+def _zero_shot_rows(output: object) -> list[dict[str, Any]]:
+    """Each text's scores by label, if this is what a zero-shot pipeline returns."""
+    rows = output if isinstance(output, Sequence) else [output]
+    if not all(isinstance(row, Mapping) and {"labels", "scores"} <= row.keys() for row in rows):
+        return []
+    return [dict(zip(map(str, row["labels"]), row["scores"], strict=True)) for row in rows]
+
+
+def _by_label(row: Mapping | Sequence[Mapping]) -> dict[str, Any]:
+    return {str(one["label"]): one["score"] for one in ([row] if isinstance(row, Mapping) else row)}
+
+
 def _named_scores(
-    rows: Sequence, labels: tuple[str, ...], independent: bool
+    named: list[dict[str, Any]], labels: tuple[str, ...], independent: bool
 ) -> tuple[np.ndarray, tuple[str, ...]]:
     """A pipeline sorts each row by score, and by default gives only the best class."""
-    named = [
-        {str(one["label"]): one["score"] for one in ([row] if isinstance(row, Mapping) else row)}
-        for row in rows
-    ]
     is_whole = bool(labels) or independent or len(named[0]) > 1
     labels = labels or tuple(sorted(named[0]))
     names = list(map(str, labels))

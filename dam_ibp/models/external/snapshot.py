@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import transformers
 
@@ -44,6 +45,15 @@ class Snapshot:
         self.folder = Path(config).parent
         # The cache names a snapshot's folder by its commit.
         self.revision = None if is_local else self.folder.name
+
+    def stay_in_the_cache(self) -> None:
+        """From now on the hub is asked nothing, as the model is read like any folder."""
+        self.source = str(self.folder)
+
+    def read_json(self, filename: str) -> Any:
+        """Returns None if the model has no such file."""
+        path = self._find(filename)
+        return json.loads(Path(path).read_bytes()) if path else None
 
     def _find(self, filename: str) -> str | None:
         return transformers.utils.cached_file(

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
-from scipy import special
 
 from dam_ibp.data.label_names import listed
 from dam_ibp.files.errors import InputError
@@ -15,8 +14,10 @@ Threshold: TypeAlias = float | str | Mapping[str, float]
 DEFAULT = 0.5
 
 
-def thresholds(given: Threshold | None, labels: Sequence[str]) -> dict[str, float]:
-    """Each label's threshold.
+def thresholds(
+    given: Threshold | None, labels: Sequence[str], raw: bool = False
+) -> dict[str, float]:
+    """Each label's threshold: a probability, or with `raw` a score on the model's own scale.
 
     >>> thresholds("insult:0.8", ["toxic", "insult"])
     {'toxic': 0.5, 'insult': 0.8}
@@ -34,7 +35,7 @@ def thresholds(given: Threshold | None, labels: Sequence[str]) -> dict[str, floa
             raise InputError(
                 f"threshold must name labels of {listed(labels)}, each once. Received: {given!r}."
             )
-        chosen[label] = _probability(value)
+        chosen[label] = _number(value, raw)
     return dict.fromkeys(labels, DEFAULT) | chosen
 
 
@@ -52,14 +53,19 @@ def answers(label: str) -> tuple[str, str]:
 
 def yes_or_no(logits: np.ndarray, threshold: float) -> np.ndarray:
     """From one label's logits `[texts]` to those of its `answers`, `[texts, 2]`."""
-    return np.column_stack([np.zeros(len(logits)), logits - special.logit(threshold)])
+    return np.column_stack([np.zeros(len(logits)), logits - np.log(threshold / (1 - threshold))])
 
 
-def _probability(value: object) -> float:
+def _number(value: object, raw: bool) -> float:
     try:
         number = float(str(value))
     except ValueError:
         number = np.nan
-    if not 0 < number < 1:
-        raise InputError(f"threshold must be above 0 and below 1. Received: {value!r}.")
+    if raw and not np.isfinite(number):
+        raise InputError(f"threshold must be a finite number. Received: {value!r}.")
+    if not (raw or 0 < number < 1):
+        raise InputError(
+            f"threshold is a probability, and must be above 0 and below 1. Received: {value!r}. "
+            "To cut a score on another scale, audit a function that subtracts the cut from it."
+        )
     return number

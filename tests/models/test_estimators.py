@@ -1,0 +1,83 @@
+"""A scikit-learn pipeline is audited as its own `predict` decides."""
+
+import sys
+import types
+
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+import dam_ibp
+
+TRAINING = ["good fun film", "good plot", "bad dull film", "bad plot", "fair film", "fair long cut"]
+TWO, THREE = [7, 7, 3, 3, 3, 3], ["up", "up", "down", "down", "level", "level"]
+TEXTS = ["good fun good", "good fun bad", "bad dull film", "fair long fun"]
+
+
+def fitted(estimator, labels=THREE):
+    return make_pipeline(TfidfVectorizer(), estimator).fit(TRAINING, labels)
+
+
+@pytest.mark.parametrize("labels", [TWO, THREE])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LogisticRegression(C=30),
+        LinearSVC(),
+        MultinomialNB(alpha=0.1),
+        SGDClassifier("log_loss", alpha=0.01, random_state=0),
+    ],
+)
+def test_verdicts_and_probabilities_are_its_own(estimator, labels):
+    model = fitted(estimator, labels)
+    results = dam_ibp.search(model, TEXTS, property="label", max_deletions=1)
+    for text, result in zip(TEXTS, results, strict=True):
+        left = [" ".join(np.delete(text.split(), at)) for at in range(3)]
+        assert [result.prediction] == model.predict([text])
+        holds = set(model.predict(left)) == {result.prediction}
+        assert result.verdict == ("proved" if holds else "violated")
+        if hasattr(model, "predict_proba"):
+            assert result.probability == pytest.approx(model.predict_proba([text]).max())
+    assert {result.verdict for result in results} == {"proved", "violated"}
+
+
+def test_a_forest_whose_trees_all_agree():
+    model = fitted(RandomForestClassifier(3, bootstrap=False, random_state=0))
+    assert model.predict_proba(["good fun film"]).max() == 1
+    [result] = dam_ibp.search(model, ["good fun film"], property="label")
+    assert result.verdict == "violated"
+    assert model.predict([result.witness.text]) == [result.witness.prediction] != ["up"]
+    [result] = dam_ibp.search(model, ["good fun film so"], property="label", protect=TRAINING)
+    assert (result.verdict, result.reason) == ("proved", "exhaustive")
+
+
+def test_labels_rename_its_classes_and_never_reorder_them(monkeypatch):
+    def predicted(model, labels):
+        return dam_ibp.search(model, TEXTS[:1], labels=labels)[0].prediction
+
+    numbered, named = fitted(LinearSVC(), TWO), fitted(LinearSVC())
+    assert predicted(numbered, ["bad", "good"]) == "good"
+    assert predicted(named, ["up", "level", "down"]) == "up"
+    with pytest.raises(dam_ibp.InputError, match="must be the model's classes, down, level, up"):
+        predicted(named, ["up", "flat", "down"])
+    monkeypatch.setitem(sys.modules, "mine", types.SimpleNamespace(model=numbered))
+    assert dam_ibp.load("py:mine:model").predict(TEXTS[:1])[0].prediction == "7"
+
+
+@pytest.mark.parametrize(
+    ("estimator", "labels", "message"),
+    [
+        (Ridge(), TWO, "not a fitted classifier"),
+        (FixedThresholdClassifier(LogisticRegression(), threshold=0.01), TWO, "tuned threshold"),
+        (RandomForestClassifier(2), np.eye(6, 2), "several labels"),
+    ],
+)
+def test_what_has_no_scores_for_its_prediction_is_refused(estimator, labels, message):
+    with pytest.raises(dam_ibp.InputError, match=message):
+        dam_ibp.search(fitted(estimator, labels), TEXTS)
