@@ -3,15 +3,16 @@
 import sys
 
 from dam_ibp.data.examples import Example
-from dam_ibp.models.dam import relaxation
+from dam_ibp.models.dam.kernel import bound
 from dam_ibp.verify.options import Options
 from tests import toy
 
 
 def interpret_the_kernel(monkeypatch):
     # Scoring stays compiled, and could not be from patched parts.
-    [[_]] = toy.classifier().encode([Example(("a man", "a dog"))], Options("none"))
-    monkeypatch.setattr(relaxation, "bound_nodes", relaxation.bound_nodes.__wrapped__)
+    [[encoded]] = toy.classifier().encode([Example(("a man", "a dog"))], Options("none"))
+    encoded.read(["man"])
+    monkeypatch.setattr(bound, "bound_nodes", bound.bound_nodes.__wrapped__)
     for name, module in list(sys.modules.items()):
         if name.startswith("dam_ibp.models.dam.kernel."):
             for key, value in vars(module).items():

@@ -19,8 +19,10 @@ _logger = logging.getLogger(__name__)
 _NVIDIA = (Path("/proc/driver/nvidia"), Path("/usr/lib/wsl/lib/libcuda.so.1"))
 
 
-def start_for(model: str | None, threads: int | None, device: str | None = None) -> None:
-    """Starts what verifying this model needs. Another's model may not need TensorFlow at all."""
+def start_for(
+    model: str | None, threads: int | None, device: str | None = None, in_keras: bool = False
+) -> None:
+    """Starts what verifying this model needs. Ours needs TensorFlow `in_keras`, and on a GPU."""
     _quieten()
     if threads:
         os.environ.setdefault("OMP_NUM_THREADS", str(threads))
@@ -28,8 +30,9 @@ def start_for(model: str | None, threads: int | None, device: str | None = None)
         # oneDNN compiles a kernel for each new shape, at a cost of 600 MB. That pays only in
         # training, whose shapes come again: with AVX-512 it halves a step.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-        # Examples run side by side, which is quicker than threads within their small operations.
-        start_tensorflow(1, threads, use_gpus=device != "cpu")
+        if in_keras or device not in (None, "cpu"):
+            # Examples run side by side, which is quicker than threads within small operations.
+            start_tensorflow(1, threads, use_gpus=device != "cpu")
     # As `python -m` does. An installed command would not find the user's module.
     if str(model).startswith("py:") and str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))

@@ -3,13 +3,14 @@
 import errno
 import os
 import signal
+import tempfile
 from pathlib import Path
 
 import numba
 import pytest
-from numba.core import caching, event
+from numba.core import event
 
-from dam_ibp.models.dam.kernel import jit
+from dam_ibp.models.dam.kernel import cache, jit
 
 
 def added():
@@ -17,7 +18,7 @@ def added():
 
 
 @pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
 
 
@@ -45,8 +46,34 @@ def test_a_full_disk_does_not_stop_the_run(monkeypatch, logged):
     assert "No space left on device. So the next run will compile again." in logged.text
 
 
+def make_read_only(monkeypatch):
+    """A mode would not stop root."""
+
+    def refuse(*arguments, **options):
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)
+
+
+def test_a_warm_cache_that_is_read_only_is_used(monkeypatch, logged):
+    assert added() == 2
+    make_read_only(monkeypatch)
+    assert added() == 2 and logged.text.count("compiling") == 1
+
+
+def test_a_change_to_any_source_is_compiled_again(tmp_path, monkeypatch, logged):
+    (tmp_path / "kernel").mkdir()
+    monkeypatch.setattr(cache, "_KERNEL", tmp_path / "kernel")
+    paths = [tmp_path / name for name in ("kernel/callee.py", "tail.py", "arithmetic.py")]
+    for path in paths:
+        path.touch()
+    for count, path in enumerate(paths, 1):
+        path.write_text("changed")
+        assert [added(), added()] == [2, 2] and logged.text.count("compiling") == count
+
+
 def test_without_a_folder_it_says_that_every_run_compiles(monkeypatch, logged):
-    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
+    make_read_only(monkeypatch)
     assert added() == 2
     assert "Every run will" in logged.text
 

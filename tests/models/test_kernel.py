@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 from dam_ibp.data.examples import Example
-from dam_ibp.models.dam.kernel import jit
 from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
 from dam_ibp.models.dam.kernel.directions import reach
 from dam_ibp.models.dam.kernel.elementary import entropy, larger, sigmoid, smaller, softplus
@@ -102,17 +101,3 @@ def test_machine_code_gives_what_the_source_does(monkeypatch):
     interpret_the_kernel(monkeypatch)
     for fast, slow in zip(compiled, bounder(nodes), strict=True):
         assert_allclose(fast, slow, rtol=1e-4, atol=1e-7)
-
-
-def test_a_change_to_any_source_is_compiled_again(tmp_path, monkeypatch, logged):
-    (tmp_path / "kernel").mkdir()
-    (tmp_path / "tail.py").touch()
-    monkeypatch.setattr(jit, "__file__", tmp_path / "kernel/jit.py")
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-
-    def compilations(callee):
-        (tmp_path / "kernel/callee.py").write_text(callee)
-        assert jit.entry(lambda x: x + 1)(1) == 2
-        return logged.text.count("compiling")
-
-    assert [compilations(source) for source in ("old", "old", "new")] == [1, 1, 2]

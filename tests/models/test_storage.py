@@ -1,14 +1,19 @@
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
+import h5py
 import keras
 import numpy as np
 import pytest
 
 import dam_ibp
-from dam_ibp.models import storage
+from dam_ibp.models import parts, storage
+from dam_ibp.models.dam import weights as dam_weights
 from dam_ibp.models.dam.storage import save
+from dam_ibp.models.guarded import weights as guard_weights
+from dam_ibp.models.guarded.network import Architecture, EvidenceNetwork
 from tests import toy
 
 
@@ -106,3 +111,45 @@ def test_a_model_of_format_2_still_reads_single_texts():
     found = [list(result.logits.values()) for result in results]
     np.testing.assert_allclose(found, expected["logits"], atol=1e-9)
     assert storage.load(toy.SAVED / "model_v2").fingerprint() == expected["model_sha256"]
+
+
+@pytest.mark.parametrize("name", ["model_v1", "model_v2", "run_v1", "guarded_v2", "single guard"])
+def test_the_weights_are_read_as_keras_reads_them(name, tmp_path):
+    directory, module = toy.SAVED / name, guard_weights if "guard" in name else dam_weights
+    if name == "single guard":
+        network = EvidenceNetwork(Architecture(5, 2, paired=False, units=7))
+        network.set_weights(
+            [np.random.default_rng(0).normal(size=w.shape) for w in network.weights]
+        )
+        network.save((directory := tmp_path) / "model.keras")
+    stored = parts._load_network(directory / "model.keras", module.KERAS_CLASS, module.layout)
+    ours = stored.get_weights()
+    stored.built.load_weights(directory / "model.keras")
+    np.testing.assert_equal(ours, stored.built.get_weights())
+
+
+def test_a_change_to_the_keras_network_of_a_loaded_model_counts(directory):
+    model = dam_ibp.load(directory)
+    before = model.classifier.fingerprint()
+    model.classifier.network.classify.bias.assign([0, 99, 0])
+    assert model.predict([("a dog", "a cat")])[0].confidence > 90
+    assert model.classifier.fingerprint() != before
+
+
+@pytest.mark.parametrize("fault", ["shape", "missing", "link", "elsewhere"])
+def test_weights_that_do_not_fit_or_lie_in_another_file_are_refused(directory, fault, tmp_path):
+    with zipfile.ZipFile(directory / "model.keras") as archive:
+        archive.extractall(unpacked := tmp_path / "unpacked")
+    other, name = tmp_path / "other", "classify/vars/1"
+    shutil.copy(unpacked / "model.weights.h5", other)
+    with h5py.File(unpacked / "model.weights.h5", "r+") as file:
+        del file[name]
+        if fault == "shape":
+            file[name] = np.zeros(4)
+        elif fault == "link":
+            file[name] = h5py.ExternalLink(other, name)
+        elif fault == "elsewhere":
+            file.create_dataset(name, (3,), "i1", external=[(other, 0, 3)])
+    Path(shutil.make_archive(tmp_path / "new", "zip", unpacked)).replace(directory / "model.keras")
+    with pytest.raises(dam_ibp.InputError, match=r"not those of its architecture|another file"):
+        storage.load(directory)

@@ -8,9 +8,8 @@ import pytest
 from scipy.special import logsumexp
 
 from dam_ibp.data.examples import Example
-from dam_ibp.models.dam import encoded as dam_encoded
-from dam_ibp.models.dam import relaxation, word_errors
-from dam_ibp.models.dam.kernel import forward, free_words
+from dam_ibp.models.dam import rounding
+from dam_ibp.models.dam.kernel import bound, forward, free_words
 from dam_ibp.models.dam.tail import AlignedPair, Dense, Tail
 from dam_ibp.verify import tree
 from dam_ibp.verify.logits import confidence
@@ -67,13 +66,14 @@ def round_the_weights(monkeypatch):
     def cut(arrays):
         return [array.astype("float32").astype(float) for array in arrays]
 
-    def rough(tail, pair, rounding, keep):
+    def rough(tail, pair, known, keep):
         if not keep.all():
             tail = Tail(*(Dense.of(*cut(layer[:2])) for layer in tail[:5]), *tail[5:])
             pair = AlignedPair(*cut(pair))
-        return forward.score(tail, pair, rounding, keep)
+        return score(tail, pair, known, keep)
 
-    monkeypatch.setattr(dam_encoded, "score", rough)
+    score = forward.score
+    monkeypatch.setattr(forward, "score", rough)
 
 
 def lose_the_logarithm(monkeypatch):
@@ -84,19 +84,18 @@ def lose_the_logarithm(monkeypatch):
 
     interpret_the_kernel(monkeypatch)
     monkeypatch.setattr(free_words, "softmax", softmax)
-    monkeypatch.setattr(
-        word_errors.WordErrors, "scores", lambda _, a, b: np.zeros((len(a), len(b)))
-    )
+    honest = rounding.rounding_of
+    monkeypatch.setattr(rounding, "rounding_of", lambda *a: honest(*a[:3], 0 * a[3], a[4]))
 
 
 def forget_the_slack(monkeypatch):
-    bound_nodes = relaxation.bound_nodes
+    bound_nodes = bound.bound_nodes
 
     def halved(*arguments):
         bound_nodes(*arguments)
         arguments[-1].slack[:] /= 2
 
-    monkeypatch.setattr(relaxation, "bound_nodes", halved)
+    monkeypatch.setattr(bound, "bound_nodes", halved)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +125,9 @@ def test_the_rounding_error_is_within_its_bound(disguise):
             [Example((" ".join(premise), " ".join(hypothesis)))], Options()
         )
         keep, wide = random.random((8, 5)) < 0.7, reference.Reference(classifier, np.longdouble)
-        values, errors = encoded.logits(keep)
+        # The last row is the first pass's, and the others are the kernel's.
+        values, errors = map(np.concatenate, zip(encoded.logits(keep), encoded.full, strict=True))
+        keep = np.vstack([keep, np.ones(5, bool)])
         for row, found, error in zip(
             keep, confidence(values, encoded.prediction), errors, strict=True
         ):

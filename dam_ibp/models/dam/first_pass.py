@@ -1,178 +1,93 @@
-"""The one pass of the Keras network, in float64, that verification makes over each example."""
+"""The forward pass of the whole network in NumPy and float64, with its rounding errors.
 
-import functools
-from collections.abc import Callable, Iterator, Sequence
+It gives every prediction, and all that a search needs of an example. `network.py` has the formulas.
+"""
+
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
-from dam_ibp import layers
-from dam_ibp.data.examples import PAIR, Example
-from dam_ibp.data.tokenizer import protected, tokenize
 from dam_ibp.data.vectors import WordVectors
-from dam_ibp.layers.interval import Tensor
-from dam_ibp.models.dam import bounds
-from dam_ibp.models.dam.batch import pool_of
-from dam_ibp.models.dam.batching import Batch, EncodedPairs, batch_signature
-from dam_ibp.models.dam.encoded import FirstPass, IntervalBound
-from dam_ibp.models.dam.network import OTHER, Alignment, DecomposableAttention
-from dam_ibp.models.dam.tail import AlignedPair, Dense, Tail
-from dam_ibp.models.dam.word_errors import Front, WordErrors
-from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions
-
-# Tracing takes seconds, so a model runs eagerly until it has been given this many examples. So does
-# a limit on deletions, whose graph would be traced again for each.
-_WORTH_TRACING = 1000
-_BATCH = 96
-_BATCH_CELLS = 20_000
-# The exact box of one deletion takes a vector for each attention score.
-_MAX_EXACT_CELLS = 100_000
+from dam_ibp.models.dam import rounding, shapes
+from dam_ibp.models.dam.arithmetic import softmax, softplus
+from dam_ibp.models.dam.rounding import Rounding, activated, error_after, gamma
+from dam_ibp.models.dam.tail import Activations, AlignedPair, Tail
+from dam_ibp.models.dam.weights import Front
+from dam_ibp.verify.logits import Logits
 
 
-class _Outputs(NamedTuple):
-    logits: Tensor
-    alignment: Alignment
-    terms: Tensor
-    ends: tuple[Tensor, ...]  # the three arrays of an `IntervalBound`, or none
+class FirstPass(NamedTuple):
+    """What the pass finds for one pair. For a group, each array has one more axis in front."""
+
+    logits: Logits
+    pair: AlignedPair
+    rounding: Rounding
+
+    def of_pair(self, at: int) -> "FirstPass":
+        pair = AlignedPair(*(each[at] for each in self.pair))
+        return FirstPass(self.logits.row(at), pair, self.rounding.of_pair(at))
 
 
-class FirstPasser:
-    """Holds a float64 twin of a network, and the graphs that it has traced."""
+class _Words(NamedTuple):
+    """What depends on one word alone, `[words, units]`. NULL is the first word."""
 
-    def __init__(self, network: DecomposableAttention) -> None:
-        self._source, self._network = network, network.copy("float64")
-        self._graph, self._examples_seen = functools.cache(self._trace), 0
-
-    def __call__(
-        self,
-        examples: Sequence[Example],
-        vectors: WordVectors,
-        options: Options,
-        side: str,
-        device: str,
-    ) -> Iterator[tuple[Tail, list[FirstPass]]]:
-        """Yields batches of like lengths, the longest first. `side` loses words."""
-        self._network.set_weights(self._source.get_weights())
-        self._examples_seen += len(examples)
-        front, tail = _arrays(self._network, side)
-        tokens = [[tokenize(text, vectors.cased) for text in each.texts] for each in examples]
-        for example, texts in zip(examples, tokens, strict=True):
-            if pool := pool_of(example.texts[PAIR.index(side)], vectors.cased):
-                texts[PAIR.index(side)] = pool.tokens
-        pairs = ((texts[0], texts[1] if texts[1:] else [], 0) for texts in tokens)
-        kind = options.method.bound if options.unit == "word" else None
-        encoded, method = EncodedPairs(pairs, vectors), (side, kind)
-        for group in reversed(list(encoded.groups(_BATCH, _BATCH_CELLS))):
-            batch, limit = encoded.batch(group), options.max_deletions
-            marks = np.zeros((len(group), 1 + batch[side].shape[1]), bool)
-            staying = [protected(tokens[at][PAIR.index(side)], options.protect) for at in group]
-            for row, stays in zip(marks, staying, strict=True):
-                row[1 : 1 + len(stays)] = stays
-            if limit == 1 and batch[OTHER[side]].shape[1] * marks.shape[1] > _MAX_EXACT_CELLS:
-                limit = 2
-            with tf.device(device):
-                if limit is None and self._examples_seen >= _WORTH_TRACING:
-                    outputs = self._graph(*method)(batch, marks)
-                else:
-                    outputs = self._run(*method, batch, marks, limit and min(limit, marks.size))
-            outputs = tf.nest.map_structure(lambda tensor: tensor.numpy(), outputs)
-            passes = []
-            with np.errstate(all="ignore"):
-                errors = front.word_errors(batch["vectors"])
-                for place, at in enumerate(group):
-                    first = _unpadded(examples[at], tokens[at], batch, outputs, place, errors, side)
-                    if kind:
-                        covered = Reductions.allowed(staying[place], limit)
-                        hidden, lower, upper = (end[place] for end in outputs.ends)
-                        box = IntervalBound(covered, hidden, lower, upper, limit == 1, options.fold)
-                        first = first._replace(bound=box)
-                    passes.append(first)
-            yield tail, passes
-
-    def _trace(self, side: str, bound: str | None) -> Callable[..., _Outputs]:
-        size = self._network.architecture.vector_size
-        signature = [batch_signature(size), tf.TensorSpec([None, None], tf.bool)]
-        return tf.function(
-            lambda batch, marks: self._run(side, bound, batch, marks, None),
-            input_signature=signature,
-            autograph=False,
-        )
-
-    def _run(
-        self,
-        side: str,
-        bound: str | None,
-        batch: Batch,
-        marks: Tensor,
-        limit: int | None,
-    ) -> _Outputs:
-        network = self._network
-        alignment = network.align(batch, side)
-        terms = network.aggregate_first[side](alignment.compared)
-        if not bound:
-            logits = network.score(alignment, side, alignment.mask[:, None])[:, 0]
-            return _Outputs(logits, alignment, terms, ())
-        summed = bounds.box(
-            network,
-            alignment,
-            side,
-            tight=bound == "tight",
-            protected=tf.convert_to_tensor(marks),
-            max_deletions=limit,
-        )
-        features = network.features(summed)
-        logits = network.classify(features.nominal)[:, 0]
-        ends = (network.softplus(summed.upper), features.lower, features.upper)
-        return _Outputs(logits, alignment, terms, tuple(end[:, 0] for end in ends))
+    keys: np.ndarray  # F
+    key_errors: np.ndarray
+    staying: np.ndarray  # the two halves of G's first layer
+    values: np.ndarray
+    first_error: np.ndarray  # of G's first layer on any two words, [units]
 
 
-def _unpadded(
-    example: Example,
-    tokens: Sequence[list[str]],
-    batch: Batch,
-    outputs: _Outputs,
-    at: int,
-    errors: WordErrors,
-    side: str,
-) -> FirstPass:
-    # Each sentence's rows of the batch's vectors, after NULL's.
-    staying, reduced = (
-        np.append(0, batch[name][at][batch[name][at] > 0]) for name in (OTHER[side], side)
-    )
-    rows, words, whole = slice(len(staying)), slice(len(reduced)), outputs.alignment
-    pair = AlignedPair(
-        whole.scores[at, rows, words].copy(),
-        whole.staying[at, rows],
-        whole.values[at, words],
-        whole.compared[at, words],
-        outputs.terms[at, words],
-    )
-    score_errors = errors.scores(staying, reduced)
-    return FirstPass(example, tokens, outputs.logits[at], pair, score_errors, errors.first, None)
+def first_passes(
+    front: Front,
+    tail: Tail,
+    vectors: WordVectors,
+    pairs: Sequence[tuple[Sequence[str], Sequence[str]]],
+) -> Iterator[tuple[list[int], FirstPass]]:
+    """Takes the tokens of each reduced text and staying text. Yields groups, with their places."""
+    for block in shapes.blocks(pairs):
+        words = _each_word(front, vectors.lookup(block.words))
+        for places, *texts in block.groups:
+            with_null = (np.insert(text + 1, 0, 0, axis=1) for text in texts)
+            yield places, _group(tail, words, *with_null)
 
 
-def _arrays(network: DecomposableAttention, side: str) -> tuple[Front, Tail]:
-    def dense(layer: layers.IntervalDense) -> Dense:
-        bias = layer.bias.numpy() if layer.use_bias else np.zeros(layer.units)
-        return Dense.of(layer.kernel.numpy(), bias)
+@np.errstate(all="ignore")
+def _each_word(front: Front, vectors: np.ndarray) -> _Words:
+    """Takes word vectors `[words, size]` of length 1 at most."""
+    unit = gamma(front.null.size)
+    # By Cauchy and Schwarz, for any such vector. Rounded to float32, it may be a little longer.
+    largest = np.linalg.norm(front.project.kernel, axis=0) * (1 + 1e-6)
+    projected = gamma(len(front.project.kernel)) * largest
+    words = np.vstack([front.null, front.project(vectors.astype(np.float64))])
+    keys, error = words, projected
+    for layer in front.attend:
+        error = error_after(layer, np.abs(keys) + 2 * error, error, unit)
+        keys = softplus(layer(keys))
+        error = activated(keys, error, unit)
+    size, halves = np.maximum(largest, np.abs(front.null[0])), front[-2:]
+    first = sum(error_after(half, size, projected, unit) for half in halves)
+    return _Words(keys, error, *(half(words) for half in halves), np.asarray(first))
 
-    compare = dense(network.compare_second)
-    staying_half = dense(network.aggregate_first[OTHER[side]])
-    front = Front(
-        network.null.numpy(),
-        dense(network.project),
-        dense(network.attend_first),
-        dense(network.attend_second),
-        (dense(network.compare_first[side]), dense(network.compare_first[OTHER[side]])),
-    )
-    return front, Tail(
-        compare,
-        staying_half._replace(bias=network.aggregate_bias.numpy()),
-        dense(network.aggregate_first[side]),
-        dense(network.aggregate_second),
-        dense(network.classify),
-        compare.kernel.astype(np.float32),
-        staying_half.kernel.T.copy(),
-    )
+
+@np.errstate(all="ignore")
+def _group(tail: Tail, words: _Words, reduced: np.ndarray, staying: np.ndarray) -> FirstPass:
+    """Takes each text's indices into `words`, `[pairs, its words]`."""
+    keys, others = words.keys[staying], words.keys[reduced]
+    scores, own, values = keys @ others.mT, words.staying[staying], words.values[reduced]
+    alpha, beta = softmax(scores.mT), softmax(scores)
+    compared = softplus(tail.compare(softplus(alpha @ own + values)))
+    pair = AlignedPair(scores, own, values, compared, tail.reduced_half(compared))
+    v1 = softplus(tail.compare(softplus(beta @ values + own))).sum(1)
+    hidden = softplus(tail.staying_half(v1) + pair.terms.sum(1))
+    features = softplus(tail.aggregate(hidden))
+
+    errors, other_errors = words.key_errors[staying], words.key_errors[reduced]
+    # These keys and those of Keras are each within one error of the true ones.
+    keys, others = keys + 2 * errors, others + 2 * other_errors
+    score_errors = (errors + gamma(keys.shape[-1]) * keys) @ others.mT + keys @ other_errors.mT
+    known = rounding.rounding_of(tail, pair, alpha, score_errors, words.first_error)
+    moved = rounding.moved_attention(known, beta, known.score_errors)
+    error = rounding.error_of(tail, known, Activations(v1, hidden, features), moved, known.unit)
+    return FirstPass(Logits(tail.classify(features), error), pair, known)

@@ -67,12 +67,11 @@ def _last_kept(keep: np.ndarray) -> np.ndarray:
 
 
 class WithNegations(Encoded):
-    """`pooled` is the example with all the tokens of `pool` for its text."""
+    """`pooled` is the example with all the tokens of `pool` for its text, and `own` its logits."""
 
-    def __init__(self, pooled: DamEncoded, pool: Pool, cased: bool) -> None:
+    def __init__(self, pooled: DamEncoded, pool: Pool, own: Logits, cased: bool) -> None:
         self._pooled, self._pool, self._cased, side = pooled, pool, cased, pooled.side
-        values, error = self.logits(np.ones((1, len(pool.units)), bool))
-        full = Logits(values, np.where(np.isfinite(pooled.full.error), error, np.inf))
+        full = Logits(own.values, np.where(np.isfinite(pooled.full.error), own.error, np.inf))
         tokens = [*pooled.tokens[:side], pool.units, *pooled.tokens[side + 1 :]]
         super().__init__(pooled.example, tokens, side, pooled.labels, full)
 

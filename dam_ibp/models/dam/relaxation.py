@@ -3,11 +3,11 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.bound import Found, bound_nodes
-from dam_ibp.models.dam.kernel.rounding import Rounding, error_of_bounds
+from dam_ibp.models.dam.rounding import Rounding, error_of_bounds
 from dam_ibp.models.dam.tail import Activations, AlignedPair, Dense, Tail, with_null
 from dam_ibp.verify.bounds import NodeBounds, Nodes
 
@@ -23,7 +23,7 @@ class Relaxation:
 
     tail: Tail
     pair: AlignedPair
-    rounding: Rounding
+    rounding: Callable[[], Rounding]  # called late, as it loads the kernel
     target: int
     rivals: tuple[int, ...]
 
@@ -31,6 +31,8 @@ class Relaxation:
         return 4 + free / 4 if free * len(self.pair.scores) <= _MAX_DIRECTIONS else math.inf
 
     def __call__(self, nodes: Nodes) -> NodeBounds:
+        from dam_ibp.models.dam.kernel.bound import Found, bound_nodes
+
         keep, free = with_null(nodes.keep, True), with_null(nodes.free, False)
         tail, count = self._with_margins, len(keep)
         units, rivals = tail.classify.kernel.shape
@@ -44,8 +46,9 @@ class Relaxation:
         sizes = nodes.min_deleted.astype(np.intp), nodes.max_deleted.astype(np.intp)
         bound_nodes(tail, self.pair, keep, free, *sizes, found)
         steps = _ROUNDING_STEPS + int(free.sum(1).max())
-        error = error_of_bounds(self.tail, self.rounding, Activations(*found.peaks), True, steps)
+        rounding, peaks = self.rounding(), Activations(*found.peaks)
         with np.errstate(all="ignore"):
+            error = error_of_bounds(self.tail, rounding, peaks, True, steps)
             anchor, _, upper = _log_odds(found.margins).T + error
             return NodeBounds(upper, anchor + found.slack, found.gains[:, 1:], found.blame[:, 1:])
 

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dam_ibp.models.dam.arithmetic import product
+
 
 class Dense(NamedTuple):
     kernel: np.ndarray  # [inputs, outputs]
@@ -11,12 +13,15 @@ class Dense(NamedTuple):
     magnitudes: np.ndarray  # of the kernel, in float32, so that they stay in a cache
 
     @classmethod
-    def of(cls, kernel: np.ndarray, bias: np.ndarray) -> "Dense":
+    def of(cls, kernel: np.ndarray, bias: np.ndarray | None = None) -> "Dense":
         kernel = np.ascontiguousarray(kernel)
+        bias = np.zeros(kernel.shape[1]) if bias is None else bias
         return cls(kernel, bias, np.abs(kernel).astype(np.float32))
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        return inputs @ self.kernel + self.bias
+        outputs = product(inputs, self.kernel)
+        outputs += self.bias
+        return outputs
 
 
 class Tail(NamedTuple):
@@ -32,7 +37,7 @@ class Tail(NamedTuple):
 
 
 class AlignedPair(NamedTuple):
-    """One pair of an `Alignment`, without padding. A row is a word of the sentence that stays."""
+    """All that no deletion changes in one pair. A row is a word of the sentence that stays."""
 
     scores: np.ndarray  # e_ij, [rows, words]; word 0 is NULL, and so is row 0
     staying: np.ndarray  # G's first layer on a_i, [rows, units]

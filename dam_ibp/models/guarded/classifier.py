@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
-from scipy import special
 
 from dam_ibp.data import words
 from dam_ibp.data.examples import Example
 from dam_ibp.files.errors import InputError
+from dam_ibp.models.dam.arithmetic import softmax
 from dam_ibp.models.external.batcher import Texts
 from dam_ibp.models.external.classifier import AskedEncoded, ExternalClassifier
 from dam_ibp.models.guarded.ceiling import Ceiling
@@ -141,7 +141,7 @@ class GuardedEncoded(AskedEncoded):
         self._ask_through(model.base, options)
         self._model, self._height, self._has_asked = model, heights[self.prediction], False
         with np.errstate(invalid="ignore", over="ignore"):
-            self.base_probability = float(special.softmax(base_logits)[self.prediction])
+            self.base_probability = float(softmax(base_logits)[self.prediction])
 
     def bounds(self, goal: Goal, reductions: Reductions) -> Bounds | None:
         """The ceiling is about the confidence in the prediction, and says nothing about a label."""

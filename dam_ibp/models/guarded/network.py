@@ -23,10 +23,7 @@ from dam_ibp import layers
 from dam_ibp.layers.deletions import masked, masked_max
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.layers.options import LayerOptions
-
-_HEADS, _HEAD_SIZE = 8, 24
-# Word vectors have length 1. Scaling them up, and the first kernel down, lets Adam move it faster.
-_INPUT_GAIN = 8.0
+from dam_ibp.models.guarded.weights import HEAD_SIZE, HEADS, INPUT_GAIN
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,7 +57,7 @@ class EvidenceNetwork(keras.Model):
         def rising(outputs: int, activate: bool = True) -> layers.MonotoneDense:
             return layers.MonotoneDense(outputs, activate, seed=next(seeds), dtype=dtype)
 
-        start = keras.initializers.RandomNormal(0, 1 / _INPUT_GAIN, next(seeds))
+        start = keras.initializers.RandomNormal(0, 1 / INPUT_GAIN, next(seeds))
         self.project = layers.IntervalDense(units, None, False, start, dtype=dtype)
         self.dropout = layers.IntervalDropout(architecture.dropout, seed=next(seeds), dtype=dtype)
         self.word = dense(units, "relu")
@@ -69,8 +66,8 @@ class EvidenceNetwork(keras.Model):
         self.hidden, self.classify = rising(pooled), rising(architecture.classes, activate=False)
         if architecture.paired:
             self.convolve, self.join = dense(units, "relu"), dense(units, "relu")
-            self.query, self.key = dense(_HEADS * _HEAD_SIZE), dense(_HEADS * _HEAD_SIZE)
-            self.match = layers.MonotoneMatch(_HEADS, dtype=dtype)
+            self.query, self.key = dense(HEADS * HEAD_SIZE), dense(HEADS * HEAD_SIZE)
+            self.match = layers.MonotoneMatch(HEADS, dtype=dtype)
             self.cosine = layers.MonotoneMatch(dtype=dtype)
             self.match_first, self.match_second = rising(pooled), rising(pooled)
         else:
@@ -84,7 +81,7 @@ class EvidenceNetwork(keras.Model):
     def call(self, batch: Mapping[str, Tensor], training: bool = False) -> Tensor:
         # Row 0 is padding. All that depends on one word alone is done once for each distinct word.
         vectors = tf.pad(tf.cast(batch["vectors"], self.compute_dtype), [[1, 0], [0, 0]])
-        projected = self.dropout(self.project(vectors * _INPUT_GAIN), training=training)
+        projected = self.dropout(self.project(vectors * INPUT_GAIN), training=training)
         words = self.word(projected)
         # Keras traces a distributed model with float inputs.
         reduced, staying = (tf.cast(batch[name], tf.int32) for name in ("premise", "hypothesis"))
@@ -111,7 +108,7 @@ class EvidenceNetwork(keras.Model):
         queries = tf.gather(keys, staying) + 0.3 * self.query(context)
         learnt = self.match(queries, tf.gather(keys, reduced), reduced > 0)
         cosine = self.cosine(tf.gather(vectors, staying), tf.gather(vectors, reduced), reduced > 0)
-        matches = tf.concat([learnt * (0.5 / _HEAD_SIZE**0.5), 4 * cosine - 2], -1)
+        matches = tf.concat([learnt * (0.5 / HEAD_SIZE**0.5), 4 * cosine - 2], -1)
         return self.match_second(self.match_first(matches, context))
 
     def _said(self, words: Tensor, context: Tensor, reduced: Tensor, staying: Tensor) -> Tensor:

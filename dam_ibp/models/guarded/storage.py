@@ -9,12 +9,11 @@ import numpy as np
 
 from dam_ibp.files.errors import error_at
 from dam_ibp.models import manifest, parts
-from dam_ibp.models.guarded import held_out
+from dam_ibp.models.guarded import held_out, weights
 from dam_ibp.models.guarded.base import Pin
 from dam_ibp.models.guarded.ceiling import Ceiling
 from dam_ibp.models.guarded.classifier import GuardedClassifier
-from dam_ibp.models.guarded.evidence import Evidence, beside_the_base_model
-from dam_ibp.models.guarded.network import EvidenceNetwork
+from dam_ibp.models.guarded.evidence import Evidence
 
 KIND = "guarded"
 # Training makes none near this. Far larger ones could cancel, and outgrow the room for rounding.
@@ -37,7 +36,7 @@ def save(
         "max_words": max_words,
         "base": dataclasses.asdict(base),
         "ceiling": dataclasses.asdict(ceiling),
-        "vectors": parts.save(evidence.network, evidence.vectors, directory),
+        "vectors": parts.save(evidence.source, evidence.vectors, directory),
         "training": training,
     }
     manifest.write(directory, KIND, record)
@@ -45,8 +44,7 @@ def save(
 
 def load(directory: Path, record: dict[str, Any], base: str | None = None) -> GuardedClassifier:
     """Reads the directory whose manifest is `record`. `base` says where the base model now is."""
-    with beside_the_base_model():
-        evidence, labels = load_evidence(directory, record)
+    evidence, labels = load_evidence(directory, record)
     with parts.fields_of(directory):
         numbers = dict(record["ceiling"])
         rate, short = float(numbers.pop("rate")), float(numbers.pop("short"))
@@ -80,12 +78,12 @@ def load_evidence(directory: Path, record: dict[str, Any]) -> tuple[Evidence, tu
     with parts.fields_of(directory):
         inputs, labels = parts.inputs(record), tuple(record["labels"])
         side = inputs.index(record["side"])
-    network, vectors = parts.load(directory, record, EvidenceNetwork)
-    if network.architecture.paired != (len(inputs) == 2):
+    network, vectors = parts.load(directory, record, weights.KERAS_CLASS, weights.layout)
+    if network.sizes["paired"] != (len(inputs) == 2):
         raise error_at(
             directory / manifest.FILENAME, None, "does not describe the network beside it."
         )
-    if max(np.abs(weights).max() for weights in network.get_weights()) > _LARGEST_WEIGHT:
+    if max(np.abs(each).max() for each in network.get_weights()) > _LARGEST_WEIGHT:
         cause = f"has weights beyond {_LARGEST_WEIGHT}, too large to prove anything with."
         raise error_at(directory / "model.keras", None, cause)
     return Evidence(network, vectors, inputs, side), labels

@@ -1,25 +1,26 @@
 """Trains the evidence on gold labels alone, and then fits a ceiling to the base model."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
+from dam_ibp.data.examples import Example
 from dam_ibp.data.label_names import classes_of, listed
 from dam_ibp.data.vectors import WordVectors
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.layers.deletions import count
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.models import manifest, storage
-from dam_ibp.models.dam.batching import batch_signature, training_dataset
+from dam_ibp.models.dam.batching import EncodedPairs, batch_signature, training_dataset
 from dam_ibp.models.external.answers import remembered_logits
 from dam_ibp.models.external.scores import label_names
 from dam_ibp.models.guarded import fitting, held_out
 from dam_ibp.models.guarded.base import open_base
 from dam_ibp.models.guarded.config import GuardConfig
-from dam_ibp.models.guarded.evidence import Evidence, encode
+from dam_ibp.models.guarded.evidence import Evidence, tokens_of
 from dam_ibp.models.guarded.network import Architecture, EvidenceNetwork
 from dam_ibp.models.guarded.storage import KIND, load_evidence, save
 from dam_ibp.models.trainable import Figures, Loss, StepState, Trainable, TrainingData, Weights
@@ -68,10 +69,16 @@ class GuardTrainable(Trainable[GuardConfig]):
             cause = "has independent labels, and a guard needs one class of two or more."
             raise error_at(base.name, None, cause)
         columns = dict(zip(data.labels, _places(data.labels, base.labels, base.name), strict=True))
-        self._train, self._validation = (
-            encode(((one.texts, columns[str(one.label)]) for one in part), vectors, self._side, cut)
-            for part, cut in ((data.train, self._config.max_tokens), (self._held, None))
-        )
+
+        def encoded(examples: Iterable[Example], max_words: int | None) -> EncodedPairs:
+            rows = (
+                (*tokens_of(e.texts, vectors.cased, self._side, max_words), columns[str(e.label)])
+                for e in examples
+            )
+            return EncodedPairs(rows, vectors)
+
+        self._train = encoded(data.train, self._config.max_tokens)
+        self._validation = encoded(self._held, None)
         if self._initial:
             guarded = self._initial.inputs[self._initial.side]
             if guarded != data.inputs[self._side]:
@@ -87,7 +94,7 @@ class GuardTrainable(Trainable[GuardConfig]):
         )
 
     def network(self, config: GuardConfig) -> EvidenceNetwork:
-        units = self._initial.network.architecture.units if self._initial else config.units
+        units = self._initial.sizes["units"] if self._initial else config.units
         shape = self.vectors.size, len(self._base.labels), len(self._inputs) == 2, units
         network = EvidenceNetwork(Architecture(*shape, config.dropout), config.seed)
         if self._initial:

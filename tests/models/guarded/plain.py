@@ -48,8 +48,8 @@ def evidence(net, vectors, reduced, staying=None):
     return rising(net.classify, rising(net.hidden, pooled, gist), gist)
 
 
-def confidence(model, texts, target):
-    """The log-odds that the guarded model gives the class `target`."""
+def logits(model, texts):
+    """Those of the guarded model."""
     [logits], side, numbers = model.base.logits([texts]), model.evidence.side, model.ceiling
     label, ordered = logits.argmax(), (texts[side], *texts[:side], *texts[side + 1 :])
     found = evidence(model.evidence.network, model.evidence.vectors, *ordered)[label]
@@ -59,5 +59,10 @@ def confidence(model, texts, target):
     rivals = np.delete(logits, label)
     own = numbers.base_scale[label] * (logits[label] - logsumexp(rivals))
     guarded = max(0.01, min(own + numbers.base_offset[label] - numbers.discount * ceiling, ceiling))
-    moved = np.insert(rivals - rivals.max(), label, logsumexp(rivals - rivals.max()) + guarded)
+    return np.insert(rivals - rivals.max(), label, logsumexp(rivals - rivals.max()) + guarded)
+
+
+def confidence(model, texts, target):
+    """The log-odds that the guarded model gives the class `target`."""
+    moved = logits(model, texts)
     return moved[target] - logsumexp(np.delete(moved, target))

@@ -15,11 +15,12 @@ import dam_ibp
 from dam_ibp.data import words
 from dam_ibp.data.examples import PAIR, SINGLE, Example
 from dam_ibp.data.vectors import RandomVectors
+from dam_ibp.models.dam.batching import EncodedPairs
 from dam_ibp.models.external.classifier import ExternalClassifier
 from dam_ibp.models.external.function import FunctionClassifier
 from dam_ibp.models.guarded.ceiling import Ceiling
 from dam_ibp.models.guarded.classifier import GuardedClassifier, GuardedEncoded
-from dam_ibp.models.guarded.evidence import Evidence
+from dam_ibp.models.guarded.evidence import Evidence, tokens_of
 from dam_ibp.models.guarded.network import Architecture, EvidenceNetwork
 from dam_ibp.verify.goal import no_rise
 from dam_ibp.verify.logits import Logits
@@ -227,3 +228,13 @@ def test_a_word_that_would_cling_to_a_space_gets_no_bound(single):
     )
     assert plain_text.upper_bound is not None and clinging.upper_bound is None
     assert clinging.verdict == "undecided"
+
+
+@pytest.mark.parametrize("inputs", [PAIR, SINGLE])
+def test_the_evidence_is_that_of_the_keras_network(inputs):
+    evidence, texts = random_evidence(3, inputs), [pair[: len(inputs)] for pair in PAIRS]
+    exact = EvidenceNetwork(evidence.network.architecture, dtype="float64")
+    exact.set_weights(evidence.network.get_weights())
+    rows = EncodedPairs(((*tokens_of(each, False, 0), 0) for each in texts), evidence.vectors)
+    wanted = exact(rows.batch(np.arange(len(rows))))
+    np.testing.assert_allclose(evidence(texts)[0], wanted, rtol=0, atol=1e-10)

@@ -8,13 +8,12 @@ import math
 
 import numpy as np
 
+from dam_ibp.models.dam.arithmetic import MIN_POWER
 from dam_ibp.models.dam.kernel.jit import inner, scalar
 
 # Keeps products clear of the subnormal numbers, which are slow.
 TINY = 1e-12
 
-# exp stops falling here, far below any rounding error and far above the slow subnormal numbers.
-_MIN_POWER = -200.0
 _LOG_2 = math.log(2)
 # log 2 in two parts, the first so short that its multiples are exact.
 _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -73,7 +72,7 @@ def softmax(scores: np.ndarray, keep: np.ndarray, weights: np.ndarray) -> int:
 @scalar
 def _exp(x: float) -> float:
     """For x of 0 or less: `2^k exp(r)`, with r at most half of log 2."""
-    x = x if x > _MIN_POWER else _MIN_POWER
+    x = x if x > MIN_POWER else MIN_POWER
     k = np.rint(x * (1 / _LOG_2))
     r = (x - k * _LOG_2_HIGH) - k * _LOG_2_LOW
     scale = np.int64((np.int64(k) + _EXPONENT_BIAS) << _FRACTION_BITS).view(np.float64)

@@ -1,29 +1,36 @@
 """The tail of the network on reductions of one pair.
 
 A search makes many small steps that depend on one another, which a tensor runtime would spend its
-time dispatching. Every pair checks this copy against the Keras network's logits.
+time dispatching. Every pair that uses this copy checks it against the first pass.
 """
 
 import numpy as np
 
 from dam_ibp.models.dam.kernel.elementary import softmax, softplus
 from dam_ibp.models.dam.kernel.jit import inner, quick_entry
-from dam_ibp.models.dam.kernel.rounding import Rounding, error_of, moved_attention
+from dam_ibp.models.dam.rounding import Rounding, error_of, moved_attention
 from dam_ibp.models.dam.tail import Activations, AlignedPair, Tail
 
+# Rows of G in one piece of work: few enough to stay in a cache.
+_CACHED_ROWS = 320
 
+
+@np.errstate(all="ignore")
 def score(
     tail: Tail, pair: AlignedPair, rounding: Rounding, keep: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The logits of `keep` `[reductions, words]`, and the errors of their log-odds."""
-    logits, activations, moved = _forward(tail, pair, rounding, keep)
-    return logits, error_of(tail, rounding, activations, moved, rounding.unit)
+    size, pieces = max(_CACHED_ROWS // len(pair.scores), 1), []
+    for at in range(0, len(keep), size):
+        *found, weights = _forward(tail, pair, keep[at : at + size])
+        pieces.append([*found, moved_attention(rounding, weights, rounding.score_errors)])
+    logits, *outputs, moved = map(np.concatenate, zip(*pieces, strict=True))
+    return logits, error_of(tail, rounding, Activations(*outputs), moved, rounding.unit)
 
 
 @quick_entry
-def _forward(
-    tail: Tail, pair: AlignedPair, rounding: Rounding, keep: np.ndarray
-) -> tuple[np.ndarray, Activations, np.ndarray]:
+def _forward(tail: Tail, pair: AlignedPair, keep: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The logits, the three `Activations`, and the attention `[reductions, rows, words]`."""
     (count, words), (rows, units) = keep.shape, pair.staying.shape
     weights, kept = np.zeros((count, rows, words)), np.zeros((count, units))
     for at in range(count):
@@ -51,8 +58,7 @@ def _forward(
     logits = np.dot(features, tail.classify.kernel)
     for at in range(count):
         _add(logits[at], tail.classify.bias)
-    moved = moved_attention(rounding, weights, rounding.score_errors)
-    return logits, Activations(compared, hidden, features), moved
+    return logits, compared, hidden, features, weights
 
 
 @inner

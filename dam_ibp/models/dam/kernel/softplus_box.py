@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dam_ibp.models.dam.kernel.elementary import TINY, larger, sigmoid, smaller, softplus
-from dam_ibp.models.dam.kernel.jit import inner, quick_entry
+from dam_ibp.models.dam.kernel.jit import inner
 
 _NARROWEST = 1e-9
 
@@ -94,12 +94,6 @@ def relax(slope: np.ndarray, box: Box, touch: Tangents) -> Relaxed:
                 + tangent[unit] * (anchor - touch.point[at])
             )
     return Relaxed(new, slack, gap)
-
-
-@quick_entry
-def softplus_of(inputs: np.ndarray) -> np.ndarray:
-    """For Python: without AVX-512, NumPy's exp and log take several times as long."""
-    return each_softplus(inputs)
 
 
 @inner
