@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from dam_ibp.credal import Automation, CredalClassifier, Plan, automate, holds
+from dam_ibp.credal import Automation, CredalClassifier, Plan, automate
+from dam_ibp.credal.automation import unfamiliar_rows
 
 
 class Scenario(NamedTuple):
@@ -61,7 +62,7 @@ def automated_as(model: Automation, table: pd.DataFrame) -> np.ndarray:
         probabilities = np.exp(classifier.network_.log_conditional(encoded.rows, table.shape[1]))
         choices, familiar = (
             probabilities.argmax(axis=1),
-            holds.unfamiliar(encoded, model.gaps) == "",
+            unfamiliar_rows.unfamiliar(encoded, model.gaps) == "",
         )
         scores = probabilities.max(axis=1) * familiar
         automated = model.in_force.automates(choices, scores, encoded.new_year)

@@ -25,7 +25,7 @@ from dam_ibp.files.atomic import check_writable, find_overwrite, write_json, wri
 from dam_ibp.report.plain_text import plain
 
 if TYPE_CHECKING:
-    from dam_ibp.credal.cases import Source
+    from dam_ibp.credal.tables.case_file import Source
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,10 +37,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _fit(values: flags.FlagValues) -> None:
-    from dam_ibp.credal.columns import CATEGORICAL, CONTINUOUS, KINDS
-    from dam_ibp.credal.fitting import FitConfig, fit_file
+    from dam_ibp.credal.automation.plan import Plan
+    from dam_ibp.credal.fit_file import FitConfig, fit_file
     from dam_ibp.credal.model_dir import Roles, model_files
-    from dam_ibp.credal.plan import Plan
+    from dam_ibp.credal.tables.columns import CATEGORICAL, CONTINUOUS, KINDS
 
     for path in model_files(Path(values.model_dir)):
         if find_overwrite({"--model_dir": path}, {"the input": [values.input]}):
@@ -80,7 +80,7 @@ def _fit(values: flags.FlagValues) -> None:
 
 def _score(values: flags.FlagValues) -> None:
     from dam_ibp.credal.model_dir import read_model
-    from dam_ibp.credal.scoring import score_file
+    from dam_ibp.credal.score_file import score_file
 
     _check_outputs(values, "output")
     model = read_model(Path(values.model_dir))
@@ -91,9 +91,9 @@ def _score(values: flags.FlagValues) -> None:
 
 
 def _evaluate(values: flags.FlagValues) -> int:
-    from dam_ibp.credal.evaluation import evaluate_file
+    from dam_ibp.credal.automation.promise_checks import BROKEN
+    from dam_ibp.credal.evaluate_file import evaluate_file
     from dam_ibp.credal.model_dir import Roles, read_model
-    from dam_ibp.credal.verdicts import BROKEN
     from dam_ibp.report.credal import render_report
 
     _check_outputs(values, "summary", "report")
@@ -112,7 +112,7 @@ def _evaluate(values: flags.FlagValues) -> int:
 
 
 def _source(values: flags.FlagValues, path: str, missing: Sequence[str]) -> "Source":
-    from dam_ibp.credal.cases import Source
+    from dam_ibp.credal.tables.case_file import Source
 
     return Source(
         Path(path),

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dam_ibp.credal.model_dir import Model
-    from dam_ibp.credal.promises import Rule
+    from dam_ibp.credal.automation.thresholds import Rule
+    from dam_ibp.credal.model_dir import TableModel
 
 _SHOWN = 5
 
 
-def describe_promises(model: "Model") -> Iterator[str]:
+def describe_promises(model: "TableModel") -> Iterator[str]:
     """What `fit` promises, the held-out rows behind it, and what stands in the way of more."""
     plan, rules = model.automation.plan, model.automation.in_force
     if not plan or not rules.any_threshold:
@@ -31,7 +31,7 @@ def describe_promises(model: "Model") -> Iterator[str]:
     yield from _obstacles(model)
 
 
-def _describe_rules(model: "Model", ranking: str, rules: Sequence["Rule"]) -> Iterator[str]:
+def _describe_rules(model: "TableModel", ranking: str, rules: Sequence["Rule"]) -> Iterator[str]:
     return _table(
         ("class", f"from {ranking}", "automated", "wrong", "true rows", "lost", "limit"),
         *(
@@ -46,7 +46,7 @@ def _describe_rules(model: "Model", ranking: str, rules: Sequence["Rule"]) -> It
     )
 
 
-def explain_no_automation(model: "Model") -> Iterator[str]:
+def explain_no_automation(model: "TableModel") -> Iterator[str]:
     """Yields nothing for a model that has a threshold."""
     if model.overall:
         yield (
@@ -93,7 +93,7 @@ def describe_summary(summary: Mapping[str, Any]) -> Iterator[str]:
         yield "To compare with gradient boosting, give the file of past cases as --past."
 
 
-def _obstacles(model: "Model") -> Iterator[str]:
+def _obstacles(model: "TableModel") -> Iterator[str]:
     """Says why a class is never automated, and how many rows that would take."""
     plan, copies = model.automation.plan, model.automation.copies
     assert plan

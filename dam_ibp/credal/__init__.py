@@ -4,20 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dam_ibp.credal.automation import Automation, automate
-    from dam_ibp.credal.classifier import CredalClassifier
-    from dam_ibp.credal.decisions import Decider
-    from dam_ibp.credal.network import Bounds, Network
-    from dam_ibp.credal.nodes import Categorical, Gaussian, Histogram, Indicator, Product, Sum
-    from dam_ibp.credal.overall import Threshold, choose_threshold
-    from dam_ibp.credal.plan import Plan
-    from dam_ibp.credal.storage import load, save
-    from dam_ibp.credal.weights import Intervals, Vertices, contaminated
+    from dam_ibp.credal.automation.automate import Automation, automate
+    from dam_ibp.credal.automation.overall import Threshold, choose_threshold
+    from dam_ibp.credal.automation.plan import Plan
+    from dam_ibp.credal.learn.classifier import CredalClassifier
+    from dam_ibp.credal.learn.storage import load, save
+    from dam_ibp.credal.spn.credal_sets import Intervals, Vertices, contaminated
+    from dam_ibp.credal.spn.decisions import Decider
+    from dam_ibp.credal.spn.network import CredalBounds, Network
+    from dam_ibp.credal.spn.nodes import Categorical, Gaussian, Histogram, Indicator, Product, Sum
 
 __all__ = [
     "Automation",
-    "Bounds",
     "Categorical",
+    "CredalBounds",
     "CredalClassifier",
     "Decider",
     "Gaussian",
@@ -39,8 +39,8 @@ __all__ = [
 
 # Lightest first. Importing on demand keeps scikit-learn out of `python -m dam_ibp.credal --help`.
 _MODULES = (
-    *("plan", "weights", "nodes", "network", "decisions", "overall"),
-    *("classifier", "storage", "automation"),
+    *("automation.plan", "spn.credal_sets", "spn.nodes", "spn.network", "spn.decisions"),
+    *("automation.overall", "learn.classifier", "learn.storage", "automation.automate"),
 )
 
 

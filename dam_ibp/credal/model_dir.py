@@ -4,12 +4,12 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from dam_ibp.credal import storage
-from dam_ibp.credal.automation import Automation
-from dam_ibp.credal.holds import Gaps
-from dam_ibp.credal.plan import RANKINGS, ROBUSTNESS, Plan
-from dam_ibp.credal.promises import Rule, Rules
-from dam_ibp.credal.weights import check_epsilon
+from dam_ibp.credal.automation.automate import Automation
+from dam_ibp.credal.automation.plan import RANKINGS, ROBUSTNESS, Plan
+from dam_ibp.credal.automation.thresholds import Rule, Rules
+from dam_ibp.credal.automation.unfamiliar_rows import KnownGaps
+from dam_ibp.credal.learn import storage
+from dam_ibp.credal.spn.credal_sets import check_epsilon
 from dam_ibp.files.grid import as_cell
 
 DEFAULT_EPSILON = 0.01
@@ -29,7 +29,7 @@ class Roles:
 
 
 @dataclasses.dataclass(frozen=True)
-class Model:
+class TableModel:
     """An automation, and how to read files for it.
 
     Attributes:
@@ -56,7 +56,7 @@ class Model:
         return min(filter(None, thresholds), default=DEFAULT_EPSILON)
 
 
-def write_model(directory: Path, model: Model) -> None:
+def write_model(directory: Path, model: TableModel) -> None:
     """Replaces the model in `directory`. A kill at any moment leaves the old one or the new."""
     automation, promises = model.automation, None
     if automation.plan and automation.gaps:
@@ -77,7 +77,7 @@ def write_model(directory: Path, model: Model) -> None:
         path.unlink()
 
 
-def read_model(directory: Path) -> Model:
+def read_model(directory: Path) -> TableModel:
     """Reads what `write_model` or, with only a classifier in it, `storage.save` wrote."""
     with storage.reading(directory) as record:
         automation = Automation(storage.from_record(record["classifier"]))
@@ -86,11 +86,11 @@ def read_model(directory: Path) -> Model:
             automation = Automation(
                 automation.classifier,
                 Plan(**promises["plan"]),
-                Gaps(tuple(map(int, gaps["variables"])), int(gaps["max_missing"])),
+                KnownGaps(tuple(map(int, gaps["variables"])), int(gaps["max_missing"])),
                 {name: _rules(promises["rules"][name], automation) for name in RANKINGS},
                 int(promises["copies"]),
             )
-        model = Model(
+        model = TableModel(
             automation,
             Roles(**{role: name and str(name) for role, name in record.get("roles", {}).items()}),
             tuple(map(str, record.get("missing", ()))),

@@ -6,10 +6,11 @@ import pytest
 from scipy import optimize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from dam_ibp.credal import CredalClassifier, structure
-from dam_ibp.credal.additive import Additive, Layout, Objective, Rows
-from dam_ibp.credal.columns import encode, infer_columns
-from dam_ibp.credal.leaves import choose_edges
+from dam_ibp.credal import CredalClassifier
+from dam_ibp.credal.learn import structure
+from dam_ibp.credal.learn.additive import Additive, AdditiveLoss, Layout, Rows
+from dam_ibp.credal.learn.leaves import choose_edges
+from dam_ibp.credal.tables.columns import encode, infer_columns
 from dam_ibp.files.errors import InputError
 
 
@@ -170,7 +171,7 @@ def test_the_gradient_is_that_of_the_loss():
     rows = Rows(layout.one_hot(codes), labels, random.normal(size=(300, 3)))
     base = np.array([0.2, 0.3, 0.5, 0, 0.1, 0.2, 0.3, 0.4, 0])
     start = Additive(layout, base, np.zeros((9, 3)), np.zeros(3))
-    objective = Objective(start, rows, np.array([0.2, 0.5, 0.3]), penalty=2, min_evidence=0)
+    objective = AdditiveLoss(start, rows, np.array([0.2, 0.5, 0.3]), penalty=2, min_evidence=0)
     moves = random.normal(size=objective.size)
     differences = optimize.approx_fprime(moves, lambda point: objective(point)[0])
     assert objective.size == 30

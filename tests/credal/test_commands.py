@@ -13,8 +13,9 @@ from sklearn.metrics import recall_score, roc_auc_score
 
 from dam_ibp import credal
 from dam_ibp.cli.credal import main
-from dam_ibp.credal import cases, storage
+from dam_ibp.credal.learn import storage
 from dam_ibp.credal.model_dir import read_model
+from dam_ibp.credal.tables import case_file
 from dam_ibp.files.atomic import locked
 
 FIT = "fit --input=past.csv --label=risk --model_dir=model --tuning_steps=10"
@@ -308,8 +309,8 @@ def test_the_encoding_can_be_given(run):
 
 
 def test_batches_and_column_order_change_nothing(run, monkeypatch):
-    monkeypatch.setattr(cases, "_BATCH_CELLS", 200)
-    monkeypatch.setattr(cases, "_MIN_BATCH_ROWS", 1)
+    monkeypatch.setattr(case_file, "_BATCH_CELLS", 200)
+    monkeypatch.setattr(case_file, "_MIN_BATCH_ROWS", 1)
     edit("new.csv", lambda table: table.iloc[:, ::-1].drop(columns="risk"))
     run(SCORE)
     assert read("out.csv").equals(read("clean.csv"))
@@ -451,7 +452,7 @@ def test_a_kill_while_writing_loses_nothing(run):
 import os, sys
 from dam_ibp.cli.credal import main
 assert main(["--help"]) == 0 and not {{"numpy", "sklearn"}} & set(sys.modules)
-import dam_ibp.credal.evaluation, dam_ibp.credal.fitting, dam_ibp.report.credal
+import dam_ibp.credal.evaluate_file, dam_ibp.credal.fit_file, dam_ibp.report.credal
 assert "tensorflow" not in sys.modules
 replace = os.replace
 os.replace = lambda a, b: os.kill(os.getpid(), 9) if b.suffix == ".json" else replace(a, b)

@@ -4,7 +4,7 @@ from numpy import nan
 from scipy import stats
 
 from dam_ibp.credal import choose_threshold
-from dam_ibp.credal.metrics import accuracy_by_coverage, log_odds
+from dam_ibp.credal.automation.metrics import accuracy_by_coverage, log_odds
 from dam_ibp.files.errors import InputError
 
 

@@ -5,11 +5,11 @@ from numpy import nan
 from scipy import stats
 
 from dam_ibp.credal import CredalClassifier, Plan, automate
-from dam_ibp.credal.columns import Encoded
-from dam_ibp.credal.holdout import split
-from dam_ibp.credal.holds import Gaps
-from dam_ibp.credal.promises import Ranked, Rule, _fallback, choose_rules
-from dam_ibp.credal.verdicts import Decided, judge
+from dam_ibp.credal.automation.holdout import split
+from dam_ibp.credal.automation.promise_checks import Decided, judge
+from dam_ibp.credal.automation.thresholds import Ranked, Rule, _fallback, choose_rules
+from dam_ibp.credal.automation.unfamiliar_rows import KnownGaps
+from dam_ibp.credal.tables.columns import EncodedTable
 from dam_ibp.files.errors import InputError
 
 
@@ -131,11 +131,11 @@ def test_verdicts(wrong, copies, verdict):
 def test_gaps():
     def table(*rows):
         none = np.zeros((len(rows), 3), dtype=bool)
-        return Encoded(
+        return EncodedTable(
             np.array([[*row, nan] for row in rows]), np.isnan(rows), none, none, none[:, 0]
         )
 
-    gaps = Gaps.of(table([nan, 1, 1], [1, nan, 1]))
+    gaps = KnownGaps.of(table([nan, 1, 1], [1, nan, 1]))
     new = table([1, 1, 1], [nan, 1, 1], [nan, nan, 1], [1, 1, nan])
     assert gaps.cover(new).tolist() == [True, True, False, False]
 

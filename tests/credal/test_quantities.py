@@ -6,10 +6,10 @@ import pytest
 
 from dam_ibp import credal
 from dam_ibp.cli.credal import main
-from dam_ibp.credal import cases
-from dam_ibp.credal.cases import CaseFile, Source
-from dam_ibp.credal.columns import DATE, PERCENT, PLAIN
-from dam_ibp.credal.quantities import Quantity, infer_quantity
+from dam_ibp.credal.tables import case_file
+from dam_ibp.credal.tables.case_file import CaseFile, Source
+from dam_ibp.credal.tables.columns import DATE, PERCENT, PLAIN
+from dam_ibp.credal.tables.quantities import Quantity, infer_quantity
 from dam_ibp.files.errors import InputError
 
 WEIGHT = Quantity(limits=(0.5, 3))
@@ -43,7 +43,7 @@ def test_other_columns_settle_what_the_format_does_not(read):
 
 
 def test_a_column_keeps_its_convention_from_batch_to_batch(read, monkeypatch):
-    monkeypatch.setattr(cases, "_BATCH_CELLS", 2)
+    monkeypatch.setattr(case_file, "_BATCH_CELLS", 2)
     assert read("x;y\n0,5;1\n1,100;1\n") == [0.5, 1.1]
 
 

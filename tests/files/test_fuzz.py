@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from dam_ibp.files.dates import DATES
+from dam_ibp.credal.tables.dates import DATES
+from dam_ibp.credal.tables.numbers import NUMBERS
 from dam_ibp.files.errors import InputError
-from dam_ibp.files.numbers import NUMBERS
 from dam_ibp.files.table import open_table
 
 HEADER = ("premise", "hypothesis", "label")

@@ -1,0 +1,1 @@
+"""Learns a network from a table, as a scikit-learn classifier."""

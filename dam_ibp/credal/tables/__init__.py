@@ -1,0 +1,1 @@
+"""Reads a user's table, and turns its columns into a network's variables."""
