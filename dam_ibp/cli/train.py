@@ -29,8 +29,9 @@ from dam_ibp.files import atomic
 from dam_ibp.models.dam.training.config import METHODS
 from dam_ibp.report.plain_text import plain
 from dam_ibp.teaching.unlabelled import read_unlabelled
-from dam_ibp.training.config import check_phase_in
+from dam_ibp.training.config import check_phase_in, for_texts
 from dam_ibp.training.data import check_vectors, read_data
+from dam_ibp.training.directory import as_begun, check_ours
 
 _logger = logging.getLogger(__name__)
 
@@ -50,11 +51,16 @@ def _train(values: flags.FlagValues, words: list[str]) -> None:
     teaching = train_flags.read_teaching(values)
     source, config, sweep = train_flags.read(values)
     directory = Path(values.model_dir)
+    check_ours(directory, config)
     if source.dataset and not source.train_file:  # a corpus may come through TensorFlow
         runtime.start_tensorflow(values.threads, values.threads)
     unlabelled: list[Example] = []
     data = read_data(source, unlabelled if teaching else None)
-    examples = len(data.train)
+    # A teacher labels only what the student reads, and would take far longer over long texts.
+    if not (teaching or values["max_tokens"].present):
+        config = for_texts(config, data.inputs)
+    config = as_begun(directory, config)
+    labelled, examples = data, len(data.train)
     if teaching:
         unlabelled += read_unlabelled(teaching, source.format, data.inputs)
         examples += len(unlabelled) + teaching.count_edits(data, len(unlabelled))
@@ -64,7 +70,7 @@ def _train(values: flags.FlagValues, words: list[str]) -> None:
         sweep.check(config, examples)
     atomic.check_writable(directory / "run.json")
     # A run that goes on has its vectors, and so has a model to start from.
-    if not ((directory / "vectors").exists() or values.init_from):
+    if not ((directory / "vectors" / "table.npy").exists() or values.init_from):
         check_vectors(config.embeddings)
 
     runtime.start_tensorflow(values.threads, values.threads)
@@ -73,6 +79,7 @@ def _train(values: flags.FlagValues, words: list[str]) -> None:
         runtime.start_for(own, values.threads)
     _logger.info(f"training on {runtime.tensorflow_device()}")
     from dam_ibp.teaching import comparison, lesson
+    from dam_ibp.training.baseline import tfidf_accuracy
     from dam_ibp.training.monitor import describe
 
     taught = teaching and lesson.prepare(teaching, data, unlabelled, config, directory)
@@ -94,3 +101,8 @@ def _train(values: flags.FlagValues, words: list[str]) -> None:
         if taught:
             taught.credit(directory)
             print(comparison.table(*comparison.compare(taught, directory, values.threads)))
+        if (baseline := tfidf_accuracy(labelled)) is not None:
+            print(
+                f"For comparison, TF-IDF with a linear classifier has a validation accuracy of "
+                f"{baseline:.1%} on these texts, and this model {trained.figures['accuracy']:.1%}."
+            )

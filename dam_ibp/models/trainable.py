@@ -47,6 +47,7 @@ class TrainingData(NamedTuple):
     Attributes:
         identity: all that a run must find unchanged in order to go on.
         encoding: that of the user's text files, if they named it.
+        name: what TensorBoard calls the data: a corpus, or the training file.
     """
 
     train: Sequence[Example]
@@ -56,6 +57,7 @@ class TrainingData(NamedTuple):
     identity: Mapping[str, object]
     encoding: str | None = None
     taught: Taught | None = None
+    name: str = ""
 
 
 class StepState(NamedTuple):

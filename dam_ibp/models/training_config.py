@@ -48,7 +48,10 @@ class TrainingConfig:
         "A GloVe or word2vec text file, a Hugging Face model, or 'random'.",
     )
     max_tokens: int = setting(
-        48, "Training cuts sentences to this length. Verification never does.", minimum=1
+        48,
+        "Training cuts texts to this length, or to 512 if they are single texts and it is not set. "
+        "Validation and verification never do.",
+        minimum=1,
     )
     side: str = setting("premise", "The sentence of a pair that loses words.", choices=PAIR)
 

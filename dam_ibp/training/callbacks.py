@@ -1,6 +1,6 @@
 """The callbacks that keep a stage's `Checkpoint`, in the order in which they must run.
 
-A Keras epoch here is the stretch between two validations.
+A Keras epoch here is the stretch between two validations, and a Keras batch is several steps.
 """
 
 import math
@@ -15,6 +15,9 @@ from dam_ibp.models.trainable import Figures, Weights
 from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.training import selection
 from dam_ibp.training.checkpoint import Checkpoint
+
+# More would save little, and a call cannot be interrupted.
+STEPS_IN_CALL = 10
 
 
 class DivergenceError(InputError):
@@ -31,8 +34,12 @@ class Counter(keras.callbacks.Callback):
     def on_epoch_begin(self, epoch: int, logs: object = None) -> None:
         self._started, self._first_step = time.perf_counter(), self._state.step
 
+    def on_train_batch_begin(self, batch: int, logs: object = None) -> None:
+        end = min(self._first_step + self._config.validate_every, self._until)
+        self.model.steps_in_call = min(STEPS_IN_CALL, end - self._state.step)
+
     def on_train_batch_end(self, batch: int, logs: Figures) -> None:
-        self._state.step += 1
+        self._state.step += self.model.steps_in_call
         _check_finite(logs["loss"], self._state)
         self.model.stop_training = self._state.step >= self._until
 
@@ -91,6 +98,6 @@ class Saver(keras.callbacks.Callback):
 def _check_finite(loss: float, state: Checkpoint) -> None:
     if not math.isfinite(loss):
         raise DivergenceError(
-            f"the loss diverged at step {state.step}. Any model saved before it is "
+            f"the loss diverged by step {state.step}. Any model saved before it is "
             "unchanged. Lower --learning_rate or --loss_weight."
         )

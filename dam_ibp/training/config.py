@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
 
 from dam_ibp.data.example_file import ExampleFormat
+from dam_ibp.data.examples import SINGLE
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.dam.training.config import DamConfig
 from dam_ibp.models.guarded.config import GuardConfig
@@ -23,25 +24,35 @@ class Kind(NamedTuple):
     Attributes:
         config: its settings. Each field is a flag.
         trainable: its `Trainable`, as MODULE:NAME, so that flags are checked without TensorFlow.
+        files: what it writes beside `model.json`. A user's own file of such a name stops a run.
     """
 
     config: type[TrainingConfig]
     trainable: str
+    files: tuple[str, ...] = ("model.keras",)
 
 
 HYPERBAND_FACTOR = 3
+TEXT_TOKENS = 512
 
 DEFAULT_KIND = "dam"
 KINDS: Mapping[str, Kind] = {
     "dam": Kind(DamConfig, "dam_ibp.models.dam.training.trainable:DamTrainable"),
-    "guarded": Kind(GuardConfig, "dam_ibp.models.guarded.training:GuardTrainable"),
+    "guarded": Kind(
+        GuardConfig,
+        "dam_ibp.models.guarded.training:GuardTrainable",
+        ("model.keras", "base_logits.npz"),
+    ),
 }
+
+
+def kind_of(config: TrainingConfig) -> Kind:
+    return next(kind for kind in KINDS.values() if isinstance(config, kind.config))
 
 
 def open_trainable(config: TrainingConfig) -> Trainable:
     """Imports the training code of the config's kind, and loads what the run starts from."""
-    kind = next(kind for kind in KINDS.values() if isinstance(config, kind.config))
-    trainable: Trainable = pkgutil.resolve_name(kind.trainable)(config)
+    trainable: Trainable = pkgutil.resolve_name(kind_of(config).trainable)(config)
     return trainable
 
 
@@ -80,6 +91,16 @@ class SweepConfig:
         if self.sweep_phase_in_steps:
             longest = dataclasses.replace(config, phase_in_steps=max(self.sweep_phase_in_steps))
             check_phase_in(longest, examples, "sweep_phase_in_steps")
+
+
+def for_texts(config: TrainingConfig, inputs: tuple[str, ...]) -> TrainingConfig:
+    """Raises the default `max_tokens` for single texts, which are often whole documents.
+
+    The usual 48 suit sentences, whose attention grows with the product of two lengths. A network
+    that was trained on the starts of documents would meet far larger sums when it reads them whole.
+    """
+    is_network = isinstance(config, DamConfig) and inputs == SINGLE
+    return dataclasses.replace(config, max_tokens=TEXT_TOKENS) if is_network else config
 
 
 def check(config: TrainingConfig, data: TrainingData) -> None:

@@ -56,7 +56,8 @@ def read_data(config: DataConfig, unlabelled: list[Example] | None = None) -> Tr
         identity["list of classes"] = labels
     examples = _labelled(train, unlabelled)
     parts = (examples, _labelled(validation)) if validation else _hold_out(examples, train)
-    return TrainingData(*parts, labels, train.inputs, identity, config.format.encoding)
+    name = Path(config.train_file).name if config.train_file else str(config.dataset)
+    return TrainingData(*parts, labels, train.inputs, identity, config.format.encoding, name=name)
 
 
 def open_vectors(name: str, encoding: str | None = None) -> WordVectors:

@@ -47,21 +47,23 @@ class Monitor(keras.callbacks.Callback):
         state: Checkpoint,
         validate: Callable[[Weights], Figures],
         earlier_steps: int,
+        is_last: bool,
     ) -> None:
         super().__init__()
         self._config, self._directory = config, directory
         self._state, self._validate = state, validate
         self._earlier_steps = earlier_steps
+        self._is_warmup = not (is_last or config.phase_in_steps)
         self._steps = steps = config.steps or 0
         # The bar follows the logger: a library user who asked for no log sees none.
         shown = _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty()
         self._bar = tqdm.tqdm(
             desc=config.title, total=steps, initial=state.step, unit="step", disable=not shown
         )
-        self._glances: set[int] = set()
+        self._glances: list[int] = []
         if steps <= 2 * config.validate_every:
             points = (steps * part // _SHORT_CURVE_POINTS for part in range(_SHORT_CURVE_POINTS))
-            self._glances = {step for step in points if step % config.validate_every}
+            self._glances = [step for step in points if step % config.validate_every]
 
     @contextlib.contextmanager
     def writing(self, hparams: Mapping[str, object]) -> Iterator[None]:
@@ -91,8 +93,10 @@ class Monitor(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Figures) -> None:
         self._bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
-        self._bar.update()
-        if self._state.step in self._glances:
+        step, taken = self._state.step, self.model.steps_in_call
+        self._bar.update(taken)
+        is_validated = self.model.stop_training or not step % self._config.validate_every
+        if not is_validated and any(step - taken < glance <= step for glance in self._glances):
             self._plot(logs, self._validate(self.model.network.get_weights()))
 
     def on_epoch_end(self, epoch: int, logs: Figures) -> None:
@@ -114,8 +118,9 @@ class Monitor(keras.callbacks.Callback):
                 hparams_api.hparams(settings, trial_id=name)
 
     def _plot(self, training: Figures, validation: Figures) -> None:
-        rate, progress = self.model.optimizer.learning_rate, self.model.progress()
-        schedule = {"learning_rate": float(rate), "phase_in": float(progress)}
+        progress = 0.0 if self._is_warmup else float(self.model.progress())
+        rate = float(self.model.optimizer.learning_rate)
+        schedule = {"learning_rate": rate, "phase_in": progress}
         self._write("train", training | schedule)
         self._write("validation", validation)
 

@@ -2,31 +2,28 @@
 
 import contextlib
 import dataclasses
-import json
 import logging
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from dam_ibp.data.example_file import ExampleFormat
 from dam_ibp.data.examples import noun
-from dam_ibp.data.vectors import load_vectors
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import InputError, error_at
-from dam_ibp.files.versioned import Format
-from dam_ibp.models import manifest
 from dam_ibp.models.trainable import Figures, Trainable, TrainingData
 from dam_ibp.models.training_config import TrainingConfig
-from dam_ibp.training import checkpoint, selection
+from dam_ibp.training import selection
 from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.config import check, open_trainable
 from dam_ibp.training.data import open_vectors
+from dam_ibp.training.directory import FILENAME, begin, check_ours, stored_vectors
+from dam_ibp.training.directory import FORMAT as FORMAT
 from dam_ibp.training.stage import Stage
-
-FORMAT = Format("dam-ibp run", 1)
 
 # A run of fewer steps is a try of the flags, and nobody expects a model of it.
 _TRIAL_RUN_STEPS = 100
+# TensorBoard lists these for every trial, to tell the rows of different sweeps apart.
+_ALWAYS_LISTED = ("method", "seed")
 
 _logger = logging.getLogger(__name__)
 
@@ -57,6 +54,7 @@ class Run:
     directory: Path
     trainable: Trainable
     examples: int
+    dataset: str
 
     def last_stage(
         self, config: TrainingConfig, directory: Path, listed: Collection[str] | None = None
@@ -64,7 +62,7 @@ class Run:
         """Finishes the earlier stages of the run, or of a trial in it, and returns the last.
 
         A trial shares the run's stages for as long as its own are the same. `listed` names the
-        settings that TensorBoard shows, and is None for all.
+        settings that TensorBoard shows beside the method, data and seed, and is None for all.
         """
         *earlier, (_, last) = config.stages(self.examples).items()
         shared, weights, steps, seconds = self.config.stages(self.examples), None, 0, 0.0
@@ -72,11 +70,11 @@ class Run:
             if stage != shared.get(folder):
                 shared = {}
             home = (self.directory if shared else directory) / folder
-            state = Stage(self.trainable, stage, weights, home, earlier_steps=steps).run()
+            state = Stage(self.trainable, stage, weights, home, {}, steps, is_last=False).run()
             weights = state.best_weights
             steps, seconds = steps + state.step, seconds + state.seconds
-        names = config.settings() if listed is None else listed
-        hparams = {name: getattr(config, name) for name in names}
+        names = [n for n in config.settings() if listed is None or n in (*listed, *_ALWAYS_LISTED)]
+        hparams = {"dataset": self.dataset, **{name: getattr(config, name) for name in names}}
         return Stage(self.trainable, last, weights, directory, hparams, steps, seconds)
 
     def preview(self, stage: Stage, state: Checkpoint) -> None:
@@ -132,17 +130,16 @@ def open_run(
     A sweep's worker `joins` the run of its chief, which holds the lock.
     """
     check(config, data)
+    check_ours(directory, config)
     trainable = open_trainable(config)
-    settings = {**dataclasses.asdict(config), **data.identity, **(more or {}), **trainable.origin}
+    identity = {**data.identity, **(more or {}), **trainable.origin}
     with contextlib.nullcontext() if joins else atomic.locked(directory):
-        stored = _stored_vectors(directory, settings, type(config))
+        stored = stored_vectors(directory, config, identity)
         if stored:
             _logger.info(f"{directory}: going on from where this run stopped")
-            vectors = load_vectors(directory / "vectors", stored)
-        elif joins and not (directory / "run.json").exists():
+        elif joins and not (directory / FILENAME).exists():
             raise error_at(directory, None, "is not the chief's directory. Workers must share it.")
-        else:
-            vectors = trainable.vectors or open_vectors(config.embeddings, data.encoding)
+        vectors = stored or trainable.vectors or open_vectors(config.embeddings, data.encoding)
         trainable.read(data, vectors)
         trainable.prepare(directory)
         _logger.info(
@@ -150,30 +147,5 @@ def open_run(
             f"{len(data.validation):,} to validate"
         )
         if not (stored or joins):
-            vectors.save(directory / "vectors")
-            FORMAT.write(directory / "run.json", {"settings": settings, "vectors": vectors.kind})
-        yield Run(config, directory, trainable, len(data.train))
-
-
-def _stored_vectors(
-    directory: Path, settings: Mapping[str, object], kind: type[TrainingConfig]
-) -> str | None:
-    """The kind of vectors of an earlier run with these settings. Any other run is refused."""
-    has_model = (directory / manifest.FILENAME).exists()
-    if not has_model and not any(directory.rglob(checkpoint.FILENAME)):
-        return None
-    if not (directory / "run.json").exists():
-        raise error_at(directory, None, "holds other models. Choose a new --model_dir.")
-    record = FORMAT.read(directory / "run.json")
-    # A setting that a later release adds has a default that changes nothing.
-    defaults = {**dataclasses.asdict(kind()), **dataclasses.asdict(ExampleFormat())}
-    before, now = json.loads(json.dumps([{**defaults, **record["settings"]}, settings]))
-    changes = [
-        f"the {name} has changed" if " " in name else f"--{name} was {before.get(name)}"
-        for name in sorted(before.keys() | now.keys())
-        if before.get(name) != now.get(name) and name not in kind.refitted
-    ]
-    if changes:
-        cause = f"holds a run with other settings ({'; '.join(changes)})."
-        raise error_at(directory, None, f"{cause} Restore them, or choose a new --model_dir.")
-    return str(record["vectors"])
+            begin(directory, config, identity, vectors)
+        yield Run(config, directory, trainable, len(data.train), data.name)

@@ -31,6 +31,7 @@ class Stage:
         directory: where its checkpoint and logs go.
         hparams: the settings that TensorBoard lists for it. With none, it has no row there.
         earlier_steps, earlier_seconds: what the stages before it took.
+        is_last: whether it trains the run's method, and is no warm-up for it.
     """
 
     trainable: Trainable
@@ -40,6 +41,7 @@ class Stage:
     hparams: Mapping[str, object] = dataclasses.field(default_factory=dict)
     earlier_steps: int = 0
     earlier_seconds: float = 0.0
+    is_last: bool = True
 
     def run(
         self, on_best: Callable[[Checkpoint], object] | None = None, until: int | None = None
@@ -61,19 +63,17 @@ class Stage:
 
         replicas = strategy.num_replicas_in_sync
         batches = self.trainable.batches(config, state.step, replicas)
-        if config.strategy == "default":
-            trainer.trace_once(batches.element_spec)
-        elif replicas > 1:
+        if replicas > 1:
             # Each replica's batch has its own distinct words, so a batch cannot be cut up later.
             whole = batches
             batches = strategy.distribute_datasets_from_function(lambda context: whole)
         validate = self.trainable.validator(config)
-        monitor = Monitor(config, self.directory, state, validate, self.earlier_steps)
+        monitor = Monitor(config, self.directory, state, validate, self.earlier_steps, self.is_last)
         with monitor.writing(self.hparams):
             trainer.fit(
                 batches,
                 epochs=math.ceil((until - state.step) / config.validate_every),
-                steps_per_epoch=config.validate_every,
+                steps_per_epoch=math.ceil(config.validate_every / callbacks.STEPS_IN_CALL),
                 shuffle=False,
                 verbose=0,
                 callbacks=[

@@ -1,6 +1,6 @@
 """The training step."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import keras
 import tensorflow as tf
@@ -26,6 +26,7 @@ class Trainer(keras.Model):
         state = StepState(self.progress, self.seed_generator)
         self._measure = trainable.loss(self.network, config, state)
         self.means = [keras.metrics.Mean(name) for name in trainable.loss_figures]
+        self.steps_in_call = 1  # A callback sets it before each call of `train_function`.
         self.built = True
         optimizer = keras.optimizers.Adam(_FlatThenLinear(config))
         self.compile(optimizer, jit_compile=config.jit_compile)
@@ -46,10 +47,26 @@ class Trainer(keras.Model):
         """The weights, the random state and the optimizer's, in the order of a checkpoint."""
         return [*self.network.variables, self.seed_generator.state, *self.optimizer.variables]
 
-    def trace_once(self, batch: Mapping[str, tf.TensorSpec]) -> None:
-        """Keras would trace the step for each of the first few shapes, at seconds each."""
-        step = tf.function(self.train_step, [batch], autograph=False, jit_compile=self.jit_compile)
-        self.train_function = lambda batches: step(next(batches))
+    def make_train_function(self, force: bool = False) -> None:
+        """Takes `steps_in_call` steps in one call, so that a GPU need not wait for Python.
+
+        Keras's `steps_per_execution` is fixed, and would step past a validation or the end. Keras
+        would also trace the step for each of the first few shapes, at seconds each.
+        """
+        step = self.train_step
+        if self.jit_compile:
+            step = tf.function(step, autograph=False, jit_compile=True)
+
+        @tf.function(autograph=False)
+        def take(batches: Iterator[Mapping[str, Tensor]], steps: Tensor) -> dict[str, Tensor]:
+            def one(taken: Tensor) -> list[Tensor]:
+                self.distribute_strategy.run(step, (next(batches),))
+                return [taken + 1]
+
+            tf.while_loop(lambda taken: taken < steps, one, [0], parallel_iterations=1)
+            return {mean.name: mean.result() for mean in self.means}
+
+        self.train_function = lambda batches: take(batches, tf.constant(self.steps_in_call))
 
     def train_step(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         with tf.GradientTape() as tape:

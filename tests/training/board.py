@@ -19,10 +19,10 @@ def scalars(directory):
 
 
 def row(directory):
-    """The name and the numeric settings in the HParams table, or None if it has no such row."""
+    """The name and the settings in the HParams table, or None if it has no such row."""
     events = _events(directory)
     if metadata.SESSION_START_INFO_TAG not in events.Tags()["tensors"]:
         return None
     content = events.SummaryMetadata(metadata.SESSION_START_INFO_TAG).plugin_data.content
     start = metadata.parse_session_start_info_plugin_data(content)
-    return start.group_name, {name: value.number_value for name, value in start.hparams.items()}
+    return start.group_name, {k: v.string_value or v.number_value for k, v in start.hparams.items()}

@@ -28,7 +28,8 @@ def test_a_stock_tuner_searches_reloads_and_exports(task_file, tmp_path, eager):
     tuner.search(verbose=0)
     trials = sorted((tmp_path / "trials").iterdir())
     names, listed = zip(*map(board.row, trials), strict=True)
-    assert listed == tuple({"margin": margin, "loss_weight": 10} for margin in (0, 5))
+    always = {"method": "augmentation", "dataset": "task.csv", "seed": 0, "loss_weight": 10}
+    assert listed == tuple({"margin": margin, **always} for margin in (0, 5))
     assert [name.split()[0] for name in names] == [trial.name for trial in trials]
     assert list(tmp_path.rglob("warmup")) == [tmp_path / "warmup"]
     assert not board.row(tmp_path / "warmup")

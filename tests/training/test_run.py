@@ -14,7 +14,7 @@ from dam_ibp.models import storage
 from dam_ibp.models.dam.storage import save
 from dam_ibp.models.dam.training.config import DamConfig
 from dam_ibp.models.dam.training.trainable import DamTrainable
-from dam_ibp.training import selection
+from dam_ibp.training import callbacks, selection
 from dam_ibp.training.callbacks import DivergenceError
 from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.config import DataConfig
@@ -94,7 +94,10 @@ def test_tensorboard(trained):
     for tag in ("train/phase_in", "validation/accuracy", "validation/verified_accuracy"):
         assert curve(trained, tag) == [650, 710, 770, 800]
     assert curve(trained / "signs", "validation/accuracy")[::5] == [400, 650]
+    assert set(board.scalars(trained / "warmup")["train/phase_in"].values()) == {0}
+    assert board.scalars(trained)["train/phase_in"][800] == 1
     name, settings = board.row(trained)
+    assert (settings["dataset"], settings["method"]) == ("task.csv", "ibp")
     assert name.startswith(trained.name) and (settings["steps"], settings["seed"]) == (800, 0)
 
 
@@ -136,7 +139,7 @@ def test_a_warm_up_is_the_standard_run(data, trained, tmp_path):
 
 
 def test_a_diverging_loss_saves_nothing(data, tmp_path, eager):
-    with pytest.raises(DivergenceError, match="diverged at step 2"):
+    with pytest.raises(DivergenceError, match="diverged by step 4"):
         train(data, dataclasses.replace(BRIEF, learning_rate=1e30), tmp_path)
     assert not (tmp_path / "model.json").exists()
 
@@ -237,12 +240,23 @@ def test_single_texts_and_what_a_short_run_shows(tmp_path, capsys):
     out, err = capsys.readouterr()
     assert "180 texts to train on" in err and "step 0 of 80: validation accuracy " in err
     assert "%, single deletion accuracy " in out and "verified" not in out
+    assert "TF-IDF with a linear classifier has a validation accuracy of 100.0%" in out
     assert curve(tmp_path, "validation/accuracy") == [0, 20, 40, 60, 80]
     assert curve(tmp_path, "train/loss") == [20, 40, 60, 80]
     model = storage.load(tmp_path)
     assert (model.inputs, model.labels) == (("text",), ("runs", "sleeps"))
     found = dam_ibp.load(tmp_path).predict(["the cat sleeps .", "the old man runs ."])
     assert [result.prediction for result in found] == ["sleeps", "runs"]
+
+
+def test_the_steps_in_a_call_change_no_weight(data, tmp_path, monkeypatch, eager):
+    config = dataclasses.replace(BRIEF, steps=8, validate_every=5)
+    for steps in (1, 3):
+        monkeypatch.setattr(callbacks, "STEPS_IN_CALL", steps)
+        train(data, config, tmp_path / str(steps))
+    single, several = (Checkpoint.load(tmp_path / name) for name in "13")
+    assert [figures["step"] for figures in several.history] == [5, 8]
+    np.testing.assert_equal(single.variables, several.variables)
 
 
 def test_xla_takes_the_same_step(data, tmp_path):
