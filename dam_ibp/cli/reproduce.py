@@ -62,16 +62,17 @@ def _reproduce(values: flags.FlagValues, words: list[str]) -> None:
     if values.dry_run:
         print(_plan(missing, values.shipped))
         return
+    from dam_ibp.reproduce import page  # It takes a second to import.
+
+    page.check_ours(out)
     atomic.check_writable(out / "README.md")
     if missing:
         _logger.info(_plan(missing, values.shipped))
         _run(values, missing, out)
 
-    from dam_ibp.report import study_page
-
     order = {name: place for place, name in enumerate(PROFILES[values.profile])}
     paths = sorted(out.glob("rows/*.json"), key=lambda p: (order.get(p.stem, len(order)), p.stem))
-    study_page.write({path.stem: FORMAT.read(path) for path in paths}, out)
+    page.write({path.stem: FORMAT.read(path) for path in paths}, out)
     print(f"Wrote {plain(str(out / 'README.md'))}, from {len(paths)} rows.")
 
 

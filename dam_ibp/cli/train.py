@@ -48,6 +48,11 @@ def _train(values: flags.FlagValues, words: list[str]) -> None:
     options.refuse_extra(words)
     if not values.model_dir:
         raise flags.Error("--model_dir is required.")
+    with atomic.as_private_as(values.train_file, values.validation_file, values.unlabelled_file):
+        _run(values)
+
+
+def _run(values: flags.FlagValues) -> None:
     teaching = train_flags.read_teaching(values)
     source, config, sweep = train_flags.read(values)
     directory = Path(values.model_dir)

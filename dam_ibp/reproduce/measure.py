@@ -19,6 +19,9 @@ from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.dam import paper_metrics
 from dam_ibp.models.dam.classifier import DamClassifier
+from dam_ibp.models.dam.training.config import ACCURACY, PAPER_VERIFIED, SATURATED, DamConfig
+from dam_ibp.models.dam.training.trainable import encode
+from dam_ibp.models.dam.training.validation import Validator
 from dam_ibp.verify.evaluation import Outputs, evaluate
 from dam_ibp.verify.metrics import Tally
 from dam_ibp.verify.options import Options
@@ -109,6 +112,15 @@ class Measurer:
 
         short = shares(passed["short"], "oracle") if passed["short"].any() else None
         return {**shares(np.ones(len(pairs), bool)), "short": short}
+
+    def by_the_papers_bound(self) -> Record:
+        """Those of the paper's figures that need no search, on every test pair."""
+        model, pairs = self._classifier, self._test.pairs
+        encoded = encode(pairs, model.labels, model.vectors)
+        validate = Validator(model.network.architecture, DamConfig(), encoded)
+        found = validate(model.network.get_weights())
+        names = {"accuracy": ACCURACY, "verified": PAPER_VERIFIED, "saturated": SATURATED}
+        return {"labelled": len(pairs), **{key: round(found[n], 6) for key, n in names.items()}}
 
     def searches(self, whole: bool, full_budget: bool) -> Record:
         """The costly columns. `whole` gives the complete verifier every pair, not the sample."""

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from dam_ibp.files.errors import InputError
 from dam_ibp.files.versioned import Format
 from dam_ibp.models.dam.training.config import DamConfig
-from dam_ibp.report.paper import METHODS
-from dam_ibp.report.study_rows import NARROW, split_seed
+from dam_ibp.reproduce.groups import split_seed
+from dam_ibp.reproduce.paper import METHODS
 from dam_ibp.training.config import DataConfig, SweepConfig
 
 # Version 2 adds "commit", "processor" and "certified_by_class". Version 3 adds "settings", "paper",
@@ -19,9 +19,14 @@ FORMAT = Format("dam-ibp row", 3)
 
 PAPER = tuple(f"{corpus}_{method}" for corpus in ("snli", "mnli") for method in METHODS)
 OURS = ("snli_ibp_nofold", "snli_ibp_paper_hinge", "snli_certified", "mnli_certified")
-SECOND_SEEDS = ("snli_ibp_nofold_seed1", "mnli_ibp_seed1")
+MORE_SEEDS = (
+    *("snli_ibp_nofold_seed1", "mnli_ibp_seed1"),
+    *("paper_from_shipped_ibp_seed1", "paper_from_shipped_ibp_seed2"),
+)
 # These ask about the paper's bound alone, so the complete verifier does not see them.
 BOUND_ONLY = ("paper_long_standard", "paper_long_ibp")
+# And this has no beam search either, which would take longer than its training.
+UNSEARCHED = ("paper_from_shipped_ibp",)
 # Each control, and the standard row that it is made from.
 CONTROLS = {
     "control_constant": "snli_standard",
@@ -30,7 +35,7 @@ CONTROLS = {
     "control_mnli_hypothesis_only": "mnli_standard",
 }
 PROFILES = {
-    "small": (*PAPER, *OURS, *SECOND_SEEDS, *BOUND_ONLY, *NARROW, *CONTROLS),
+    "small": (*PAPER, *OURS, *BOUND_ONLY, *UNSEARCHED, *MORE_SEEDS, *CONTROLS),
     "paper": PAPER,
 }
 # The headline models, which the complete verifier sees on every test pair.
@@ -89,7 +94,7 @@ class Row(NamedTuple):
         if profile == "paper":
             grid = [] if name.endswith("standard") else ["flags/paper/sweep.cfg"]
             return [f"flags/paper/{name}.cfg", *grid]
-        return ["flags/" + re.sub("^(paper|narrow)_", r"\1/", name) + ".cfg"]
+        return [f"flags/{re.sub('^paper_', 'paper/', name)}.cfg"]
 
 
 class Recipe(NamedTuple):

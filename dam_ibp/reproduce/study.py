@@ -10,7 +10,6 @@ from dam_ibp.data.corpora import Corpus
 from dam_ibp.models import manifest, storage
 from dam_ibp.models.dam.classifier import DamClassifier
 from dam_ibp.models.dam.training.config import DamConfig
-from dam_ibp.report.study_rows import NARROW
 from dam_ibp.reproduce import controls, rows
 from dam_ibp.reproduce.measure import Measurer, Record, TestSet
 from dam_ibp.reproduce.provenance import provenance
@@ -62,8 +61,8 @@ class Study:
         }
 
     def _figures(self, row: Row, measurer: Measurer, is_snli: bool) -> Record:
-        if row.recipe in NARROW:
-            return {}
+        if row.recipe in rows.UNSEARCHED:
+            return {**measurer.bounds(), "paper": measurer.by_the_papers_bound()}
         figures = {**measurer.bounds(), "paper": measurer.by_the_papers_rule(table_3=is_snli)}
         if row.recipe in rows.BOUND_ONLY:
             return figures

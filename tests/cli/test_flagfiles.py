@@ -1,8 +1,10 @@
 import pytest
 from absl import flags
 
-from dam_ibp.cli import command
+from dam_ibp.cli import command, train_flags
 from dam_ibp.files.errors import InputError
+from tests import toy
+from tests.cli import flag_reference
 
 
 def parse(path, content):
@@ -35,3 +37,17 @@ def test_a_sentence_is_taken_as_it_is_written(tmp_path):
     assert (values.premise, values.input) == ('"He is # 1 --really"', "C:\\a#b.csv")
     with pytest.raises(InputError, match="line 1: has a quote that does not close"):
         parse(tmp_path / "my.cfg", b'--input "a')
+
+
+def test_every_flagfile_of_the_package_is_valid():
+    for path in (toy.ROOT / "flags").rglob("*.cfg"):
+        train_flags.define_teaching(values := train_flags.define())
+        assert not command.parse(values, [f"--flagfile={path}"])
+        train_flags.read(values)
+
+
+def test_the_reference_is_what_the_flags_say():
+    written = flag_reference.PAGE.read_text("utf-8")
+    assert written == flag_reference.page(), "Run: python -m tests.cli.flag_reference"
+    train_flags.define_teaching(values := train_flags.define())
+    assert all(f"| `--{name}` |" in written for name in values)

@@ -8,9 +8,8 @@ import pytest
 import dam_ibp
 from dam_ibp.cli import command, reproduce, train, train_flags
 from dam_ibp.models import storage
-from dam_ibp.report import paper
-from dam_ibp.report.results_table import Measured, Table
-from dam_ibp.reproduce import controls, measure
+from dam_ibp.reproduce import controls, measure, page, paper
+from dam_ibp.reproduce.results_table import Measured, Table
 from tests import toy
 
 PUBLISHED = toy.ROOT / "docs" / "tables"
@@ -38,13 +37,17 @@ def test_rows_are_trained_measured_and_not_run_again(tmp_path, capsys, eager):
         8,
     )
     assert 10 <= row["ibp"]["hard"]["pairs"] < 40
-    page = (out / "README.md").read_text()
+    text = (out / "README.md").read_text()
     ours, short = (table(out, name)["SNLI: IBP \N{DAGGER}"] for name in ("table_1", "table_3"))
     assert (ours["Verified, paper"], short["Verified, paper"]) == ("18.36", "19.29")
-    assert (ours["Pairs"], short["Pairs"]) == ("40", "40") and "45,674" in page
+    assert (ours["Pairs"], short["Pairs"]) == ("40", "40") and "45,674" in text
     assert float(ours["Beam"]) == pytest.approx(100 * row["paper"]["beam"])
     assert row["paper"]["accuracy"] == row["ibp"]["accuracy"]
-    assert row["processor"] and f"| {row['processor']} |" in page
+    assert row["processor"] and f"| {row['processor']} |" in text
+
+    model, test = storage.load(out / "models" / "snli_ibp"), measure.TestSet("snli", tmp_path, 8)
+    unsearched = measure.Measurer(model, test, tmp_path, 1).by_the_papers_bound()
+    assert unsearched == {name: row["paper"][name] for name in unsearched}
 
     shutil.rmtree(out / "models")
     assert reproduce.main(flags) == 0
@@ -100,6 +103,31 @@ def test_the_work_is_counted_beforehand(flags, plan, tmp_path, capsys):
 def test_a_row_that_cannot_be_made_is_refused(rows, cause, tmp_path, capsys):
     assert reproduce.main([f"--out={tmp_path}", f"--rows={rows}"]) == 2
     assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["README.md", "table_1.csv", "runs.tex", "curves.svg"])
+def test_a_users_file_in_the_output_folder_is_kept(name, tmp_path, capsys):
+    (tmp_path / name).write_text("mine")
+    assert reproduce.main([f"--out={tmp_path}", "--rows=snli_standard"]) == 1
+    assert f"{name}: is not a file that a study wrote" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_study_owns_only_the_files_that_its_page_links(tmp_path):
+    row = json.loads((toy.SAVED / "row_v3.json").read_text())
+    for rows in ({"mnli_standard": row}, {}, {"mnli_standard": row}):
+        page.write(rows, tmp_path)
+        assert (tmp_path / "table_1.csv").exists() == bool(rows)
+    (tmp_path / "table_2.csv").write_text("mine")
+    with pytest.raises(dam_ibp.InputError, match=r"table_2\.csv"):
+        page.write({"mnli_standard": row}, tmp_path)
+
+
+def test_a_stored_row_without_test_figures_is_listed(tmp_path):
+    """Earlier releases made such rows, of a narrow network."""
+    row = json.loads((toy.SAVED / "row_v3.json").read_text())
+    page.write({"narrow_paper": {key: row[key] for key in ("training", "curve")}}, tmp_path)
+    assert list(table(tmp_path, "runs")) == ["narrow_paper"]
 
 
 def test_a_name_stays_text_in_every_format():

@@ -236,7 +236,10 @@ def test_single_texts_and_what_a_short_run_shows(tmp_path, capsys):
     texts = toy.write_pairs(tmp_path / "texts.csv", rows, ("text", "label"))
     flags = [*toy.QUICK, f"--train_file={texts}", f"--model_dir={tmp_path}", "--steps=80"]
     flags += ["--method=worst_deletions", "--warmup_steps=0", "--learning_rate=0.02"]
+    texts.chmod(0o600)
     assert main(flags) == 0
+    written = [*tmp_path.glob("*.json"), *tmp_path.glob("*.keras"), *tmp_path.glob("*.npz")]
+    assert {path.stat().st_mode & 0o777 for path in written} == {0o600}
     out, err = capsys.readouterr()
     assert "180 texts to train on" in err and "step 0 of 80: validation accuracy " in err
     assert "%, single deletion accuracy " in out and "verified" not in out

@@ -1,10 +1,10 @@
-"""The tables that follow the paper: its own three, the search of its grid, and the way to ours."""
+"""The tables that follow the paper: its own three, and the search of its grid."""
 
 from collections.abc import Sequence
 
-from dam_ibp.report import paper
-from dam_ibp.report.results_table import Cell, Measured, Table
-from dam_ibp.report.study_rows import DEPARTURES, Record, Rows, full_width, groups
+from dam_ibp.reproduce import paper
+from dam_ibp.reproduce.groups import Record, Rows, groups
+from dam_ibp.reproduce.results_table import Cell, Measured, Table
 
 
 def share(parts: Sequence[Record], name: str, interval: bool = True) -> Measured | None:
@@ -18,7 +18,7 @@ def share(parts: Sequence[Record], name: str, interval: bool = True) -> Measured
 
 def table_1(rows: Rows) -> Table:
     lines = []
-    for group in full_width(rows, "training"):
+    for group in groups(rows, "ibp_nofold"):
         judged, bound = group.parts("paper"), group.parts("ibp_nofold")
         accuracy, verified, beam = _theirs(paper.TABLE_1.get(group.counterpart))
         lines.append(
@@ -40,7 +40,7 @@ def table_1(rows: Rows) -> Table:
         "Every column is of all test pairs. Verified and Beam follow the paper's bound and its "
         "rule, and prove nothing: Saturated is the part of Verified whose probability has rounded "
         "to 1. Strictly verified is what the same bound proves, `--verifier=ibp --nofold`. A dash "
-        "in our columns means that the model was not measured by the paper's rule."
+        "in our columns means that the model was not measured by the paper's rule, or not searched."
     )
     return Table("table_1", "Table 1: the training methods", note, lines)
 
@@ -69,7 +69,7 @@ def table_2(rows: Rows) -> Table:
 
 def table_3(rows: Rows) -> Table:
     lines = []
-    for group in full_width(rows, "paper"):
+    for group in groups(rows, "paper"):
         if short := group.parts("paper", "short"):
             verified, oracle, beam = _theirs(paper.TABLE_3.get(group.counterpart))
             lines.append(
@@ -89,7 +89,7 @@ def table_3(rows: Rows) -> Table:
             )
     note = (
         "All SNLI test pairs whose premise has at most 12 tokens, by the paper's bound and rule, "
-        "as in Table 1. Only the models that were measured by that rule are here."
+        "as in Table 1. Only the models that were measured and searched by that rule are here."
     )
     return Table("table_3", "Table 3: short premises", note, lines)
 
@@ -112,27 +112,6 @@ def sweeps(rows: Rows) -> Table:
             )
     note = "Each trial's best checkpoint, in percent of validation pairs, with Table 1's columns."
     return Table("sweeps", "The sweeps", note, lines)
-
-
-def departures(rows: Rows) -> Table:
-    lines: list[dict[str, Cell]] = []
-    found = {group.name: group for group in groups(rows, "training")}
-    for name, departure in DEPARTURES.items() if found.keys() & DEPARTURES else ():
-        group = found.get(name)
-        lines.append(
-            {
-                "Adds": departure,
-                "Seeds": len(group.seeds) if group else 0,
-                "Steps": group.flags["steps"] if group else None,
-                **_validated(group.parts("training", "validation") if group else []),
-            }
-        )
-    note = (
-        "A narrow network on SNLI's validation pairs, with Table 1's columns. Each row keeps the "
-        "departures above it, so from the fold on, Strictly verified is by the folded bound. A row "
-        "with 0 seeds has not been run."
-    )
-    return Table("departures", "From the paper's recipe to ours", note, lines)
 
 
 def _validated(checkpoints: Sequence[Record]) -> dict[str, Cell]:

@@ -4,24 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from dam_ibp.report import paper
+from dam_ibp.reproduce import paper
 
 Record: TypeAlias = Mapping[str, Any]
 Rows: TypeAlias = Mapping[str, Record]
-
-# From the paper's recipe to ours. Each row keeps the departures of those before it.
-DEPARTURES = {
-    "narrow_paper": "The paper's recipe",
-    "narrow_settings": "Less dropout, a falling rate, clipping, strict choice",
-    "narrow_hinge": "The hinge on log-odds",
-    "narrow_warmup": "A standard warm-up",
-    "narrow_phase_in": "The geometric phase-in",
-    "narrow_centred": "Centred classes",
-    "narrow_fold": "The fold, in place of centred classes",
-    "narrow_signs": "The sign-consistent stage",
-}
-# The study of a narrow network. It chooses settings, so it sees no test pair.
-NARROW = ("narrow_search_short", "narrow_search_long", *DEPARTURES)
 
 _METHODS = {
     **paper.METHODS,
@@ -37,6 +23,7 @@ _TITLES = {
     },
     "paper_long_standard": "SNLI: Standard, the paper's recipe",
     "paper_long_ibp": "SNLI: IBP, the paper's recipe",
+    "paper_from_shipped_ibp": "SNLI: IBP, the paper's loss from shipped_ibp",
     "control_constant": "Control: Constant",
     "control_hypothesis_only": "Control: Hypothesis only",
     "control_mnli_hypothesis_only": "Control: Hypothesis only, MNLI",
@@ -93,11 +80,6 @@ def groups(rows: Rows, *having: str) -> list[Group]:
             recipe, _ = split_seed(name)
             found.setdefault(recipe, Group(recipe, [])).seeds.append(row)
     return sorted(found.values(), key=lambda group: (not group.flags, group.corpus != "snli"))
-
-
-def full_width(rows: Rows, *having: str) -> list[Group]:
-    """Leaves out the study of the narrow network, which has tables of its own."""
-    return [group for group in groups(rows, *having) if group.name not in NARROW]
 
 
 def split_seed(name: str) -> tuple[str, int]:

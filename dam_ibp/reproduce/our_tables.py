@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
-from dam_ibp.report.paper_tables import share
-from dam_ibp.report.results_table import Cell, Measured, Table
-from dam_ibp.report.study_rows import Record, Rows, full_width
+from dam_ibp.reproduce.groups import Record, Rows, groups
+from dam_ibp.reproduce.paper_tables import share
+from dam_ibp.reproduce.results_table import Cell, Measured, Table
 
 _HYPOTHESIS_ONLY = {"snli": "control_hypothesis_only", "mnli": "control_mnli_hypothesis_only"}
 
 
 def by_class(rows: Rows) -> Table:
     lines: list[dict[str, Cell]] = []
-    for group in full_width(rows, "training"):
+    for group in groups(rows, "ibp_nofold"):
         bound, classes = group.parts("ibp_nofold"), group.parts("ibp_nofold", "certified_by_class")
         if classes and group.flags["method"] == "ibp":
             control = rows.get(_HYPOTHESIS_ONLY[group.corpus])
@@ -35,7 +35,7 @@ def by_class(rows: Rows) -> Table:
 
 def frontier(rows: Rows) -> Table:
     lines = []
-    for group in full_width(rows, "complete"):
+    for group in groups(rows, "complete"):
         complete, hard = group.parts("complete"), group.parts("complete", "hard")
         lines.append(
             {
@@ -61,7 +61,7 @@ def frontier(rows: Rows) -> Table:
 
 def sample(rows: Rows) -> Table:
     lines = []
-    for group in full_width(rows, "beam"):
+    for group in groups(rows, "beam"):
         beam, half = group.parts("beam"), group.parts("half_deleted")
         lines.append(
             {
@@ -81,7 +81,7 @@ def sample(rows: Rows) -> Table:
 
 def short_premises(rows: Rows) -> Table:
     lines = []
-    for group in full_width(rows, "short_premises"):
+    for group in groups(rows, "short_premises"):
         ibp, oracle, beam = (group.parts("short_premises", v) for v in ("ibp", "oracle", "beam"))
         lines.append(
             {

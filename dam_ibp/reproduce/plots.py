@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from dam_ibp.report import page, paper
-from dam_ibp.report.study_rows import Rows, full_width
+from dam_ibp.report import page
+from dam_ibp.reproduce import paper
+from dam_ibp.reproduce.groups import Rows, groups
 
 _PANELS = {
     "accuracy": "Accuracy",
@@ -17,7 +18,7 @@ _HEADLINES = ("standard", "ibp", "certified")
 
 def curves(rows: Rows) -> str | None:
     """The validations of the runs that follow the paper's recipe, with each one's first seed."""
-    shown = [group for group in full_width(rows, "curve") if group.follows_the_paper]
+    shown = [group for group in groups(rows, "curve", "ibp_nofold") if group.follows_the_paper]
     if not shown:
         return None
     with page.plot_style():
@@ -63,7 +64,7 @@ def frontier(rows: Rows) -> str | None:
     """Leaves out the paper's other four methods, whose labels would hide the rest."""
     shown = [
         group
-        for group in full_width(rows, "complete")
+        for group in groups(rows, "complete")
         if group.name.partition("_")[2] in _HEADLINES or group.counterpart not in paper.TABLE_1
     ]
     if not shown:
