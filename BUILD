@@ -62,6 +62,7 @@ py_library(
         "cli",
         "credal",
         "data",
+        "evaluation",
         "files",
         "layers",
         "models",

@@ -20,14 +20,14 @@ from scipy.special import softmax
 from dam_ibp.data.examples import Example
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.models import storage
-from dam_ibp.verify import label
+from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.decide import decide
 from dam_ibp.verify.goal import same_label
-from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.logits import confidence
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions
-from dam_ibp.verify.verifiers import VERIFIERS
+from dam_ibp.verify.perturbations.reductions import Reductions
+from dam_ibp.verify.questions import label
+from dam_ibp.verify.solvers.verifiers import VERIFIERS
 
 OPTIONS = Options("none", explain=True, budget=50_000)
 LIME_SAMPLES = 1000

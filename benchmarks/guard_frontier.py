@@ -20,12 +20,12 @@ from dam_ibp.data.example_file import ExampleFile, ExampleFormat
 from dam_ibp.data.examples import hash_examples
 from dam_ibp.data.label_names import classes_of
 from dam_ibp.data.listed import ExampleList
+from dam_ibp.evaluation.job import Outputs, evaluate
 from dam_ibp.files import atomic
 from dam_ibp.models import storage
 from dam_ibp.models.external.answers import remembered_logits
 from dam_ibp.models.guarded import fitting
 from dam_ibp.models.guarded.ceiling import Ceiling
-from dam_ibp.verify.evaluation import Outputs, evaluate
 from dam_ibp.verify.options import Options
 
 SHARES = (0.9, 0.94, 0.98)

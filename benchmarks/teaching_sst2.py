@@ -18,9 +18,9 @@ from pathlib import Path
 from benchmarks.common import nli_folder
 from dam_ibp.cli import train
 from dam_ibp.data.example_file import ExampleFile
+from dam_ibp.evaluation.job import Outputs, evaluate
 from dam_ibp.models import manifest, storage
 from dam_ibp.models.dam.training.config import DamConfig
-from dam_ibp.verify.evaluation import Outputs, evaluate
 from dam_ibp.verify.options import Options
 
 TEACHER = "hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english"

@@ -13,12 +13,12 @@ import numpy as np
 from dam_ibp.data.examples import Example
 from dam_ibp.models import storage
 from dam_ibp.report.page import COLORS
-from dam_ibp.verify import tree
+from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.goal import no_rise
-from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 from dam_ibp.verify.search import Search
+from dam_ibp.verify.solvers import branch_and_bound
 
 LINE, INDENT, LETTER = 34, 22, 7.9
 
@@ -52,7 +52,7 @@ def trace(search):
         return bounds
 
     spy.cost = search.bounds.nodes.cost
-    return found, tree.branch_and_bound(search, spy)
+    return found, branch_and_bound.branch_and_bound(search, spy)
 
 
 def draw(words, nodes):

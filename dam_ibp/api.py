@@ -1,6 +1,5 @@
 """The Python interface: load a model, predict, verify, or search a function."""
 
-import contextlib
 import functools
 import json
 from collections.abc import Callable, Iterable, Mapping
@@ -11,11 +10,11 @@ import numpy as np
 
 from dam_ibp.data.examples import Example
 from dam_ibp.data.given import Given, given_examples, with_read_labels
+from dam_ibp.evaluation import runner
 from dam_ibp.models import storage
 from dam_ibp.models.external.classifier import label_by_label
 from dam_ibp.models.external.function import FunctionClassifier, ScoreFunction
 from dam_ibp.models.external.thresholds import Threshold
-from dam_ibp.verify import runner
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options, device_name
 from dam_ibp.verify.results import Explanation, Result, Witness
@@ -81,10 +80,10 @@ def _labelled(examples: list[Example], model: Classifier) -> list[Example]:
         model.logits([examples[0].texts])  # Its first answer names the classes.
     if len(model.outputs) > 1:  # One label cannot give each output's yes or no.
         return [example._replace(label=None) for example in examples]
-    return with_read_labels(examples, model.classes, _was_given_its_order(model))
+    return with_read_labels(examples, model.classes, was_given_its_order(model))
 
 
-def _was_given_its_order(model: Classifier) -> bool:
+def was_given_its_order(model: Classifier) -> bool:
     """Whether the user chose the order of the classes, which integer labels refer to."""
     if model.outputs != (None,):  # Of one score, 1 is a yes.
         return True
@@ -104,25 +103,15 @@ def load(
 ) -> Model:
     """Loads a model directory, a shipped model by its name, or "hf:NAME_OR_FOLDER".
 
-    The default is the shipped SNLI model. `device` is "cpu", "gpu" or "gpu:N"; without it, a GPU
-    is used if there is one. `base` names a guarded model's base model, if it is a function or has
-    moved. `independent` and `threshold` are as for `search`.
+    The default is the shipped SNLI model. `device` is "cpu", "gpu" or "gpu:N"; without it, an hf:
+    model uses a GPU if there is one. `base` names a guarded model's base model, if it is a
+    function or has moved. `independent` and `threshold` are as for `search`.
     """
-    with _placed(directory, device):
-        classifier = storage.load(directory, base)
+    classifier = storage.load(directory, base)
     label_by_label(classifier, independent, threshold)
     if device is not None:
         classifier.use_device(device_name(device))
     return Model(classifier)
-
-
-def _placed(name: str | Path | None, device: str | None) -> contextlib.AbstractContextManager:
-    """Keeps the weights of a network that is to run on the CPU off the GPU."""
-    if device is None or device_name(device) != "cpu" or storage.is_external(name):
-        return contextlib.nullcontext()
-    import tensorflow as tf
-
-    return tf.device("cpu")
 
 
 def from_keras(

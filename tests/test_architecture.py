@@ -16,13 +16,14 @@ ORDER = [
     "training",
     "models",
     "layers",
-    "verify",
+    "evaluation",
     "credal",
     "report",
+    "verify",
     "data",
     "files",
 ]
-PLAIN = ("verify", "credal", "report", "files")  # without TensorFlow
+PLAIN = ("evaluation", "verify", "credal", "report", "files")  # without TensorFlow
 SOURCES = sorted((toy.ROOT / "dam_ibp").rglob("*.py"))
 
 
@@ -95,7 +96,9 @@ def test_a_kind_of_model_is_named_only_by_its_table():
         name = path.relative_to(toy.ROOT / "dam_ibp").as_posix()
         kinds = {part[2] for part in imports(path) if part[:2] == ["dam_ibp", "models"]}
         kinds &= {"dam", "external", "guarded"}
-        if name.startswith(("training/", "verify/")) or re.fullmatch(r"models/\w+\.py", name):
+        if name.startswith(("training/", "evaluation/", "verify/")) or re.fullmatch(
+            r"models/\w+\.py", name
+        ):
             assert not kinds or name in tables, name
         for own, others in {"dam": {"external", "guarded"}, "external": {"dam", "guarded"}}.items():
             assert not (name.startswith(f"models/{own}/") and kinds & others), name

@@ -27,18 +27,18 @@ from absl import flags
 from dam_ibp.cli import command, evaluate_flags, evaluate_inputs, options
 from dam_ibp.cli.evaluate_model import ModelFlags, PackedModel
 from dam_ibp.data.examples import PAIR, ExampleSource
+from dam_ibp.evaluation import gates
+from dam_ibp.evaluation.baseline import Baseline
+from dam_ibp.evaluation.job import Outputs, evaluate
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
 from dam_ibp.report import terminal
 from dam_ibp.report.plain_text import plain
-from dam_ibp.verify import gates
-from dam_ibp.verify.baseline import Baseline
 from dam_ibp.verify.classifier import Classifier
-from dam_ibp.verify.evaluation import Outputs, evaluate
 from dam_ibp.verify.options import Options
 
 if TYPE_CHECKING:  # It needs the cluster extra.
-    from dam_ibp.verify.cluster import Cluster
+    from dam_ibp.evaluation.cluster import Cluster
 
 # A short input is shown whole. Of a long one, the worst witnesses are.
 _SHOWN_EXAMPLES = 12
@@ -97,7 +97,7 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
 def _connected(address: str | None) -> contextlib.AbstractContextManager["Cluster | None"]:
     if address is None:
         return contextlib.nullcontext()
-    from dam_ibp.verify.cluster import Cluster
+    from dam_ibp.evaluation.cluster import Cluster
 
     # Dask logs a traceback for each failure, and `Cluster` says the same in a line.
     logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)

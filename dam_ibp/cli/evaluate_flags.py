@@ -9,7 +9,7 @@ from dam_ibp.files.errors import InputError
 from dam_ibp.models import storage
 from dam_ibp.models.external.classifier import DEFAULT_BUDGET
 from dam_ibp.verify.options import SIDES, Options, device_name
-from dam_ibp.verify.verifiers import VERIFIERS
+from dam_ibp.verify.solvers.verifiers import VERIFIERS
 
 
 def define() -> flags.FlagValues:

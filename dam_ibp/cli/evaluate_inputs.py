@@ -6,6 +6,7 @@ from pathlib import Path
 
 from absl import flags
 
+from dam_ibp.api import was_given_its_order
 from dam_ibp.cli import options
 from dam_ibp.data.checked import Checked
 from dam_ibp.data.corpora import Corpus
@@ -13,10 +14,10 @@ from dam_ibp.data.example_file import ExampleFile, ExampleFormat
 from dam_ibp.data.examples import Example, ExampleSource, noun, text_problem
 from dam_ibp.data.listed import ExampleList
 from dam_ibp.data.tokenizer import MAX_PASSAGE
+from dam_ibp.evaluation import runner
 from dam_ibp.files.atomic import find_overwrite
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.external.function import FunctionClassifier
-from dam_ibp.verify import runner
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
 
@@ -57,7 +58,7 @@ def open_source(values: flags.FlagValues, classifier: Classifier, chosen: Option
         return Checked(source, problem, format.skip_bad_rows)
     if not values.input:
         return source
-    order_given = bool(format.labels) or _was_given_its_order(classifier)
+    order_given = bool(format.labels) or was_given_its_order(classifier)
     if classifier.outputs != (None,):  # --labels named its scores. Of one score, 1 is a yes.
         format, order_given = dataclasses.replace(format, labels=()), True
     if len(classifier.outputs) > 1:  # One column cannot give each label's yes or no.
@@ -70,16 +71,6 @@ def open_source(values: flags.FlagValues, classifier: Classifier, chosen: Option
         classifier.classes,
         order_given=order_given,
     )
-
-
-def _was_given_its_order(classifier: Classifier) -> bool:
-    """Our network, trained with --labels, has the order that the user's integer labels refer to."""
-    runs = [path for path in classifier.files if path.name == "run.json" and not classifier.costly]
-    if not runs:
-        return False
-    from dam_ibp.training import run  # needs TensorFlow, which another's model does without
-
-    return any(run.FORMAT.read(path).get("settings", {}).get("labels") for path in runs)
 
 
 def protect(outputs: list[str], classifier: Classifier, values: flags.FlagValues) -> None:

@@ -24,6 +24,8 @@ class ModelFlags:
     probabilities: bool | None
     independent: bool
     threshold: str | None
+    verifier: str
+    paper_metrics: bool
 
     @classmethod
     def read(cls, values: flags.FlagValues) -> "ModelFlags":
@@ -33,8 +35,9 @@ class ModelFlags:
 
     def open(self) -> Classifier:
         name, base = (self.model_dir, self.model) if self.model_dir else (self.model, None)
+        in_keras = self.paper_metrics or self.verifier in ("ibp", "tight")
         for each in {name, base or name}:
-            runtime.start_for(each, self.threads, self.device)
+            runtime.start_for(each, self.threads, self.device, in_keras)
         classifier = storage.load(name, base)
         if self.device:
             classifier.use_device(self.device)

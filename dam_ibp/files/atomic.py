@@ -4,11 +4,10 @@ import contextlib
 import contextvars
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-
-import filelock
 
 from dam_ibp.files.errors import InputError, error_at
 
@@ -107,6 +106,8 @@ def _identity(path: str | Path) -> tuple[int, int] | str:
 @contextlib.contextmanager
 def holding(lock_path: Path, refusal: InputError) -> Iterator[None]:
     """Takes a lock or raises `refusal`. The system frees the lock if this process dies."""
+    import filelock  # slow to import, and a run that writes no file takes no lock
+
     check_writable(lock_path)
     try:
         held = filelock.FileLock(lock_path, blocking=False).acquire()
@@ -122,5 +123,6 @@ def locked(directory: str | Path) -> Iterator[None]:
     refusal = error_at(directory, None, "another run is using this directory.")
     with holding(Path(directory) / ".lock", refusal):
         for stale in Path(directory).glob(".*.partial*"):
-            stale.unlink()
+            if re.fullmatch(r"\..+\.\d+\.partial(\.\w+)?", stale.name):
+                stale.unlink()
         yield

@@ -16,14 +16,14 @@ from dam_ibp.data.label_names import is_correct
 from dam_ibp.data.labels import NLI_LABELS
 from dam_ibp.data.listed import ExampleList
 from dam_ibp.data.tokenizer import tokenize
+from dam_ibp.evaluation.job import Outputs, evaluate
+from dam_ibp.evaluation.metrics import Tally
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.dam import paper_metrics
 from dam_ibp.models.dam.classifier import DamClassifier
 from dam_ibp.models.dam.training.config import ACCURACY, PAPER_VERIFIED, SATURATED, DamConfig
 from dam_ibp.models.dam.training.trainable import encode
 from dam_ibp.models.dam.training.validation import Validator
-from dam_ibp.verify.evaluation import Outputs, evaluate
-from dam_ibp.verify.metrics import Tally
 from dam_ibp.verify.options import Options
 
 Record: TypeAlias = dict[str, Any]

@@ -11,12 +11,12 @@ import numpy as np
 
 from dam_ibp.data.examples import Example
 from dam_ibp.data.label_names import label_key
+from dam_ibp.evaluation import runner
+from dam_ibp.evaluation.metrics import auroc
 from dam_ibp.models import storage
 from dam_ibp.models.external.classifier import DEFAULT_BUDGET
 from dam_ibp.teaching.lesson import Lesson
-from dam_ibp.verify import runner
 from dam_ibp.verify.classifier import Classifier
-from dam_ibp.verify.metrics import auroc
 from dam_ibp.verify.options import Options
 
 _TIMED_ROWS = 128

@@ -10,7 +10,7 @@ from dam_ibp.data.tokenizer import MAX_PASSAGE, tokenize
 from dam_ibp.files.errors import InputError
 from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.verifiers import VERIFIERS
+from dam_ibp.verify.solvers.verifiers import VERIFIERS
 
 T = TypeVar("T")
 

@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from dam_ibp.verify import confidence, label
+from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.by_sentence import BySentence
 from dam_ibp.verify.encoded import Confirmed, Encoded
-from dam_ibp.verify.explain import explain
 from dam_ibp.verify.goal import no_rise, same_label
-from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.logits import probability
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions, single_deletions
+from dam_ibp.verify.perturbations.reductions import Reductions, single_deletions
+from dam_ibp.verify.questions import confidence, label
+from dam_ibp.verify.questions.explain import explain
 from dam_ibp.verify.results import Fields, Result
 
 # The question behind each `--property`.

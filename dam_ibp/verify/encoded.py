@@ -11,7 +11,7 @@ from dam_ibp.data.examples import Example
 from dam_ibp.verify.bounds import Bounds
 from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.logits import Logits, confidence
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 
 # The obstacles which say that the units are not really the words of the text.
 NOT_WORDS = ("unspaced", "split")

@@ -15,7 +15,7 @@ from dam_ibp.data.examples import PAIR, SINGLE
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.files.errors import InputError
 from dam_ibp.verify.rule import TOLERANCE
-from dam_ibp.verify.verifiers import VERIFIERS, Verifier
+from dam_ibp.verify.solvers.verifiers import VERIFIERS, Verifier
 
 SIDES = (*PAIR, *SINGLE)
 PROPERTIES = ("confidence", "label")

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dam_ibp.verify.bounds import Bounds
+from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.encoded import NOT_WORDS
 from dam_ibp.verify.goal import Goal
-from dam_ibp.verify.ledger import Ledger
-from dam_ibp.verify.reductions import Reductions, single_deletions
+from dam_ibp.verify.perturbations.reductions import Reductions, single_deletions
 from dam_ibp.verify.rule import verified
 
 # Within this of the limit, rounding included, the reason is `tie`, otherwise `numerical`.

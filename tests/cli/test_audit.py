@@ -9,8 +9,8 @@ import pytest
 import tqdm
 
 from dam_ibp.cli import evaluate
+from dam_ibp.evaluation import runner
 from dam_ibp.models.external.classifier import ExternalClassifier
-from dam_ibp.verify import runner
 
 MODULE = """
 asked, stop_at = [], None

@@ -17,7 +17,7 @@ from tests import toy
 
 distributed = pytest.importorskip("distributed")
 
-from dam_ibp.verify import cluster, cluster_job  # noqa: E402
+from dam_ibp.evaluation import cluster, cluster_job  # noqa: E402
 
 MODULE = """
 import os, pathlib, warnings

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from dam_ibp.verify import workers
+from dam_ibp.evaluation import workers
 
 
 def test_work_for_all_is_left_to_the_parent_once(tmp_path):

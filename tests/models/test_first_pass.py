@@ -15,7 +15,7 @@ from dam_ibp.models.dam import first_pass, intervals, keras_pass, shapes
 from dam_ibp.models.dam.kernel import forward
 from dam_ibp.verify.goal import no_rise
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 from tests import reference, toy
 
 PAIRS = toy.sentences(12, 7)

@@ -4,9 +4,9 @@ import tracemalloc
 import pytest
 from markupsafe import Markup
 
+from dam_ibp.evaluation.metrics import Tally
 from dam_ibp.report.findings import Findings
 from dam_ibp.report.verification import Report
-from dam_ibp.verify.metrics import Tally
 
 SUMMARY = {"verifier": "complete", "side": "premise", "tolerance": 1e-4, "input": "pairs.csv"}
 

@@ -11,10 +11,10 @@ from dam_ibp.data.examples import Example
 from dam_ibp.models.dam import rounding
 from dam_ibp.models.dam.kernel import bound, forward, free_words
 from dam_ibp.models.dam.tail import AlignedPair, Dense, Tail
-from dam_ibp.verify import tree
 from dam_ibp.verify.logits import confidence
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
+from dam_ibp.verify.solvers import branch_and_bound
 from tests import hostile, reference
 from tests.interpreted import interpret_the_kernel
 
@@ -22,8 +22,8 @@ from tests.interpreted import interpret_the_kernel
 @pytest.fixture(autouse=True)
 def deep_trees(monkeypatch):
     """Sentences this short would be enumerated, and no bound would be put to the test."""
-    monkeypatch.setattr(tree, "_WORTH_BOUNDS", 0.2)
-    monkeypatch.setattr(tree, "_DIFFUSE", 0.3)
+    monkeypatch.setattr(branch_and_bound, "_WORTH_BOUNDS", 0.2)
+    monkeypatch.setattr(branch_and_bound, "_DIFFUSE", 0.3)
 
 
 def hunt(base, disguise, seed, setting, verifiers=("complete",)):

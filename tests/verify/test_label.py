@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 import dam_ibp
 from dam_ibp.data.tokenizer import tokenize
-from dam_ibp.verify import label, tree
 from dam_ibp.verify.decide import decide
 from dam_ibp.verify.options import Options
+from dam_ibp.verify.questions import label
+from dam_ibp.verify.solvers import branch_and_bound
 from tests import hostile, reference, toy
 
 BOTH = {"property": "label", "explain": True}
@@ -21,7 +22,7 @@ BOTH = {"property": "label", "explain": True}
 @pytest.fixture
 def deep_trees(monkeypatch):
     """Texts this short would be enumerated, and no bound would be put to the test."""
-    monkeypatch.setattr(tree, "_WORTH_BOUNDS", 0.2)
+    monkeypatch.setattr(branch_and_bound, "_WORTH_BOUNDS", 0.2)
     monkeypatch.setattr(label, "_FEW", 0)
 
 

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from dam_ibp.data.examples import Example
 from dam_ibp.verify.bounds import Bounds
+from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.goal import no_rise, same_label
-from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 from dam_ibp.verify.search import Search
-from dam_ibp.verify.verifiers import VERIFIERS
+from dam_ibp.verify.solvers.verifiers import VERIFIERS
 from tests import toy
 
 ASKED = Reductions.allowed([False] * 4, 2)
@@ -88,8 +88,8 @@ def test_searches_share_the_budget_and_the_logits():
 
 
 def test_a_huge_search_forgets_and_is_still_right(monkeypatch):
-    monkeypatch.setattr("dam_ibp.verify.ledger._MAX_BYTES", 5000)
-    monkeypatch.setattr("dam_ibp.verify.ledger._FIRST_ROWS", 4)
+    monkeypatch.setattr("dam_ibp.verify.budget._MAX_BYTES", 5000)
+    monkeypatch.setattr("dam_ibp.verify.budget._FIRST_ROWS", 4)
     ledger, every = (
         Ledger(toy.Tabled(8, lambda keep: [keep.sum(), 0])),
         Reductions.allowed([False] * 8),

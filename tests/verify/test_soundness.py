@@ -10,7 +10,7 @@ from dam_ibp.api import Model
 from dam_ibp.data.example_file import ExampleFile
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.layers import pooling
-from dam_ibp.verify import tree
+from dam_ibp.verify.solvers import branch_and_bound
 from tests import reference, toy
 from tests.reference import Reference
 
@@ -110,7 +110,7 @@ def test_nofold_is_sound_and_looser():
 @pytest.mark.parametrize("seed", range(2))
 def test_the_tree_alone_reaches_every_reduction(seed, monkeypatch):
     """With a tolerance just under or over the worst gap, one reduction decides the verdict."""
-    monkeypatch.setattr(tree, "_WORTH_BOUNDS", 0.2)
+    monkeypatch.setattr(branch_and_bound, "_WORTH_BOUNDS", 0.2)
     classifier = toy.classifier(seed, attention=10**seed)
     pairs = [pair for pair in toy.sentences(60, 9, seed) if len(pair[0].split()) > 6]
     truths = brute_force(classifier, pairs)

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dam_ibp.verify import linear, tree
 from dam_ibp.verify.bounds import NodeBounds
+from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.goal import no_rise
-from dam_ibp.verify.ledger import Ledger
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 from dam_ibp.verify.search import Search
+from dam_ibp.verify.solvers import branch_and_bound, open_deletions
 from tests import toy
 
 DELETABLE = (1, 2, 3, 4, 5, 7, 8, 9, 10, 11)
@@ -65,7 +65,7 @@ class Arbitrary:
 )
 def test_every_reduction_is_scored_or_covered(reductions, seed):
     model = Arbitrary(reductions, seed)
-    assert tree.branch_and_bound(model.search, model)[:2] == ("proved", "branching")
+    assert branch_and_bound.branch_and_bound(model.search, model)[:2] == ("proved", "branching")
     wanted = set(map(bytes, np.concatenate(list(reductions.listed()))))
     assert model.covered <= wanted <= model.scored | model.covered
     assert model.scored <= wanted or reductions.min_deleted > 1
@@ -81,7 +81,7 @@ def test_copies_of_a_word_go_in_one_order_and_every_bag_is_reached(seed):
     def bags(masks):
         return {"".join(sorted(itertools.compress(encoded.units, keep))) for keep in masks}
 
-    assert tree.branch_and_bound(model.search, model)[:2] == ("proved", "branching")
+    assert branch_and_bound.branch_and_bound(model.search, model)[:2] == ("proved", "branching")
     every = np.concatenate(list(reductions.listed()))
     assert bags(model.scored | model.covered) == bags(every)
     assert len(model.scored) < len(every) / 3
@@ -90,7 +90,7 @@ def test_copies_of_a_word_go_in_one_order_and_every_bag_is_reached(seed):
 @pytest.mark.parametrize("budget", [1, 10, 11, 12, 25])
 def test_a_tree_cut_short_proves_nothing(budget):
     model = Arbitrary(Reductions(12, DELETABLE, 10), 0, budget)
-    assert tree.branch_and_bound(model.search, model)[:2] == ("undecided", "budget")
+    assert branch_and_bound.branch_and_bound(model.search, model)[:2] == ("undecided", "budget")
     assert len(model.scored) <= budget
 
 
@@ -104,15 +104,15 @@ def test_a_linear_bound_leaves_open_what_brute_force_does(gains, constant, ends)
     sizes, words = range(min(ends), max(ends) + 1), range(len(gains))
     every = [each for n in sizes for each in itertools.combinations(words, n)]
     bounds = {each: constant + sum(gains[at] for at in each) for each in every}
-    found, closed = linear.open_deletions(constant, gains, sizes, 0, 10**6, words)
+    found, closed = open_deletions.open_deletions(constant, gains, sizes, 0, 10**6, words)
     assert sorted(found) == sorted(each for each in every if bounds[each] > 0)
     assert all(bounds[each] <= closed <= 0 for each in set(every) - set(found))
 
     # If words of equal gain are copies, each bag of them is listed once.
-    once, _ = linear.open_deletions(constant, gains, sizes, 0, 10**6, gains)
+    once, _ = open_deletions.open_deletions(constant, gains, sizes, 0, 10**6, gains)
     bags = [[tuple(gains[at] for at in each) for each in some] for some in (once, found)]
     assert sorted(bags[0]) == sorted(set(bags[1]))
 
-    words, sizes, closed = linear.narrow(constant, dict(enumerate(gains)), sizes, 0)
+    words, sizes, closed = open_deletions.narrow(constant, dict(enumerate(gains)), sizes, 0)
     dropped = [each for each in every if len(each) not in sizes or set(each) - set(words)]
     assert all(bounds[each] <= closed <= 0 for each in dropped)

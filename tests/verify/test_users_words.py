@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import dam_ibp
 from dam_ibp.data import tokenizer
 from dam_ibp.models.dam.negations import Pool
-from dam_ibp.verify import tree
+from dam_ibp.verify.solvers import branch_and_bound
 from tests import reference, toy
 
 PIECES = ["do", "n't", "N\u2019T", "don't", ",", "=\u0301", "n", "'", "t", "é", " ", " ", " "]
@@ -27,7 +27,7 @@ def test_a_mask_over_the_pool_has_the_tokens_of_the_cut_text(pieces, cased, dele
 
 @pytest.mark.parametrize("seed", range(4))
 def test_split_negations_agree_with_cutting_the_string(seed, monkeypatch):
-    monkeypatch.setattr(tree, "_WORTH_BOUNDS", 0.2)
+    monkeypatch.setattr(branch_and_bound, "_WORTH_BOUNDS", 0.2)
     classifier = toy.classifier(seed, 0.7, counting=1.5)
     model, plain = dam_ibp.Model(classifier), reference.Reference(classifier)
     for text in ("the dog does n't run , it sleeps", "n't a cat ca n't n't sleep"):

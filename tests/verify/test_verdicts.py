@@ -8,12 +8,12 @@ import pytest
 from dam_ibp import InputError
 from dam_ibp.api import Model
 from dam_ibp.data.examples import Example
+from dam_ibp.evaluation.metrics import Tally, auroc
+from dam_ibp.evaluation.runner import verify
 from dam_ibp.models.dam import encoded as dam_encoded
 from dam_ibp.models.dam import relaxation
 from dam_ibp.verify.decide import decide
-from dam_ibp.verify.metrics import Tally, auroc
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.runner import verify
 from tests import reference, toy
 
 PAIR = [("the red dog runs outside , a cat sleeps .", "a dog runs")]

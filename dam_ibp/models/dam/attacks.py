@@ -13,7 +13,7 @@ from dam_ibp.layers.confidence import confidence
 from dam_ibp.layers.deletions import Deletions, count
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.dam.network import Alignment, DecomposableAttention
-from dam_ibp.verify.searches import BEAM_WIDTH
+from dam_ibp.verify.solvers.black_box import BEAM_WIDTH
 
 # From keep [batch, reductions, words] to logits [batch, reductions, classes].
 Scorer: TypeAlias = Callable[[Tensor], Tensor]

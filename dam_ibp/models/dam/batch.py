@@ -16,7 +16,7 @@ from dam_ibp.models.dam.tail import Tail
 from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 
 
 class Passed(NamedTuple):

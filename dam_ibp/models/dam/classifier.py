@@ -11,13 +11,13 @@ import numpy as np
 from dam_ibp.data.examples import PAIR, Example
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.data.vectors import WordVectors
+from dam_ibp.evaluation import workers
 from dam_ibp.models import parts
 from dam_ibp.models.dam import intervals
 from dam_ibp.models.dam.batch import Batch, Passed, bound_of, pool_of
 from dam_ibp.models.dam.encoded import checked
 from dam_ibp.models.dam.first_pass import first_passes
 from dam_ibp.models.dam.weights import front_and_tail
-from dam_ibp.verify import workers
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.logits import Logits

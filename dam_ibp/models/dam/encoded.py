@@ -20,7 +20,7 @@ from dam_ibp.verify.bounds import Bounds
 from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.logits import Logits
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 
 # The complete verifier's budget is work. A reduction counts once for so many rows.
 _ROWS_A_UNIT = 24

@@ -12,7 +12,7 @@ from dam_ibp.models.dam.arithmetic import product, softmax, softplus
 from dam_ibp.models.dam.rounding import Rounding, error_of_bounds
 from dam_ibp.models.dam.tail import Activations, AlignedPair, Dense, Tail
 from dam_ibp.verify.goal import Goal
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 
 # Interval arithmetic takes a centre and a radius, and two ends from them.
 _STEPS = 4

@@ -17,7 +17,7 @@ from dam_ibp.models.dam import bounds
 from dam_ibp.models.dam.batching import Batch, EncodedPairs, batch_signature
 from dam_ibp.models.dam.intervals import IntervalBound
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 
 # Tracing takes seconds, so a model runs eagerly until it has been given this many examples. So does
 # a limit on deletions, whose graph would be traced again for each.

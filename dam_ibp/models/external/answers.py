@@ -14,11 +14,11 @@ import numpy as np
 import tqdm
 
 from dam_ibp.data.examples import Example, hash_examples
+from dam_ibp.evaluation import stored
 from dam_ibp.files import atomic
 from dam_ibp.files.versioned import Format
 from dam_ibp.models.external.batcher import Texts
 from dam_ibp.models.external.classifier import ExternalClassifier
-from dam_ibp.verify import stored
 
 # Version 1 has no header: only the "logits" of the first so many examples, and a "key" for all.
 FORMAT = Format("dam-ibp answers", 2)

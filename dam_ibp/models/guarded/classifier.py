@@ -22,7 +22,7 @@ from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 
 T = TypeVar("T")
 

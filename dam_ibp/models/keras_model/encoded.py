@@ -14,7 +14,7 @@ from dam_ibp.verify.bounds import Bounds, NodeBounds, Nodes
 from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.logits import Logits, log_odds
-from dam_ibp.verify.reductions import Reductions, single_deletions
+from dam_ibp.verify.perturbations.reductions import Reductions, single_deletions
 
 # The complete verifier's budget is work. A reduction counts once for so many of its numbers.
 _CELLS_A_UNIT = 2**14

@@ -25,7 +25,7 @@ from dam_ibp.models.guarded.network import Architecture, EvidenceNetwork
 from dam_ibp.verify.goal import no_rise
 from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 from tests import reference, toy
 from tests.models.guarded import plain
 

@@ -13,9 +13,9 @@ import scipy.linalg.cython_blas  # noqa: F401  (the kernel's products, which `_B
 import threadpoolctl
 from numba.core import event
 
+from dam_ibp.evaluation import workers
 from dam_ibp.models.dam.kernel import cache
 from dam_ibp.models.dam.kernel.wide import WideCompiler
-from dam_ibp.verify import workers
 
 F = TypeVar("F", bound=Callable)
 

@@ -7,7 +7,7 @@ from dam_ibp.layers.interval import Tensor
 from dam_ibp.models.dam import attacks
 from dam_ibp.models.dam.network import Alignment
 from dam_ibp.models.dam.training.objectives import Objective, Step, Terms
-from dam_ibp.verify.searches import RANDOM_SAMPLES
+from dam_ibp.verify.solvers.black_box import RANDOM_SAMPLES
 
 
 class Attack(Objective):

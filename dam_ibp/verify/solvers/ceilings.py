@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from dam_ibp.verify.reductions import single_deletions
+from dam_ibp.verify.perturbations.reductions import single_deletions
 from dam_ibp.verify.search import Outcome, Search
 
 _CHUNK = 32

@@ -14,19 +14,19 @@ from typing import TYPE_CHECKING, Any
 import tqdm
 
 from dam_ibp.data.examples import ExampleSource, noun
+from dam_ibp.evaluation import caveats, runner
+from dam_ibp.evaluation.baseline import Baseline, Changes
+from dam_ibp.evaluation.journal import Run
+from dam_ibp.evaluation.metrics import Tally
 from dam_ibp.files import atomic
 from dam_ibp.files.journal import Journal, Record
 from dam_ibp.report.findings import Findings
 from dam_ibp.report.records import write_records
-from dam_ibp.verify import caveats, runner
-from dam_ibp.verify.baseline import Baseline, Changes
 from dam_ibp.verify.classifier import Classifier
-from dam_ibp.verify.metrics import Tally
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.resuming import Run
 
 if TYPE_CHECKING:  # It needs the cluster extra.
-    from dam_ibp.verify.cluster import Cluster
+    from dam_ibp.evaluation.cluster import Cluster
 
 _logger = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from dam_ibp.data.example_file import ExampleFile
 from dam_ibp.data.examples import Example, ExampleSource
+from dam_ibp.evaluation import runner, stored
 from dam_ibp.files.journal import Journal, Record, journal_beside
-from dam_ibp.verify import runner, stored
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.logits import confidence
 from dam_ibp.verify.options import Options

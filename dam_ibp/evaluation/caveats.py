@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterable
 
 from dam_ibp.data.examples import Example, ExampleSource, noun
+from dam_ibp.evaluation.runner import verify
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.runner import verify
 
 _SAMPLE = 96
 _FEWEST = 24

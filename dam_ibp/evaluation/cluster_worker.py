@@ -13,9 +13,9 @@ from typing import cast
 import distributed
 
 from dam_ibp.data.examples import Example
+from dam_ibp.evaluation import cluster_job
+from dam_ibp.evaluation.cluster_job import Done, Job
 from dam_ibp.files.errors import InputError
-from dam_ibp.verify import cluster_job
-from dam_ibp.verify.cluster_job import Done, Job
 from dam_ibp.verify.options import Options
 
 

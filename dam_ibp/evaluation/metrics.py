@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from dam_ibp.data.label_names import classes_of, is_correct
+from dam_ibp.evaluation.gates import is_judged
+from dam_ibp.evaluation.label_metrics import Explanations, Radii
 from dam_ibp.report.wording import is_outside_target
 from dam_ibp.verify.encoded import NOT_WORDS
-from dam_ibp.verify.gates import is_judged
-from dam_ibp.verify.label_metrics import Explanations, Radii
 
 
 class Tally:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from dam_ibp.verify import audit, ceiling_search, searches, tree
 from dam_ibp.verify.search import Outcome, Search
+from dam_ibp.verify.solvers import audit, black_box, branch_and_bound, ceilings
 
 
 class Verifier(NamedTuple):
@@ -52,15 +52,15 @@ def complete(search: Search) -> Outcome:
     if first.verdict == "proved":
         return first
     if bounds.nodes:
-        outcome = tree.branch_and_bound(search, bounds.nodes)
+        outcome = branch_and_bound.branch_and_bound(search, bounds.nodes)
     elif bounds.ceilings:
-        outcome = ceiling_search.enumerate_open(search, bounds.ceilings)
+        outcome = ceilings.enumerate_open(search, bounds.ceilings)
     elif search.encoded.costly:
         outcome = audit.audit(search)
     elif search.ledger.can_list(search.reductions):
-        outcome = searches.oracle(search)
+        outcome = black_box.oracle(search)
     else:
-        searches.beam(search)
+        black_box.beam(search)
         outcome = search.unfinished("budget")
     if outcome.verdict == "proved":
         return outcome
@@ -71,8 +71,8 @@ VERIFIERS: Mapping[str, Verifier] = {
     "none": Verifier(None, scores=False),
     "ibp": Verifier(bound, proves=True, bound="ibp", scores=False),
     "tight": Verifier(bound, proves=True, bound="tight", scores=False),
-    "random": Verifier(searches.random, budget=searches.RANDOM_SAMPLES),
-    "beam": Verifier(searches.beam),
-    "oracle": Verifier(searches.oracle, proves=True, budget=200_000),
+    "random": Verifier(black_box.random, budget=black_box.RANDOM_SAMPLES),
+    "beam": Verifier(black_box.beam),
+    "oracle": Verifier(black_box.oracle, proves=True, budget=200_000),
     "complete": Verifier(complete, proves=True, budget=50_000, bound="tight"),
 }

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
-from dam_ibp.verify import guided, searches
+from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.goal import Goal, same_label
-from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 from dam_ibp.verify.results import Fields, verdict_fields
 from dam_ibp.verify.search import Outcome, Search
-from dam_ibp.verify.verifiers import Verifier
+from dam_ibp.verify.solvers import black_box, gradients
+from dam_ibp.verify.solvers.verifiers import Verifier
 
-_ORACLE = Verifier(searches.oracle)
+_ORACLE = Verifier(black_box.oracle)
 # So few reductions are scored sooner than bounded.
 _FEW = 24
 _RUNGS = 12
@@ -57,7 +57,7 @@ def check(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
         if is_open and verifier.bound and verifier.scores and not is_guided:
             found = _ladder(search)
         if found.witness:
-            witness = guided.shrunk(search, found.witness)
+            witness = gradients.shrunk(search, found.witness)
             top = len(witness.deleted) - 1
 
     outcome = Outcome("violated", witness=witness) if witness else _together(outcomes)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.verify import linear, searches
 from dam_ibp.verify.bounds import NodeBounder, Nodes
 from dam_ibp.verify.search import Outcome, Search
+from dam_ibp.verify.solvers import black_box, open_deletions
 
 _NODES_A_CALL, _LEAVES_A_CALL = 12, 8
 # Open deletions are scored if that costs no more than this many bounds, and as many again for each
@@ -28,7 +28,7 @@ def branch_and_bound(search: Search, bounder: NodeBounder) -> Outcome:
     """Proves the goal or finds a witness, unless the budget ends first or a reduction ties."""
     reductions = search.reductions
     if reductions.max_deleted <= 1:
-        return searches.oracle(search)
+        return black_box.oracle(search)
     # A node leaves out its anchor, and single deletions are the likeliest witnesses.
     fewest = reductions.min_deleted
     if fewest == 0:
@@ -89,7 +89,7 @@ class _Tree:
                 return search.unfinished("budget")
             if ledger.spent > greedy_after:
                 greedy_after = math.inf
-                searches.beam(search, width=1)
+                black_box.beam(search, width=1)
             elif not self._stack or sum(map(len, self._leaves)) >= _LEAVES_A_CALL:
                 keep, self._leaves = np.vstack(self._leaves), []
                 search.score(keep)
@@ -101,7 +101,7 @@ class _Tree:
         nodes = [node for node in nodes if not self._enumerated(node)]
         costs = [self._bounder.cost(len(node.gains)) for node in nodes]
         if math.inf in costs:  # too large to bound, and so fit only to be searched
-            searches.beam(self._search)
+            black_box.beam(self._search)
         self._ledger.spent += sum(costs)
         if not nodes or self._ledger.spent > self._ledger.budget:
             self._stack += nodes
@@ -162,7 +162,9 @@ class _Tree:
         self._stack += [self._narrowed(goes), self._narrowed(node._replace(gains=unlike))]
 
     def _narrowed(self, node: _Node) -> _Node:
-        words, sizes, closed = linear.narrow(node.constant, node.gains, node.sizes, self._threshold)
+        words, sizes, closed = open_deletions.narrow(
+            node.constant, node.gains, node.sizes, self._threshold
+        )
         self._closed = max(self._closed, closed)
         gains = {word: node.gains[word] for word in words}
         return _Node(node.keep, gains, sizes.start, sizes.stop - 1, node.constant)
@@ -178,7 +180,7 @@ class _Tree:
         # Listing passes by the single deletions, which cost nothing more.
         limit = min(limit, _MAX_LEAVES) + (len(words) if node.keep.all() else 0)
         kinds = [self._kinds[word] for word in words]
-        found = linear.open_deletions(
+        found = open_deletions.open_deletions(
             node.constant, gains, node.sizes, self._threshold, limit, kinds
         )
         if found is None:

@@ -6,7 +6,7 @@ gradient can cost time or miss a witness, and can never make a verdict false.
 
 import numpy as np
 
-from dam_ibp.verify.reductions import Reductions, distinct, single_deletions
+from dam_ibp.verify.perturbations.reductions import Reductions, distinct, single_deletions
 from dam_ibp.verify.search import Outcome, Reduction, Search
 
 # A step deletes these shares of the units that may still go, the most promising first.

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from dam_ibp.verify import searches
+from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.encoded import NOT_WORDS
 from dam_ibp.verify.goal import no_rise
-from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions, single_deletions
+from dam_ibp.verify.perturbations.reductions import Reductions, single_deletions
 from dam_ibp.verify.results import Fields, verdict_fields, witness_of
 from dam_ibp.verify.search import Outcome, Reduction, Search
+from dam_ibp.verify.solvers import black_box
 
 
 def check(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
@@ -52,7 +52,7 @@ def shortest(ledger: Ledger, reductions: Reductions, options: Options) -> Fields
     encoded, goal = ledger.encoded, no_rise(ledger.encoded.full, options.tolerance)
     if options.shortest and (search := Search(ledger, goal, reductions)).finite:
         ledger.budget = ledger.budget if encoded.costly else math.inf
-        searches.beam(search, stop_at_witness=False)
+        black_box.beam(search, stop_at_witness=False)
     keep = ledger.scored(reductions)
     logits = ledger.recall(keep)[0].values
     values = goal.values(logits)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dam_ibp.verify.reductions import distinct, single_deletions
+from dam_ibp.verify.perturbations.reductions import distinct, single_deletions
 from dam_ibp.verify.search import Outcome, Search
 
 BEAM_WIDTH = 10

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 
 from dam_ibp.data.examples import Example
 from dam_ibp.data.label_names import is_correct, label_key
+from dam_ibp.evaluation.gates import is_judged
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.text import TextFile
 from dam_ibp.report.wording import is_outside_target
-from dam_ibp.verify.gates import is_judged
 
 Record: TypeAlias = dict[str, Any]
 

@@ -7,9 +7,9 @@ process, fitted to all of those, chooses what to try next.
 
 import numpy as np
 
-from dam_ibp.verify import guided, searches
-from dam_ibp.verify.reductions import distinct
+from dam_ibp.verify.perturbations.reductions import distinct
 from dam_ibp.verify.search import Outcome, Search
+from dam_ibp.verify.solvers import black_box, gradients
 
 # The shares of the budget that gradients may spend on finding a witness, and on the largest one.
 _TO_FIND, _TO_IMPROVE = 0.4, 0.1
@@ -33,12 +33,12 @@ def audit(search: Search) -> Outcome:
     largest = search.encoded.is_confidence(search.goal)
     if ledger.can_list(reductions):
         if search.encoded.guides and not largest and reductions.max_deleted > 1:
-            guided.likeliest_first(search)
+            gradients.likeliest_first(search)
             if search.violated:
                 return search.unfinished()
         for keep in reductions.listed() if largest else ():
             search.score(keep)
-        return searches.oracle(search)
+        return black_box.oracle(search)
     if search.encoded.guides:
         _follow_gradients(search, largest)
         if search.violated:
@@ -58,7 +58,7 @@ def _follow_gradients(search: Search, largest: bool) -> None:
         if len(singles.deletable) <= max(_SHORT, to_improve):
             search.score_single_deletions()
         to_find = min(to_find, ledger.left - len(singles.deletable) + len(ledger.scored(singles)))
-    guided.climb(search, to_find, to_improve if largest else 0)
+    gradients.climb(search, to_find, to_improve if largest else 0)
 
 
 def _spans(search: Search) -> np.ndarray:

@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
-from dam_ibp.verify import guided, label, searches
+from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.encoded import NOT_WORDS
 from dam_ibp.verify.goal import Goal, same_label
-from dam_ibp.verify.ledger import Ledger
 from dam_ibp.verify.logits import confidence
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.reductions import Reductions, single_deletions
+from dam_ibp.verify.perturbations.reductions import Reductions, single_deletions
+from dam_ibp.verify.questions import label
 from dam_ibp.verify.results import Explanation, Fields
 from dam_ibp.verify.search import Outcome, Search
-from dam_ibp.verify.verifiers import VERIFIERS
+from dam_ibp.verify.solvers import black_box, gradients
+from dam_ibp.verify.solvers.verifiers import VERIFIERS
 
 # A unit that takes more work than this waits its turn. Once others are freed, a witness is often
 # quick to find.
@@ -43,7 +44,7 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
         harm = Search(ledger, goal, reductions).score_single_deletions()
         order = [order[at] for at in np.argsort(harm, kind="stable")]
     elif is_guided:
-        harm = guided.gains(Search(ledger, goal, reductions), reductions.root)
+        harm = gradients.gains(Search(ledger, goal, reductions), reductions.root)
         order.sort(key=lambda unit: harm[unit])
 
     freed: list[int] = []
@@ -127,10 +128,10 @@ def _searched(search: Search, to_come: int, is_guided: bool) -> Outcome:
     """Looks among all that is scored, and tries more with this unit's share of the budget."""
     ledger = search.ledger
     search.score(ledger.scored(search.reductions))
-    share = min(ledger.left / (to_come + 1) - 1, searches.RANDOM_SAMPLES)
+    share = min(ledger.left / (to_come + 1) - 1, black_box.RANDOM_SAMPLES)
     if is_guided:
-        return search.replayed(guided.among(search, int(share)))
-    return search.replayed(searches.random(search, 0 if search.violated else max(int(share), 0)))
+        return search.replayed(gradients.among(search, int(share)))
+    return search.replayed(black_box.random(search, 0 if search.violated else max(int(share), 0)))
 
 
 def _fields(ledger: Ledger, freed: list[int], sufficient: bool, minimal: bool) -> Fields:

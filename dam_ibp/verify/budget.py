@@ -9,7 +9,7 @@ import numpy as np
 
 from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.logits import Logits
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 
 _LARGEST_BUDGET = 2**53  # which a float can count
 # Past about so many bytes of rows, all are forgotten but the first, such as single deletions.

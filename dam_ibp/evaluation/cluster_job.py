@@ -6,6 +6,7 @@ A worker outlives its jobs. In its own process it would keep the modules and wei
 import contextlib
 import dataclasses
 import hashlib
+import importlib.resources
 import logging
 import logging.handlers
 import os
@@ -16,16 +17,15 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-import dam_ibp
 from dam_ibp.data.examples import Example
+from dam_ibp.evaluation import runner
 from dam_ibp.files.errors import InputError
 from dam_ibp.files.hashing import file_sha256
 from dam_ibp.files.journal import Record
-from dam_ibp.verify import runner
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
 
-_PACKAGE = Path(dam_ibp.__file__).parent
+_PACKAGE = Path(str(importlib.resources.files("dam_ibp")))
 
 
 def code_sha256() -> str:

@@ -14,17 +14,17 @@ from typing import Any
 import numpy as np
 
 from dam_ibp.data.examples import Example
+from dam_ibp.evaluation import cluster_job, stored
+from dam_ibp.evaluation.journal import replayed
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.journal import Record
-from dam_ibp.verify import cluster_job, stored
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
-from dam_ibp.verify.resuming import replayed
 
 try:
     import distributed
 
-    from dam_ibp.verify.cluster_worker import JobPlugin, work
+    from dam_ibp.evaluation.cluster_worker import JobPlugin, work
 except ImportError as error:
     raise InputError(
         f"a cluster needs Dask, and {error.name} is missing. Install dam-ibp with its cluster "

@@ -1,0 +1,1 @@
+"""The job around the verifier: files of examples, journals, clusters, figures and gates."""

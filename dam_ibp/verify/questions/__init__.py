@@ -1,0 +1,1 @@
+"""What can be asked of a prediction. Each question is a function, named in `decide.py`."""
