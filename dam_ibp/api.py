@@ -46,13 +46,15 @@ class Model:
             pairs: texts, (premise, hypothesis) pairs, mappings with those names, or a DataFrame.
                 A `label` beside them is read as a file's is.
             options: `property="label"` asks whether a deletion changes the label, and
-                `explain=True` which words it rests on. These, and `unit`, `target`, `side`,
-                `max_deletions`, `protect`, `tolerance`, `allowed_rise`, `verifier`, `budget`,
-                `fold`, `seed` and `shortest`, mean what the flags do.
+                `explain=True` which words it rests on. `edit` is "delete", "truncate", "typo" or
+                "substitute". These, and the other fields of `Options`, mean what the flags do.
         """
-        chosen, model = Options.named(options), self.classifier
+        model = self.classifier
+        chosen = Options.named(options, model.usual_property)
         problem = functools.partial(runner.problem, model, chosen)
         examples = list(given_examples(pairs, model.inputs, problem))
+        if examples:
+            runner.check_substitutes(chosen, examples)
         return list(runner.verify(model, _labelled(examples, model), chosen))
 
     def export(self, path: str | Path, format: str | None = None) -> None:
@@ -141,6 +143,7 @@ def search(
     probabilities: bool | None = None,
     independent: bool = False,
     threshold: Threshold | None = None,
+    batch_independent: bool = False,
     verifier: str | None = None,
     **options: Any,
 ) -> list[Result]:
@@ -154,15 +157,19 @@ def search(
             are refused without it.
         independent: each label is a yes or no of its own, and gets its own result.
         threshold: the probability above which such a label is a yes: one for all, or by label.
+        batch_independent: its answer to a text does not depend on the rest of the batch, so it
+            may be sent batches for the label too.
         verifier: "beam", "random" or "oracle", which stop at the first witness, or "complete",
             which looks for the largest rise. The default is "beam" for the confidence, and
             "complete" for the label. Other options are as for `Model.verify`.
     """
     asks_label = options.get("property") == "label" or options.get("explain")
-    verifier = verifier or ("complete" if asks_label else "beam")
+    is_other = options.get("edit", "delete") != "delete" or options.get("abstain_below")
+    verifier = verifier or ("complete" if asks_label or is_other else "beam")
     method = Options(verifier).method
     if verifier != "complete" and options.get("budget") is None:
         options["budget"] = method.budget or _BEAM_BUDGET
     classifier = FunctionClassifier(function, labels, probabilities)
     classifier.label_by_label(independent, threshold)
+    classifier.batch_independent |= bool(batch_independent)
     return Model(classifier).verify(pairs, verifier=verifier, **options)

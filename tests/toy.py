@@ -58,7 +58,8 @@ class Tabled(Encoded):
     """A text of so many words, whose logits are any function of one mask."""
 
     def __init__(self, words, function, costly=False):
-        self.function, self.costly, units = function, costly, [f"w{at}" for at in range(words)]
+        self.function, units = function, [f"w{at}" for at in range(words)]
+        self.solver = "audit" if costly else "bounds"
         full = self.logits(np.ones((1, words), bool))
         labels = list(map(str, range(full.values.shape[1])))
         super().__init__(Example((" ".join(units),)), [units], 0, labels, full)

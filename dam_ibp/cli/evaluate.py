@@ -1,16 +1,18 @@
-"""Proves, or refutes with a witness, that deleting words cannot fool a text classifier.
+"""Proves, or refutes with a witness, that edits cannot fool a text classifier.
 
   dam-ibp-evaluate --premise=TEXT --hypothesis=TEXT --property=label --explain
   dam-ibp-evaluate --model=hf:NAME --input=FILE --report=OUT.html
 
 model     --model_dir=DIR   or   --model=hf:NAME|py:MODULE:FUNCTION   (else the shipped model)
 data      --input=F   or   --dataset=snli|multi_nli   or   --text   or   --premise --hypothesis
-question  --property=confidence|label   --explain   --target=CLASS   --baseline=OLD.jsonl
-deletions --unit=word|sentence   --side=premise|hypothesis   --max_deletions=K   --protect=A,B
+question  --property=confidence|label   --abstain_below=P   --explain   --target=CLASS
+edits     --edit=delete|truncate   --max_deletions=K   --unit=word|sentence   --protect=A,B
+          --edit=typo|substitute   --max_edits=K   --substitutes=FILE   --side=premise|hypothesis
 method    --verifier=complete|ibp|tight|random|beam|oracle|none   --budget=N   --limit=N
 machines  --device=cpu|gpu   --threads=N   --cluster=tcp://HOST:8786
 results   --output=OUT.jsonl|OUT.csv   --summary=OUT.json   --report=OUT.html
-gates     --min_certified_accuracy=0.6   --max_violated=0.1   --max_regressed=0   (a miss exits 3)
+gates     --min_certified_accuracy=0.6   --max_violated=0.1   (a miss exits with 3)
+          --baseline=OLD.jsonl   --max_regressed=0
 """
 
 import contextlib
@@ -36,6 +38,7 @@ from dam_ibp.report import terminal
 from dam_ibp.report.plain_text import plain
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
+from dam_ibp.verify.results import size_of
 
 if TYPE_CHECKING:  # It needs the cluster extra.
     from dam_ibp.evaluation.cluster import Cluster
@@ -62,6 +65,8 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
         model, shown = ModelFlags.read(values), _Shown()
         # With a cluster, the device is the workers', and this machine need not have it.
         classifier = (dataclasses.replace(model, device="cpu") if cluster else model).open()
+        given = vars(chosen) | {"property": values.property}
+        chosen = Options.named(given, classifier.usual_property)
         source = evaluate_inputs.open_source(values, classifier, chosen)
         evaluate_inputs.protect(paths, classifier, values)
         _check_gate(values, classifier, source, chosen)
@@ -135,7 +140,7 @@ def _mildness(record: Mapping[str, Any]) -> tuple[int, float]:
     if record.get("baseline", {}).get("change"):
         return 0, 0.0
     if record["radius"] is not None:
-        return len(record["witness"]["deleted"]), -record["confidence"]
+        return size_of(record["witness"]), -record["confidence"]
     return 1, record["confidence"] - record["witness"]["confidence"]
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 from absl import flags
 
 from dam_ibp.cli import options
+from dam_ibp.data.substitutes import Substitutes
 from dam_ibp.files.errors import InputError
 from dam_ibp.models import storage
 from dam_ibp.models.external.classifier import DEFAULT_BUDGET
-from dam_ibp.verify.options import SIDES, Options, device_name
+from dam_ibp.verify.options import EDITS, SIDES, Options, device_name
 from dam_ibp.verify.solvers.verifiers import VERIFIERS
 
 
@@ -22,7 +23,9 @@ def define() -> flags.FlagValues:
     )
     flag.switch("probabilities", "A py: function returns probabilities. --noprobabilities: logits.")
     flag.switch("independent", "Each label of --model is a yes or no of its own.")
-    flag.text("threshold", "Above what probability such a label is a yes: 0.5, or LABEL:P,...")
+    flag.text(
+        "threshold", "Such a label is a yes above this: 0.5, LABEL:P,... or a regression's score."
+    )
     flag.switch("reuse_answers", "Go on from a stopped run of a py: model that has not changed.")
     flag.text("device", "cpu, gpu or gpu:N. If not set, a GPU where there is one.")
     flag.text("cluster", "Verify on the workers of the Dask scheduler at this address. Trust it.")
@@ -53,13 +56,22 @@ def _define_options(values: flags.FlagValues) -> None:
     budgets = ", ".join(f"{v.budget:,} for {name}" for name, v in VERIFIERS.items() if v.budget)
     flag.text("verifier", f"The method: {', '.join(VERIFIERS)}.")
     flag.text("side", f"What loses words: {', '.join(SIDES)}.")
-    flag.text("property", "confidence: can a deletion raise it? label: can a deletion change it?")
+    flags.DEFINE_string(
+        "property",
+        None,
+        "confidence: can an edit raise it? label: can an edit change it? If not set, the first, "
+        "but for typos, substitutes and n-gram models.",
+        flag_values=values,
+    )
+    flag.text("edit", f"What may happen to the text: {', '.join(EDITS)}.")
+    flag.text("max_edits", "How many typos or substitutes at once: 1 if not set, or all.")
+    flag.text("alphabet", "What a typo may bring in. Else printable ASCII and the text's own.")
+    flag.text("substitutes", "For --edit=substitute: a file with the columns word and replacement.")
+    flag.number("abstain_below", "Another label counts only at this probability or more.", 1)
     flag.switch("explain", "Also find the words that the label rests on.")
     flag.text("unit", "What one deletion removes: a word or a sentence.")
     flag.text("target", "Verify, count and gate only the examples predicted as this class.")
-    flag.words(
-        "protect", "Words or phrases that may not be deleted. 'not' covers its contractions."
-    )
+    flag.words("protect", "Words or phrases that no edit may touch. 'not' covers its contractions.")
     flag.switch("fold", "Bound class differences; --nofold bounds each logit, as the paper does.")
     flag.switch("shortest", "Also find the shortest reductions that keep confidence and label.")
     for name, help in {
@@ -78,8 +90,10 @@ def _define_options(values: flags.FlagValues) -> None:
 
 def read(values: flags.FlagValues) -> Options:
     """Returns the options, and refuses flags that do not go together."""
+    is_wanted = values.substitutes and values.edit == "substitute"
+    table = Substitutes.of(values.substitutes, values.encoding) if is_wanted else values.substitutes
     try:
-        chosen = options.read(values, Options)
+        chosen = options.read(values, Options, substitutes=table)
         device_name(values.device or "cpu")
     except InputError as error:
         raise flags.Error(f"--{error}") from None
@@ -99,16 +113,27 @@ def read(values: flags.FlagValues) -> Options:
         )
     if values.probabilities and not (values.model or "").startswith("py:"):
         raise flags.Error("--probabilities needs --model=py:MODULE:FUNCTION.")
-    named = (values.input, values.baseline, values.output, values.summary, values.report)
+    named = (
+        values.input,
+        values.substitutes,
+        values.baseline,
+        values.output,
+        values.summary,
+        values.report,
+    )
     files = [Path(path).resolve() for path in named if path]
     if len(set(files)) < len(files):
-        raise flags.Error("the input, the baseline and each output must be different files.")
+        raise flags.Error("the inputs, the baseline and each output must be different files.")
     if values.paper_metrics and (
-        chosen.max_deletions or chosen.protect or chosen.target or chosen.unit != "word"
+        chosen.max_deletions
+        or chosen.protect
+        or chosen.target
+        or chosen.unit != "word"
+        or chosen.edit != "delete"
     ):
         raise flags.Error(
             "--paper_metrics lets any words go from every pair, as the paper does: drop "
-            "--max_deletions, --protect, --unit and --target."
+            "--max_deletions, --protect, --unit, --edit and --target."
         )
     _check_gates(values, chosen)
     return chosen

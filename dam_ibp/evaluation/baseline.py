@@ -13,6 +13,7 @@ from dam_ibp.evaluation.gates import is_judged
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.text import TextFile
 from dam_ibp.report.wording import is_outside_target
+from dam_ibp.verify.results import size_of
 
 Record: TypeAlias = dict[str, Any]
 
@@ -20,7 +21,12 @@ REGRESSIONS = ("now wrong", "prediction changed", "now violated", "radius fell")
 UNDECIDED = "now undecided"
 _FIELDS = {"row": int, "prediction": object, "logits": dict, "texts": dict}
 # All that outputs were about before they recorded their question.
-_FIRST_QUESTION = {"property": "confidence", "unit": "word"}
+_FIRST_QUESTION = {
+    "property": "confidence",
+    "unit": "word",
+    "edit": "delete",
+    "abstain_below": None,
+}
 
 
 class Baseline:
@@ -47,8 +53,9 @@ class Baseline:
             if (old["texts"], old.get("output")) != (texts, output):
                 cause = f"is not about row {example.row:,} of the input, {example.texts[0]!r:.60}."
                 raise error_at(self.path, line, f"{cause} A baseline must be of the same rows.")
-            for name, value in (old.get("question") or _FIRST_QUESTION).items():
-                if _spelt(value) != _spelt(question.get(name)):
+            for name, value in (_FIRST_QUESTION | (old.get("question") or {})).items():
+                same = str if name == "alphabet" else _spelt
+                if same(value) != same(question.get(name)):
                     cause = f"has {name} {value!r}, and this run has {question.get(name)!r}."
                     raise error_at(self.path, line, f"{cause} Ask both the same question.")
             if needs_verdicts and not (old["verdict"] or is_outside_target(old)):
@@ -72,7 +79,9 @@ class Baseline:
                 is_whole &= record["verdict"] in (None, "proved", "violated", "undecided")
                 is_whole &= isinstance(record.get("radius"), int | None)
                 is_whole &= isinstance(record.get("question"), dict | None)
-                is_whole &= not record.get("witness") or _size(record) > 0
+                is_whole &= not record.get("witness") or (
+                    _size(record) > 0 and "text" in record["witness"]
+                )
             except (ValueError, KeyError, TypeError, RecursionError):
                 is_whole = False
             if not is_whole:
@@ -127,12 +136,13 @@ def _is_no_worse(old: Record, new: Record) -> bool:
     if new["radius"] is None or not old.get("witness"):
         return True
     # A radius that is not exact lies anywhere below its witness's size.
-    is_same = all(old.get(name) == new[name] for name in ("logits", "radius", "witness"))
+    is_same = all(old.get(name) == new[name] for name in ("logits", "radius"))
+    is_same &= old["witness"]["text"] == new["witness"]["text"]
     return is_same or new["radius"] >= _size(old) - 1
 
 
 def _size(record: Record) -> int:
-    return len(record["witness"]["deleted"])
+    return size_of(record["witness"])
 
 
 class Changes:

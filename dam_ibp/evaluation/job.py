@@ -55,13 +55,14 @@ def evaluate(
     """Returns the summary, with `extra` in it. A stopped run that writes a file can go on."""
     # Reading is quick and verifying is not, so a bad row is found before the work starts.
     total = sum(1 for _ in itertools.islice(source, limit))
+    runner.check_substitutes(options, itertools.islice(source, limit))
     options = runner.settled(options, classifier)
     run, question = Run(classifier, source, options, threads), options.question(source.inputs)
     if baseline:
         examples, has_verdicts = itertools.islice(source, limit), options.verifier != "none"
         baseline.check(examples, classifier.outputs, question, has_verdicts)
     job: dict[str, Any] = {
-        **dataclasses.asdict(options),
+        **options.to_record(),
         "side": question["side"],
         "limit": limit,
         "model_sha256": classifier.fingerprint(),

@@ -63,7 +63,7 @@ class Run:
         """Opens the journal beside an output. It is empty unless this very model filled it."""
         source, model = self.source, self.classifier
         layout = source.format.identity() if isinstance(source, ExampleFile) else "None"
-        usual = dataclasses.asdict(Options())
+        usual = Options().to_record()
         with journal_beside(output, {**job, "format": layout}, usual, self._migrated) as journal:
 
             def replay(places: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -98,7 +98,7 @@ class Run:
             if is_doubtful or record["reason"] == "tie" or before != now:
                 continue
             if witness := record["witness"]:
-                witness.setdefault("prediction", None)
+                witness |= dict.fromkeys({"prediction", "edits", "probability"} - witness.keys())
             yield {
                 **record,
                 **dict.fromkeys(name for name in _OPTIONAL_FIELDS if name not in record),

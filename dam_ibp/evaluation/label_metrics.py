@@ -23,7 +23,8 @@ class Radii:
         if record.get("radius") is None:
             return
         question = record["question"]
-        longest = question["max_deletions"] or len(record[f"{question['side']}_tokens"]) - 1
+        limit = question["max_deletions"] or question["max_edits"]
+        longest = limit if isinstance(limit, int) else len(record[f"{question['side']}_tokens"]) - 1
         self._longest = max(self._longest, min(longest, MAX_TOKENS), 1)
         self._rows += 1
         self._exact += record["radius_exact"]

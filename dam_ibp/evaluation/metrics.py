@@ -41,7 +41,8 @@ class Tally:
             if witness := record.get("witness"):
                 self._rise += witness["confidence"] - record["confidence"]
         self._counts["unjudged"] += not is_judged(record)
-        if verdict == "undecided" and reason != "numerical" and self._refutes:
+        deletes = question.get("edit", "delete") == "delete"
+        if verdict == "undecided" and reason != "numerical" and self._refutes and deletes:
             is_tried = (
                 record.get("raising_tokens") is not None
                 or record.get("flipping_tokens") is not None

@@ -10,7 +10,7 @@ from dam_ibp.data.examples import Example
 from dam_ibp.data.label_names import label_key, listed
 from dam_ibp.data.sentences import Sentences
 from dam_ibp.data.tokenizer import MAX_TOKENS, length_problem
-from dam_ibp.files.errors import InputError
+from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.decide import decide
 from dam_ibp.verify.encoded import Encoded
@@ -44,7 +44,7 @@ def as_finished(
     """Yields results as soon as they are known, for the examples whose row is not `done`."""
     # Where chunks have a fixed size, rows that are done keep their place in them. Another batch
     # could round the other rows otherwise.
-    wanted = (each for each in examples if not (classifier.in_step and each.row in done))
+    wanted = (each for each in examples if not (classifier.costly and each.row in done))
     for chunk in _chunks(classifier, wanted):
         if len(skipped := {each.row for each in chunk if each.row in done}) < len(chunk):
             yield from _decided(classifier, chunk, options, threads, skipped)
@@ -61,12 +61,12 @@ def _decided(
         list(verify(classifier, chunk[:1], Options("none")))  # a function names them by this
     options = settled(options, classifier)
     work = functools.partial(_decide_unless, skipped, options)
-    for batch in classifier.map(work, classifier.encode(chunk, options), threads):
+    for batch in classifier.decided(work, chunk, options, threads):
         yield list(filter(None, batch))
 
 
 def _chunks(classifier: Classifier, examples: Iterator[Example]) -> Iterator[list[Example]]:
-    if classifier.in_step:
+    if classifier.costly:
         return _paced(examples, classifier.chunk)
     return iter(lambda: list(itertools.islice(examples, classifier.chunk)), [])
 
@@ -99,6 +99,13 @@ def settled(options: Options, classifier: Classifier) -> Options:
         target = target if target in names else str(spelt[0])
     budget = options.budget or classifier.default_budget(options)
     return dataclasses.replace(options, budget=budget, target=target)
+
+
+def check_substitutes(options: Options, examples: Iterable[Example]) -> None:
+    """A table that matches nothing would have every example proved, and is surely a mistake."""
+    table, texts = options.substitutes, (e.texts[options.side_of(e.inputs)] for e in examples)
+    if table and not any(map(table.found_in, texts)):
+        raise error_at(table.name, None, "lists no word of the input, so there is nothing to ask.")
 
 
 def problem(classifier: Classifier, options: Options, example: Example) -> str | None:

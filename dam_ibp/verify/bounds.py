@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from dam_ibp.verify.goal import Goal
-from dam_ibp.verify.perturbations.reductions import Reductions
+from dam_ibp.verify.perturbations.base import Perturbations
 
 
 class Nodes(NamedTuple):
@@ -39,16 +39,18 @@ class NodeBounder(Protocol):
 
 
 class Bounds(NamedTuple):
-    """Upper bounds on the value of one goal, which hold for one set of reductions and no other.
+    """Upper bounds on the value of one goal, which hold for one set of perturbations and no other.
 
     Attributes:
         upper: bounds them all at once, rounding included.
         nodes: bounds the nodes of branch and bound.
         ceilings: bounds each of `[reductions, units]` together with all that is below it.
+        worst: a batch of those that come closest to `upper`. Each is scored as any other is.
     """
 
     goal: Goal
-    reductions: Reductions
+    perturbations: Perturbations
     upper: float | None = None
     nodes: NodeBounder | None = None
     ceilings: Callable[[np.ndarray], np.ndarray] | None = None
+    worst: np.ndarray | None = None

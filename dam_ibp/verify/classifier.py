@@ -5,10 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from dam_ibp.data.examples import Example, text_problem
 from dam_ibp.data.tokenizer import MAX_PASSAGE, tokenize
 from dam_ibp.files.errors import InputError
 from dam_ibp.verify.encoded import Encoded
+from dam_ibp.verify.logits import Logits
+from dam_ibp.verify.on_strings import Reread
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.solvers.verifiers import VERIFIERS
 
@@ -26,8 +30,10 @@ class Classifier(abc.ABC):
         files: what it was read from, which no output may replace.
         device: where it runs: "cpu", "gpu" or "gpu:N".
         provable: whether the confidence in any prediction can be proved.
-        costly: whether each text that it reads takes long, as a transformer's does.
-        in_step: whether the searches of a chunk share their calls, and so all end together.
+        costly: whether each text that it reads takes long, as a transformer's does. The searches
+            of a chunk then share their calls, and so all end together.
+        reads_strings: whether its `Encoded` can `read` any string, and not only reductions.
+        usual_property: what it is asked if the user does not say, unless that is the confidence.
         hashed: whether its fingerprint covers all that decides its answers. It cannot for a user's
             own code, which may load weights or call a service.
         outputs: the names of its independent labels, if it has such. Each has a result of its own.
@@ -43,7 +49,8 @@ class Classifier(abc.ABC):
     device = "cpu"
     provable = True
     costly = False
-    in_step = False
+    reads_strings = False
+    usual_property: str | None = None
     hashed = True
     outputs: tuple[str | None, ...] = (None,)
     notice: str | None = None
@@ -61,6 +68,28 @@ class Classifier(abc.ABC):
     @abc.abstractmethod
     def encode(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Encoded]]:
         """Yields an `Encoded` for each example and output, in batches and in any order."""
+
+    def logits_of(self, examples: Sequence[Example]) -> Logits:
+        """A row for each example, in order. A model may have a quicker way than this."""
+        numbered = [example._replace(row=row) for row, example in enumerate(examples)]
+        batches = self.encode(numbered, Options("none"))
+        rows = {each.example.row: each.full for batch in batches for each in batch}
+        return Logits(
+            *map(np.concatenate, zip(*(rows[at] for at in range(len(rows))), strict=True))
+        )
+
+    def decided(
+        self,
+        decide: Callable[[Encoded], T],
+        examples: Sequence[Example],
+        options: Options,
+        threads: int | None,
+    ) -> Iterator[list[T]]:
+        """Encodes and decides the examples, and yields the results in batches and in any order."""
+        if options.edit == "delete" or self.reads_strings:
+            return self.map(decide, self.encode(examples, options), threads)
+        side = options.side_of(examples[0].inputs)
+        return ([decide(Reread(each, side, self.labels, self.logits_of))] for each in examples)
 
     def map(
         self,

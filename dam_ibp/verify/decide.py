@@ -6,19 +6,21 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from dam_ibp.verify.allowed import allowed
 from dam_ibp.verify.budget import Ledger
-from dam_ibp.verify.by_sentence import BySentence
 from dam_ibp.verify.encoded import Confirmed, Encoded
 from dam_ibp.verify.goal import no_rise, same_label
 from dam_ibp.verify.logits import probability
 from dam_ibp.verify.options import Options
+from dam_ibp.verify.perturbations.base import Perturbations
 from dam_ibp.verify.perturbations.reductions import Reductions, single_deletions
 from dam_ibp.verify.questions import confidence, label
 from dam_ibp.verify.questions.explain import explain
 from dam_ibp.verify.results import Fields, Result
+from dam_ibp.verify.solvers.verifiers import solver_of
 
 # The question behind each `--property`.
-QUESTIONS: Mapping[str, Callable[[Ledger, Reductions, Options], Fields]] = {
+QUESTIONS: Mapping[str, Callable[[Ledger, Perturbations, Options], Fields]] = {
     "confidence": confidence.check,
     "label": label.check,
 }
@@ -27,8 +29,7 @@ _IGNORED_WITHIN = 0.1
 
 
 def decide(encoded: Encoded, options: Options) -> Result:
-    if options.unit == "sentence":
-        encoded = BySentence(encoded)
+    encoded, perturbations = allowed(encoded, options)
     example, prediction = encoded.example, encoded.labels[encoded.prediction]
     # Logits that are not numbers predict nothing, and must not slip past a gate for that.
     is_asked = options.target in (None, str(prediction)) or math.isnan(encoded.confidence)
@@ -48,26 +49,35 @@ def decide(encoded: Encoded, options: Options) -> Result:
         question=options.question(example.inputs),
         output=encoded.output,
         base_probability=encoded.base_probability,
-        **(_answers(encoded, options) if is_asked else {}),
+        **(_answers(encoded, perturbations, options) if is_asked else {}),
     )
 
 
-def _answers(encoded: Encoded, options: Options) -> Fields:
-    reductions = Reductions.allowed(encoded.protected(options.protect), options.max_deletions)
+def _answers(encoded: Encoded, perturbations: Perturbations, options: Options) -> Fields:
     is_work = options.budget and (options.method.bound or options.explain)
     ledger = Ledger(encoded, encoded.affordable(options.budget or 0) if is_work else options.budget)
+    if isinstance(perturbations, Reductions):
+        fields = _about_deletions(ledger, perturbations, options)
+    else:
+        fields = QUESTIONS[options.property](ledger, perturbations, options)
+    witness = fields.get("witness")
+    return _as_confirmed(fields, encoded.confirm(witness and witness.text, ledger.left))
+
+
+def _about_deletions(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
+    """The verdict, and all else that only deletions can tell."""
     every = reductions.sized(1, len(reductions.deletable))
     is_shared = options.explain and not ledger.can_list(every)
     with ledger.limited(ledger.left / 2 if is_shared else math.inf):
         fields = QUESTIONS[options.property](ledger, reductions, options)
     if options.explain:
-        fields |= explain(ledger, reductions, options, fields.get("radius") or 0)
-    is_audit = encoded.costly and options.verifier == "complete" and fields["reason"] != "bound"
-    if options.shortest or is_audit:
+        # Where the model may abstain, a radius says nothing about the label itself.
+        radius = 0 if options.abstain_below else fields.get("radius") or 0
+        fields |= explain(ledger, reductions, options, radius)
+    is_audit = options.verifier == "complete" and fields["reason"] != "bound"
+    if options.shortest or (is_audit and solver_of(ledger.encoded).reports_shortest):
         fields |= confidence.shortest(ledger, reductions, options)
-    fields |= _single_deletions(ledger, reductions, options)
-    witness = fields.get("witness")
-    return _as_confirmed(fields, encoded.confirm(witness and witness.text, ledger.left))
+    return fields | _single_deletions(ledger, reductions, options)
 
 
 def _as_confirmed(fields: Fields, confirmed: Confirmed) -> Fields:
@@ -95,7 +105,7 @@ def _single_deletions(ledger: Ledger, reductions: Reductions, options: Options) 
     changes = no_rise(full).values(logits) - ledger.encoded.confidence
     if not np.isfinite(changes + error).all():
         return {}
-    leads = same_label(full).values(logits)
+    leads = same_label(full, abstain_below=options.abstain_below).values(logits)
     flips, stays = leads - error > options.tolerance, leads + error < -options.tolerance
     return {
         "flipping_tokens": units[flips].tolist() if (flips | stays).all() else None,

@@ -1,6 +1,7 @@
-"""The model's side of verification: one example, ready to lose units of one of its texts."""
+"""The model's side of verification: one example, ready to have one of its texts edited."""
 
 import abc
+import functools
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from dam_ibp.data.examples import Example
 from dam_ibp.verify.bounds import Bounds
 from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.logits import Logits, confidence
+from dam_ibp.verify.perturbations.base import is_masks
+from dam_ibp.verify.perturbations.edits import EditedTexts
 from dam_ibp.verify.perturbations.reductions import Reductions
 
 # The obstacles which say that the units are not really the words of the text.
@@ -30,8 +33,7 @@ class Encoded(abc.ABC):
     Attributes:
         tokens: of each text. Those of the text `side` are the `units`, which can be deleted.
         full: the logits of the full example, as one row.
-        costly: whether each reduction takes long, as a transformer's does.
-        guides: whether it has `slopes`, which tell a search what to try.
+        solver: the name of the one that suits it, from `solvers/strategies.py`.
         unordered: whether the model sees only how often each unit occurs, and not where.
         replays: whether a witness must hold when it is run again, as the model's answer may depend
             on what else it saw.
@@ -40,8 +42,7 @@ class Encoded(abc.ABC):
         base_probability: what a guarded model's base model gave the prediction.
     """
 
-    costly = False
-    guides = False
+    solver = "bounds"
     unordered = False
     replays = False
     overhead = 0
@@ -72,12 +73,28 @@ class Encoded(abc.ABC):
     def split(self, text: str) -> list[str]:
         """Splits a text as the units were split."""
 
+    def score(self, batch: np.ndarray) -> Logits:
+        """Runs the model on a batch of perturbations of any kind."""
+        return self.logits(batch) if is_masks(batch) else self.read([each.text for each in batch])
+
+    @functools.cached_property
+    def spans(self) -> list[tuple[int, int]]:
+        """Of the units in the text. Only for units that are spelt as the text spells them."""
+        text, spans, end = self.example.texts[self.side], [], 0
+        for unit in self.units:
+            end = text.index(unit, end) + len(unit)
+            spans.append((end - len(unit), end))
+        return spans
+
     def text(self, keep: np.ndarray) -> str:
         """The text that one reduction leaves."""
         return " ".join(unit for unit, kept in zip(self.units, keep, strict=True) if kept)
 
     def read(self, texts: Sequence[str]) -> Logits:
-        """Runs the model with these strings for its text. NaN unless one is a reduction of it."""
+        """Runs the model with these strings for its text.
+
+        A string that is no reduction of it gets NaN, unless the classifier `reads_strings`.
+        """
         keep, found = np.zeros((len(texts), len(self.units)), bool), np.ones(len(texts), bool)
         for row, text in enumerate(texts):
             at = -1
@@ -103,6 +120,10 @@ class Encoded(abc.ABC):
 
     def bounds(self, goal: Goal, reductions: Reductions) -> Bounds | None:
         """Whatever bounds the model has for this very goal and these very reductions."""
+        return None
+
+    def edit_bounds(self, goal: Goal, edits: EditedTexts) -> Bounds | None:
+        """The same for any other edit. It is apart, so that no model forgets to tell them apart."""
         return None
 
     def obstacle(self, goal: Goal) -> str | None:

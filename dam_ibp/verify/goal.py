@@ -1,7 +1,7 @@
 """What a search must show about each reduction."""
 
 import dataclasses
-import functools
+import math
 
 import numpy as np
 
@@ -16,6 +16,8 @@ class Goal:
     Attributes:
         tolerance: how far below that limit a proof must stay, and how far above it a witness.
         error: how far rounding may have moved `reference`.
+        floor: if set, a target counts only once its log-odds against all the other classes reach
+            this too. That only lowers the value, so a bound that ignores it still holds.
     """
 
     targets: tuple[int, ...]
@@ -24,6 +26,7 @@ class Goal:
     tolerance: float = TOLERANCE
     error: float = 0.0
     allowed_rise: float = 0.0
+    floor: float | None = None
 
     @property
     def limit(self) -> float:
@@ -39,12 +42,26 @@ class Goal:
 
     def values(self, logits: np.ndarray) -> np.ndarray:
         """What is held against the limit, for logits `[..., classes]`."""
-        odds = (log_odds(logits, target, self.rivals) for target in self.targets)
-        return functools.reduce(np.maximum, odds)
+        if len(self.targets) == 1 and self.floor is None:
+            return log_odds(logits, self.targets[0], self.rivals)
+        # The value rises with the target's logit, so only the highest target matters.
+        targets = np.array(self.targets)
+        top = targets[logits[..., targets].argmax(-1)][..., None]
+        with np.errstate(invalid="ignore", over="ignore"):
+            leads = logits - np.take_along_axis(logits, top, -1)
+            odds = -np.logaddexp.reduce(leads[..., list(self.rivals)], -1)
+            if self.floor is not None:
+                rest = np.where(np.arange(logits.shape[-1]) == top, -np.inf, leads)
+                odds = np.minimum(odds, -np.logaddexp.reduce(rest, -1) - self.floor)
+            return np.where(np.isfinite(leads).all(-1), odds, np.nan)
 
     def parts(self) -> list["Goal"]:
         """A goal for each target. This one holds if they all do."""
-        return [dataclasses.replace(self, targets=(target,)) for target in self.targets]
+        if self.floor is None or self.floor < 0:
+            return [dataclasses.replace(self, targets=(target,)) for target in self.targets]
+        # A class with half of the probability leads, so the floor alone decides.
+        classes = len(self.targets) + len(self.rivals)
+        return [Goal((c,), others(c, classes), self.floor, self.tolerance) for c in self.targets]
 
 
 def no_rise(full: Logits, tolerance: float = TOLERANCE, allowed_rise: float = 0.0) -> Goal:
@@ -55,7 +72,13 @@ def no_rise(full: Logits, tolerance: float = TOLERANCE, allowed_rise: float = 0.
     return Goal((prediction,), rivals, nominal, tolerance, error, allowed_rise)
 
 
-def same_label(full: Logits, tolerance: float = TOLERANCE) -> Goal:
-    """No class overtakes the full text's prediction. The nearest, and likeliest to, comes first."""
+def same_label(
+    full: Logits, tolerance: float = TOLERANCE, abstain_below: float | None = None
+) -> Goal:
+    """No class overtakes the full text's prediction, at a probability of `abstain_below` or more.
+
+    The nearest class, which is the likeliest to, comes first.
+    """
     prediction, *ranked = np.argsort(-full.values[0], kind="stable").tolist()
-    return Goal(tuple(ranked), (prediction,), tolerance=tolerance)
+    floor = math.log(abstain_below / (1 - abstain_below)) if abstain_below else None
+    return Goal(tuple(ranked), (prediction,), tolerance=tolerance, floor=floor)

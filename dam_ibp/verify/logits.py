@@ -1,6 +1,5 @@
 """Logits, and the log-odds that they give."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,7 +22,7 @@ def log_odds(logits: np.ndarray, target: int, rivals: Sequence[int]) -> np.ndarr
     with np.errstate(invalid="ignore", over="ignore"):
         # Subtract first: a logarithm would be lost beside huge logits.
         leads = logits - logits[..., target, None]
-        odds = -functools.reduce(np.logaddexp, (leads[..., rival] for rival in rivals))
+        odds = -np.logaddexp.reduce(leads[..., list(rivals)], -1)
         return np.where(np.isfinite(leads).all(-1), odds, np.nan)
 
 

@@ -2,12 +2,14 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from dam_ibp.data.examples import PAIR, SINGLE
 from dam_ibp.verify.encoded import Encoded
-from dam_ibp.verify.logits import confidence
-from dam_ibp.verify.search import Outcome, Reduction
+from dam_ibp.verify.logits import confidence, probability
+from dam_ibp.verify.perturbations.base import Edit, Edited
+from dam_ibp.verify.search import Found, Outcome
 
 # What the answer to one question adds to a `Result`, by name.
 Fields: TypeAlias = dict[str, Any]
@@ -15,15 +17,20 @@ Fields: TypeAlias = dict[str, Any]
 
 @dataclasses.dataclass(frozen=True)
 class Witness:
-    """A reduction: its text, the indices of the `deleted` units, and the label that it gets.
+    """An edited text, the indices of the units that it has lost, and the label that it gets.
 
-    `confidence` is in the full text's prediction, whichever label the reduction gets.
+    Attributes:
+        confidence: in the full text's prediction, whichever label this text gets.
+        edits: what turns the user's string into `text`, unless the edit is deletion.
+        probability: of its own `prediction`.
     """
 
     text: str
     deleted: list[int]
     confidence: float
     prediction: str | None = None
+    edits: list[Edit] | None = None
+    probability: float | None = dataclasses.field(default=None, compare=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,6 +83,7 @@ class Result:
     output: str | None = None
     base_probability: float | None = None
     covered: bool | None = None
+    rival_probability: float | None = None
 
     def to_record(self) -> dict[str, Any]:
         """Returns plain JSON values. A number that is not finite becomes None."""
@@ -85,13 +93,18 @@ class Result:
         return record
 
 
-def witness_of(encoded: Encoded, reduction: Reduction) -> Witness:
-    return Witness(
-        encoded.text(reduction.keep),
-        reduction.deleted,
-        float(confidence(reduction.logits, encoded.prediction)),
-        encoded.labels[int(reduction.logits.argmax())],
-    )
+def witness_of(encoded: Encoded, found: Found) -> Witness:
+    text, deleted, edits, own = found.text(encoded), found.deleted, None, int(found.logits.argmax())
+    if isinstance(found.item, Edited):
+        edits = list(found.item.edits)
+        deleted = list(range(len(encoded.units) - found.item.lost, len(encoded.units)))
+    kept, its = (float(confidence(found.logits, each)) for each in (encoded.prediction, own))
+    return Witness(text, deleted, kept, encoded.labels[own], edits, probability(its))
+
+
+def size_of(witness: Mapping[str, Any]) -> int:
+    """How many edits the witness of a record has."""
+    return len(witness["deleted"] or witness["edits"])
 
 
 def verdict_fields(encoded: Encoded, outcome: Outcome) -> Fields:
@@ -103,4 +116,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Result | Witness | Explanation | dict):
         items = value if isinstance(value, dict) else vars(value)
         return {name: _plain(item) for name, item in items.items()}
+    if isinstance(value, list) and value and isinstance(value[0], Edit):
+        return [edit._asdict() for edit in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,15 +1,17 @@
-"""One goal on one set of reductions, and what is known about it so far."""
+"""One goal on one set of perturbations, and what is known about it so far."""
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dam_ibp.verify.bounds import Bounds
 from dam_ibp.verify.budget import Ledger
-from dam_ibp.verify.encoded import NOT_WORDS
+from dam_ibp.verify.encoded import NOT_WORDS, Encoded
 from dam_ibp.verify.goal import Goal
+from dam_ibp.verify.perturbations.base import Edited, Perturbations
+from dam_ibp.verify.perturbations.edits import EditedTexts
 from dam_ibp.verify.perturbations.reductions import Reductions, single_deletions
 from dam_ibp.verify.rule import verified
 
@@ -17,13 +19,23 @@ from dam_ibp.verify.rule import verified
 _NEAR = 0.005
 
 
-class Reduction(NamedTuple):
-    keep: np.ndarray  # [units]
-    logits: np.ndarray  # [classes]
+class Found(NamedTuple):
+    """One perturbation, which is a mask or an `Edited` text, and its logits."""
+
+    item: Any
+    logits: np.ndarray
 
     @property
     def deleted(self) -> list[int]:
-        return np.flatnonzero(~self.keep).tolist()
+        return [] if isinstance(self.item, Edited) else np.flatnonzero(~self.item).tolist()
+
+    @property
+    def size(self) -> int:
+        """How many edits it has."""
+        return self.item.size if isinstance(self.item, Edited) else len(self.deleted)
+
+    def text(self, encoded: Encoded) -> str:
+        return self.item.text if isinstance(self.item, Edited) else encoded.text(self.item)
 
 
 class Outcome(NamedTuple):
@@ -32,7 +44,7 @@ class Outcome(NamedTuple):
     verdict: str | None = None
     reason: str | None = None
     upper_bound: float | None = None
-    witness: Reduction | None = None
+    witness: Found | None = None
     covered: bool = False
 
 
@@ -48,33 +60,47 @@ class Search:
         cleared: the units whose deletion alone a bound has ruled out as a witness.
     """
 
-    def __init__(self, ledger: Ledger, goal: Goal, reductions: Reductions, seed: int = 0) -> None:
+    def __init__(
+        self, ledger: Ledger, goal: Goal, perturbations: Perturbations, seed: int = 0
+    ) -> None:
         self.ledger, self.encoded = ledger, ledger.encoded
-        self.goal, self.reductions, self.seed = goal, reductions, seed
+        self.goal, self.perturbations, self.seed = goal, perturbations, seed
         self.finite = math.isfinite(self.encoded.confidence + self.encoded.full.error[0])
-        self.worst: Reduction | None = None
-        self.cleared = np.zeros(reductions.units, bool)
+        self.worst: Found | None = None
+        self.cleared = np.zeros(len(self.encoded.units), bool)
         self._proof_below, self._witness_above = goal.proof_below, goal.witness_above
         # The highest value of any reduction so far is between these, whatever the rounding.
         self._at_least = self._at_most = -math.inf
         self.cut_short = False
 
+    @property
+    def reductions(self) -> Reductions:
+        """The set, for a solver that knows only deletions."""
+        if not isinstance(self.perturbations, Reductions):
+            raise TypeError(
+                f"a solver for deletions was given {type(self.perturbations).__name__}."
+            )
+        return self.perturbations
+
     @functools.cached_property
     def bounds(self) -> Bounds:
         """The model's bounds. One that was made for anything else could give a false proof."""
-        asked = Bounds(self.goal, self.reductions)
-        bounds = self.encoded.bounds(self.goal, self.reductions) or asked
-        if bounds[:2] != asked[:2]:
-            raise ValueError(f"bounds for {bounds[:2]} were given to a search of {asked[:2]}.")
-        return bounds
+        goal, wanted = self.goal, self.perturbations
+        if isinstance(wanted, EditedTexts):
+            bounds = self.encoded.edit_bounds(goal, wanted)
+        else:
+            bounds = self.encoded.bounds(goal, self.reductions)
+        if bounds and bounds[:2] != (goal, wanted):
+            raise ValueError(f"bounds for {bounds[:2]} were given to a search of {goal, wanted}.")
+        return bounds or Bounds(goal, wanted)
 
-    def score(self, keep: np.ndarray) -> np.ndarray:
-        """Returns the goal's value on `[reductions, units]`: -inf for NaN, and beyond the budget.
+    def score(self, batch: np.ndarray) -> np.ndarray:
+        """Returns the goal's value on a batch: -inf for NaN, and beyond the budget.
 
-        A reduction from outside the set may guide a verifier, and counts for nothing.
+        A perturbation from outside the set may guide a verifier, and counts for nothing.
         """
-        logits, paid = self.ledger.logits(keep)
-        values, inside = self.goal.values(logits.values), self.reductions.contains(keep)
+        logits, paid = self.ledger.logits(batch)
+        values, inside = self.goal.values(logits.values), self.perturbations.contains(batch)
         finite = np.isfinite(values) & np.isfinite(logits.error)
         self.cut_short |= bool((inside & ~paid).any())
         self.finite &= not (inside & paid & ~finite).any()
@@ -84,7 +110,7 @@ class Search:
             top = int(np.argmax(found - error))
             if found[top] - error[top] > self._at_least:
                 self._at_least = float(found[top] - error[top])
-                self.worst = Reduction(keep[counted[top]], logits.values[counted[top]])
+                self.worst = Found(batch[counted[top]], logits.values[counted[top]])
         return np.where(finite, values, -math.inf)
 
     def score_single_deletions(self) -> np.ndarray:
@@ -135,8 +161,8 @@ class Search:
             return outcome
         if not self.ledger.pay_for_replay():
             return Outcome("undecided", "budget")
-        logits = self.encoded.replay(self.encoded.text(witness.keep))
+        logits = self.encoded.replay(witness.text(self.encoded))
         first, again = self.goal.values(np.array([witness.logits, logits.values[0]]))
         if again - abs(again - first) - logits.error[0] > self._witness_above:
-            return outcome._replace(witness=Reduction(witness.keep, logits.values[0]))
+            return outcome._replace(witness=Found(witness.item, logits.values[0]))
         return Outcome("undecided", "numerical")

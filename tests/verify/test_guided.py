@@ -15,11 +15,10 @@ from tests import reference, toy
 class Guided(toy.Tabled):
     """`effects` `[words, classes]` is what it claims that each word adds to the logits."""
 
-    guides = True
-
     def __init__(self, function, effects):
         self.effects, self.asked = effects, []
-        super().__init__(len(effects), lambda keep: self.asked.append(keep) or function(keep), True)
+        super().__init__(len(effects), lambda keep: self.asked.append(keep) or function(keep))
+        self.solver = "gradients"
 
     def slopes(self, text, weights):
         slopes = []

@@ -23,27 +23,29 @@ T = TypeVar("T")
 
 # A few seconds for a sentence, with a small transformer on a CPU.
 DEFAULT_BUDGET = 200
-_SEARCHES_AT_ONCE = 256
+_SEARCHES_AT_ONCE, _ANSWERS_AT_ONCE = 256, 400_000
 # Two identical calls may differ by this much, as sums on a GPU do.
 _REPEATABLE = 1e-5
 
 
 class ExternalClassifier(Classifier):
-    """A model that is given the user's own strings, with words cut out of them.
+    """A model that is given the user's own strings, as the edits leave them.
 
     Attributes:
         labels: the names of its scores, which are classes unless it is `independent`.
         rounding: the error allowed for in a confidence, for each unit of `1 + max |logit|`.
+        batch_independent: the user's word that a function's answers do not depend on the batch.
     """
 
     inputs = None
     chunk = 64
-    costly = in_step = True
+    costly = reads_strings = True
+    batch_independent = False
     rounding: float
 
     def __init__(self) -> None:
         self.batcher = Batcher(self.logits, self.slopes)
-        self.repeats = repeats.Repeats(self._each_alone, self._same)
+        self.repeats = repeats.Repeats(self._again, self._same)
         self.hashed = self.provable
         self._independent = False
         self._threshold: thresholds.Threshold | None = None
@@ -103,12 +105,16 @@ class ExternalClassifier(Classifier):
         """Adds the error to the logits of one class of several, or of one label, `[texts, 1]`."""
         return Logits(logits, self.rounding * (1 + np.abs(logits).max(1)))
 
+    def confirms(self, options: Options) -> bool:
+        """Whether a proof is to rest on a function's answers, which it must then repeat."""
+        return options.asks_label and not self.provable
+
     def asks_singly(self, options: Options) -> bool:
         """A function's answer may depend on the rest of its batch, as with unmasked padding.
 
         So for a question about the label every string goes alone, and trying them all is a proof.
         """
-        return options.asks_label and not self.provable
+        return self.confirms(options) and not self.batch_independent
 
     def encode(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Encoded]]:
         if options.method.bound and not options.method.scores:
@@ -120,11 +126,14 @@ class ExternalClassifier(Classifier):
         nominal = self.logits(texts)
         if options.scores:
             self._check_repeatable(nominal, self.logits(texts))
+        if self.confirms(options) and (len(texts) == 1 or self.batch_independent):
+            self.repeats.note(dict(zip(texts, nominal, strict=True)))
         if self.asks_singly(options):
-            self.repeats.note({texts[0]: nominal[0]} if len(texts) == 1 else {})
             nominal = self._each_alone(texts)
         outputs: list[tuple[int, float] | None] = [*enumerate(self.thresholds().values())] or [None]
-        size = max(_SEARCHES_AT_ONCE // len(outputs), 1)
+        # The searches keep their answers, so with a large budget fewer run at once.
+        searches = min(_SEARCHES_AT_ONCE, _ANSWERS_AT_ONCE // (options.budget or DEFAULT_BUDGET))
+        size = max(searches // len(outputs), 1)
         for start in range(0, len(examples), size):
             yield [
                 ExternalEncoded(self, example, nominal[at], options, output)
@@ -134,6 +143,9 @@ class ExternalClassifier(Classifier):
 
     def _each_alone(self, texts: list[Texts]) -> np.ndarray:
         return np.vstack([self.logits([each]) for each in texts])
+
+    def _again(self, texts: list[Texts]) -> np.ndarray:
+        return self.logits(texts) if self.batch_independent else self._each_alone(texts)
 
     def _same(self, again: np.ndarray, first: np.ndarray) -> bool:
         allowed = max(_REPEATABLE, self.rounding)
@@ -157,8 +169,11 @@ class ExternalClassifier(Classifier):
             yield from self.batcher.map(decide, list(batch))
 
     def default_budget(self, options: Options) -> int | None:
-        # Every single deletion of the longest text, and the checks.
-        budget = MAX_TOKENS + 8 if options.max_deletions == 1 else DEFAULT_BUDGET
+        if not self.costly:
+            return super().default_budget(options)
+        # Every single deletion or truncation of the longest text, and the checks.
+        is_linear = options.max_deletions == 1 or options.edit == "truncate"
+        budget = MAX_TOKENS + 8 if is_linear else DEFAULT_BUDGET
         return options.default_budget(budget, budget)
 
     def split(self, text: str) -> list[str]:
@@ -181,17 +196,17 @@ def label_by_label(
 class AskedEncoded(Encoded):
     """An example whose reductions go to an external model as strings."""
 
-    costly = True
-
     def _ask_through(self, model: ExternalClassifier, options: Options) -> None:
         self._asked, self._singly = model, model.asks_singly(options)
-        self.replays = not self._singly
-        self.guides = options.scores and model.has_slopes()
+        self._confirms = model.confirms(options)
+        self.replays = not self._confirms
+        is_guided = options.scores and model.has_slopes()
+        self.solver = "gradients" if is_guided else "audit" if model.costly else "listing"
         self._heard: dict[Texts, np.ndarray] = {}
 
     def _hear(self, inputs: list[Texts], answers: np.ndarray) -> Logits:
         """Keeps the answers that a proof would rest on, for `confirm`. The full text's is first."""
-        if self._singly:
+        if self._confirms:
             self._asked.repeats.note(heard := dict(zip(inputs, answers, strict=True)))
             self._heard |= heard
         return self._from_answers(inputs, answers)
@@ -232,7 +247,7 @@ class AskedEncoded(Encoded):
 
     def obstacle(self, goal: Goal) -> str | None:
         """Nothing is known of a function's precision, so its confidences prove nothing."""
-        is_exact = self._asked.provable or (self._singly and not self.is_confidence(goal))
+        is_exact = self._asked.provable or (self._confirms and not self.is_confidence(goal))
         return super().obstacle(goal) if is_exact else "incomplete"
 
     def _ask(self, texts: Sequence[str], alone: bool) -> Logits:
@@ -268,7 +283,7 @@ class ExternalEncoded(AskedEncoded):
             own = nominal[output[0]]
             self.base_probability = probability(own if self.prediction else -own)
         # A function's budget covers every call but the first: the full text's, and the checks.
-        self.overhead = 0 if model.provable else 2 + (repeats.FEWEST_CALLS if self._singly else 1)
+        self.overhead = 0 if model.provable else 2 + (repeats.FEWEST_CALLS if self._confirms else 1)
 
     def text(self, keep: np.ndarray) -> str:
         return self._words.cut(keep)

@@ -58,6 +58,7 @@ class FunctionClassifier(ExternalClassifier):
         # Nobody chose the order of an estimator's classes: it sorts them.
         self.was_given_labels &= not isinstance(function, estimators.Estimator)
         self._independent = getattr(function, "independent", False) is True
+        self.batch_independent = getattr(function, "batch_independent", False) is True
 
     def describe(self, labels: Labels = None, probabilities: bool | None = None) -> None:
         """Adds to what is known of the function."""

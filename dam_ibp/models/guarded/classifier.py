@@ -35,7 +35,7 @@ class GuardedClassifier(Classifier):
 
     inputs: tuple[str, ...]
     name = "a guarded model"
-    costly = in_step = True
+    costly = reads_strings = True
     chunk = 256
 
     def __init__(
@@ -74,7 +74,10 @@ class GuardedClassifier(Classifier):
                 f"verifier must be one that searches, as the ceiling of {self.name} says nothing "
                 f"about the label. Received: {options.verifier!r}."
             )
-        uses_ceiling = options.method.bound and options.property == "confidence"
+        uses_ceiling = options.method.bound and (options.property, options.edit) == (
+            "confidence",
+            "delete",
+        )
         if options.side_of(self.inputs) != self.evidence.side and uses_ceiling:
             raise InputError(
                 f"side must be {guarded}, as the ceiling of {self.name} holds for that alone. "

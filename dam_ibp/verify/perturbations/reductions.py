@@ -4,13 +4,15 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from dam_ibp.verify.perturbations.base import Perturbations
+
 
 @dataclasses.dataclass(frozen=True)
-class Reductions:
+class Reductions(Perturbations):
     """Of a text's `units`, all that are `gone` go, and `min_deleted` to `max_deleted` more.
 
     >>> [keep.astype(int).tolist() for keep in Reductions(3, (0, 2), max_deleted=2).listed()]
@@ -49,18 +51,28 @@ class Reductions:
     def sizes(self) -> range:
         return range(self.min_deleted, self.max_deleted + 1)
 
-    def sized(self, min_deleted: int, max_deleted: int) -> "Reductions":
-        return dataclasses.replace(self, min_deleted=min_deleted, max_deleted=max_deleted)
+    @property
+    def most(self) -> int:
+        return min(len(self.deletable), self.units - 1)
 
-    def contains(self, keep: np.ndarray) -> np.ndarray:
-        """Marks those of `[reductions, units]` that are in this set."""
-        changed = keep != self.root
+    def sized(self, fewest: int, most: int) -> "Reductions":
+        return dataclasses.replace(self, min_deleted=fewest, max_deleted=most)
+
+    def among(self, keys: Iterable[Hashable]) -> np.ndarray:
+        rows = [key for key in keys if isinstance(key, bytes)]
+        keep = np.frombuffer(b"".join(rows), bool).reshape(len(rows), self.units)
+        return keep[self.contains(keep)]
+
+    def contains(self, batch: np.ndarray) -> np.ndarray:
+        changed = batch != self.root
         deleted = changed.sum(1)
         in_range = (self.min_deleted <= deleted) & (deleted <= self.max_deleted)
         return in_range & ~changed[:, ~self.free].any(1)
 
-    def covers(self, other: "Reductions") -> bool:
+    def covers(self, other: Perturbations) -> bool:
         """Whether all of `other` is in this set, so that a bound on this holds for that."""
+        if not (isinstance(other, Reductions) and type(other) is type(self)):
+            return False
         more_gone = set(other.gone) - set(self.gone)
         return (
             self.units == other.units
@@ -71,12 +83,10 @@ class Reductions:
         )
 
     def more_than(self, limit: float) -> bool:
-        """Whether there are more than `limit`, without counting far past it."""
         counts = (math.comb(len(self.deletable), size) for size in self.sizes)
         return any(count > limit for count in itertools.accumulate(counts))
 
     def listed(self, chunk: int = 4096) -> Iterator[np.ndarray]:
-        """Yields every one, in pieces `[reductions, units]`, the fewest deletions first."""
         for size in self.sizes:
             choices = itertools.combinations(self.deletable, size)
             while deleted := list(itertools.islice(choices, chunk)):

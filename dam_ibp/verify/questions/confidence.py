@@ -1,6 +1,4 @@
-"""The first question: can a deletion raise the confidence?"""
-
-import math
+"""The first question: can deleting or cutting off words raise the confidence?"""
 
 import numpy as np
 
@@ -8,30 +6,36 @@ from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.encoded import NOT_WORDS
 from dam_ibp.verify.goal import no_rise
 from dam_ibp.verify.options import Options
+from dam_ibp.verify.perturbations.base import Perturbations
 from dam_ibp.verify.perturbations.reductions import Reductions, single_deletions
 from dam_ibp.verify.results import Fields, verdict_fields, witness_of
-from dam_ibp.verify.search import Outcome, Reduction, Search
+from dam_ibp.verify.search import Found, Outcome, Search
 from dam_ibp.verify.solvers import black_box
+from dam_ibp.verify.solvers.verifiers import solver_of
 
 
-def check(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
+def check(ledger: Ledger, allowed: Perturbations, options: Options) -> Fields:
     goal = no_rise(ledger.encoded.full, options.tolerance, options.allowed_rise)
-    outcome = options.method.run(search := Search(ledger, goal, reductions, options.seed))
-    raising = _raising(search) if options.scores and outcome.verdict != "proved" else None
+    outcome = options.method.run(search := Search(ledger, goal, allowed, options.seed))
+    raising: list[int] | None = None
+    if isinstance(allowed, Reductions):
+        raising = (
+            [] if outcome.verdict == "proved" else _raising(search) if options.scores else None
+        )
     return {
         **verdict_fields(ledger.encoded, outcome),
         "upper_bound": outcome.upper_bound,
         "covered": outcome.covered or _is_all_scored(search, outcome),
-        "raising_tokens": [] if outcome.verdict == "proved" else raising,
+        "raising_tokens": raising,
     }
 
 
 def _is_all_scored(search: Search, outcome: Outcome) -> bool:
     """A search that proves nothing, such as the beam, may still have met every reduction."""
-    reductions, obstacle = search.reductions, search.encoded.obstacle(search.goal)
+    every, obstacle = search.perturbations, search.encoded.obstacle(search.goal)
     if outcome.reason not in ("incomplete", "tie") or obstacle in NOT_WORDS:
         return False
-    return not reductions.more_than(len(search.ledger.scored(reductions)))
+    return not every.more_than(len(search.ledger.scored(every)))
 
 
 def _raising(search: Search) -> list[int] | None:
@@ -51,7 +55,7 @@ def shortest(ledger: Ledger, reductions: Reductions, options: Options) -> Fields
     """
     encoded, goal = ledger.encoded, no_rise(ledger.encoded.full, options.tolerance)
     if options.shortest and (search := Search(ledger, goal, reductions)).finite:
-        ledger.budget = ledger.budget if encoded.costly else math.inf
+        ledger.budget = solver_of(encoded).for_shortest(ledger)
         black_box.beam(search, stop_at_witness=False)
     keep = ledger.scored(reductions)
     logits = ledger.recall(keep)[0].values
@@ -62,7 +66,7 @@ def shortest(ledger: Ledger, reductions: Reductions, options: Options) -> Fields
         "shortest_same_label": np.isfinite(values) & (logits.argmax(1) == encoded.prediction),
     }
     return {
-        name: witness_of(encoded, Reduction(keep[at], logits[at]))
+        name: witness_of(encoded, Found(keep[at], logits[at]))
         for name, marks in kept.items()
         for at in order[marks[order]][:1]
     }

@@ -13,12 +13,9 @@ from dam_ibp.verify.perturbations.reductions import Reductions, single_deletions
 from dam_ibp.verify.questions import label
 from dam_ibp.verify.results import Explanation, Fields
 from dam_ibp.verify.search import Outcome, Search
-from dam_ibp.verify.solvers import black_box, gradients
-from dam_ibp.verify.solvers.verifiers import VERIFIERS
+from dam_ibp.verify.solvers import black_box
+from dam_ibp.verify.solvers.verifiers import VERIFIERS, solver_of
 
-# A unit that takes more work than this waits its turn. Once others are freed, a witness is often
-# quick to find.
-_ALLOWANCES = (1000, 8000, math.inf)
 # Runs of units are tried until so much work is done, or a quarter of what the budget allows.
 _FOR_RUNS = 8000
 
@@ -31,20 +28,18 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
     `max_deletions` does not apply, as an explanation holds whatever else is deleted.
     The label is proved already for up to `radius` deletions.
     """
-    encoded = ledger.encoded
+    encoded, solver = ledger.encoded, solver_of(ledger.encoded)
     goal = same_label(encoded.full, options.tolerance)
     if not _is_unrefuted(_alone(ledger, goal, [])):
         return _fields(ledger, [], sufficient=False, minimal=False)
 
-    # Sentences are few, and so are tried without the cost of a backward pass.
-    is_guided = encoded.guides and options.unit == "word"
     # Where the budget cannot also pay for each unit alone, gradients or the text give the order.
     order = list(reductions.deletable)
-    if ledger.can_list(reductions.sized(1, 1), spare=len(order) if encoded.costly else 0):
+    if ledger.can_list(reductions.sized(1, 1), solver.spare(len(order))):
         harm = Search(ledger, goal, reductions).score_single_deletions()
         order = [order[at] for at in np.argsort(harm, kind="stable")]
-    elif is_guided:
-        harm = gradients.gains(Search(ledger, goal, reductions), reductions.root)
+    else:
+        harm = solver.gains(Search(ledger, goal, reductions), reductions.root)
         order.sort(key=lambda unit: harm[unit])
 
     freed: list[int] = []
@@ -52,7 +47,9 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
     bounds = encoded.bounds(goal.parts()[0], reductions)
     in_runs = sufficient and bounds and bounds.nodes
     runs_end = ledger.spent + min(_FOR_RUNS, ledger.left / 4) if in_runs else 0
-    for allowance in _ALLOWANCES[-1:] if encoded.costly else _ALLOWANCES:
+    # A unit that takes more work than its allowance waits its turn. Once others are freed, a
+    # witness is often quick to find.
+    for allowance in solver.allowances:
         waiting, order = order, []
         while waiting:
             if ledger.spent < runs_end:
@@ -67,7 +64,7 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
             new = Reductions(reductions.units, tuple(sorted(freed)), max_deleted, radius, (unit,))
             with ledger.limited(allowance):
                 search = Search(ledger, goal, new, options.seed)
-                outcome = _decided(search, len(waiting), sufficient, is_guided)
+                outcome = _decided(search, len(waiting), sufficient)
             if _is_unrefuted(outcome):
                 freed.append(unit)
                 sufficient &= outcome.verdict == "proved"
@@ -95,21 +92,21 @@ def _proved_run(
     while run > 1:
         deletable = tuple(sorted(freed + waiting[:run]))
         every = Reductions(units, deletable, min(len(deletable), units - 1), radius + 1)
-        outcome = _decided(Search(ledger, goal, every), 0, exact=True, is_guided=False)
+        outcome = _decided(Search(ledger, goal, every), 0, exact=True)
         if outcome.verdict == "proved":
             return run
         run = int(place[outcome.witness.deleted].max()) if outcome.witness else 0
     return 0
 
 
-def _decided(search: Search, to_come: int, exact: bool, is_guided: bool) -> Outcome:
+def _decided(search: Search, to_come: int, exact: bool) -> Outcome:
     """Proves one step. A costly model is only searched once a step is past its budget."""
     ledger, goal, new = search.ledger, search.goal, search.reductions
     outcome = _alone(ledger, goal, [*new.gone, *new.deletable])
     if not (_is_unrefuted(outcome) and new.sizes):
         return outcome
-    if ledger.encoded.costly and not (exact and ledger.can_list(new, spare=to_come)):
-        return _searched(search, to_come, is_guided)
+    if not solver_of(ledger.encoded).can_prove_step(ledger, new, to_come, exact):
+        return _searched(search, to_come)
     return label.holds(ledger, goal, new, VERIFIERS["complete"])
 
 
@@ -124,14 +121,12 @@ def _is_unrefuted(outcome: Outcome) -> bool:
     return outcome.verdict == "proved" or outcome.reason in ("incomplete", *NOT_WORDS)
 
 
-def _searched(search: Search, to_come: int, is_guided: bool) -> Outcome:
+def _searched(search: Search, to_come: int) -> Outcome:
     """Looks among all that is scored, and tries more with this unit's share of the budget."""
     ledger = search.ledger
     search.score(ledger.scored(search.reductions))
     share = min(ledger.left / (to_come + 1) - 1, black_box.RANDOM_SAMPLES)
-    if is_guided:
-        return search.replayed(gradients.among(search, int(share)))
-    return search.replayed(black_box.random(search, 0 if search.violated else max(int(share), 0)))
+    return search.replayed(solver_of(search.encoded).sample(search, max(int(share), 0)))
 
 
 def _fields(ledger: Ledger, freed: list[int], sufficient: bool, minimal: bool) -> Fields:

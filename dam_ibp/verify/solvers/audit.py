@@ -23,7 +23,7 @@ _CANDIDATES = 192
 _REMEMBERED = 96
 
 
-def audit(search: Search) -> Outcome:
+def audit(search: Search, guided: bool = False) -> Outcome:
     """Scores every reduction if the budget allows, which is a proof, and otherwise searches.
 
     Nearly every text has some rise in confidence, so the audit goes on for the largest. For any
@@ -32,14 +32,14 @@ def audit(search: Search) -> Outcome:
     reductions, ledger = search.reductions, search.ledger
     largest = search.encoded.is_confidence(search.goal)
     if ledger.can_list(reductions):
-        if search.encoded.guides and not largest and reductions.max_deleted > 1:
+        if guided and not largest and reductions.max_deleted > 1:
             gradients.likeliest_first(search)
             if search.violated:
                 return search.unfinished()
         for keep in reductions.listed() if largest else ():
             search.score(keep)
         return black_box.oracle(search)
-    if search.encoded.guides:
+    if guided:
         _follow_gradients(search, largest)
         if search.violated:
             return search.unfinished()

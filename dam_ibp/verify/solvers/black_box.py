@@ -40,10 +40,10 @@ def beam(search: Search, width: int = BEAM_WIDTH, stop_at_witness: bool = True) 
     return search.unfinished()
 
 
-def oracle(search: Search) -> Outcome:
-    """Scores every reduction, the fewest deletions first, up to the first witness."""
-    for keep in search.reductions.listed():
-        search.score(keep)
+def oracle(search: Search, chunk: int = 4096) -> Outcome:
+    """Scores every perturbation, the fewest edits first, up to the first witness."""
+    for batch in search.perturbations.listed(chunk):
+        search.score(batch)
         if search.violated or search.cut_short:
             return search.unfinished("budget")
     return search.finished("exhaustive")

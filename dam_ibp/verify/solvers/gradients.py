@@ -4,10 +4,12 @@ A gradient is only advice. Every reduction that it suggests is scored as any oth
 gradient can cost time or miss a witness, and can never make a verdict false.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dam_ibp.verify.perturbations.reductions import Reductions, distinct, single_deletions
-from dam_ibp.verify.search import Outcome, Reduction, Search
+from dam_ibp.verify.search import Found, Outcome, Search
 
 # A step deletes these shares of the units that may still go, the most promising first.
 _SHARES = (0.1, 0.3, 0.6)
@@ -55,11 +57,11 @@ def _children(reductions: Reductions, keep: np.ndarray, gain: np.ndarray) -> np.
     return distinct(keep & ~gone)[:_CHILDREN]
 
 
-def gains(search: Search, keep: np.ndarray) -> np.ndarray:
+def gains(search: Search, keep: np.ndarray, estimate: bool = True) -> np.ndarray:
     """How much the goal's value is expected to rise if each unit of `keep` goes, `[units]`.
 
     The scale means nothing. Where each of those deletions has been scored, nothing is estimated.
-    Otherwise a model without gradients gives zeros.
+    Otherwise the model's gradients are, or without `estimate` all are 0.
     """
     goal, free = search.goal, keep & search.reductions.free
     known = search.ledger.recall(np.vstack([keep, single_deletions(keep, free)]))[0].values
@@ -67,7 +69,7 @@ def gains(search: Search, keep: np.ndarray) -> np.ndarray:
     if np.isfinite(values).all():
         gain[free] = values[1:] - values[0]
         return gain
-    if not search.encoded.guides:
+    if not estimate:
         return gain
     logits = known[0] if np.isfinite(values[0]) else search.encoded.full.values[0]
     # The gradient of the goal's log-odds with respect to the logits.
@@ -96,12 +98,14 @@ def likeliest_first(search: Search) -> None:
             keep, size = keep[size:], 2 * size
 
 
-def shrunk(search: Search, witness: Reduction) -> Reduction:
+def shrunk(
+    search: Search, witness: Found, rank: Callable[[Search, np.ndarray], np.ndarray]
+) -> Found:
     """Puts deleted units back, the harmless first and many at a time, while it is a witness."""
     ledger, reductions = search.ledger, search.reductions
     if len(witness.deleted) <= reductions.min_deleted or ledger.left < 2:
         return witness
-    gain = gains(search, reductions.root)
+    gain = rank(search, reductions.root)
     doubtful, needed = sorted(witness.deleted, key=lambda unit: gain[unit]), list[int]()
     size, best = len(doubtful) // 2, None
     while doubtful and ledger.left > 1:  # One is for the replay.

@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.search import Outcome, Search
-from dam_ibp.verify.solvers import audit, black_box, branch_and_bound, ceilings
+from dam_ibp.verify.solvers import black_box
+from dam_ibp.verify.solvers.strategies import SOLVERS, Solver
 
 
 class Verifier(NamedTuple):
@@ -29,7 +31,7 @@ class Verifier(NamedTuple):
             return Outcome()
         if not search.finite:
             return search.unfinished()
-        if not search.reductions.sizes:
+        if not search.perturbations.sizes:
             return search.finished("vacuous")
         return search.replayed(self.decide(search))
 
@@ -46,22 +48,22 @@ def bound(search: Search) -> Outcome:
     return Outcome("undecided", "tie" if search.is_tie(upper) else "incomplete", upper)
 
 
+def solver_of(encoded: Encoded) -> Solver:
+    return SOLVERS[encoded.solver]
+
+
 def complete(search: Search) -> Outcome:
-    """Tries the bound, and then the best search that the model's other bounds allow."""
-    first, bounds = bound(search), search.bounds
+    """Tries the bound and its witness, and then the model's solver."""
+    first = bound(search)
     if first.verdict == "proved":
         return first
-    if bounds.nodes:
-        outcome = branch_and_bound.branch_and_bound(search, bounds.nodes)
-    elif bounds.ceilings:
-        outcome = ceilings.enumerate_open(search, bounds.ceilings)
-    elif search.encoded.costly:
-        outcome = audit.audit(search)
-    elif search.ledger.can_list(search.reductions):
-        outcome = black_box.oracle(search)
-    else:
-        black_box.beam(search)
-        outcome = search.unfinished("budget")
+    if search.bounds.worst is not None:
+        search.score(search.bounds.worst)
+        # Once the worst case ties, and the bound allows no witness, there is nothing left to find.
+        if search.violated or (search.tied and first.reason == "tie"):
+            covered = not search.violated and search.encoded.obstacle(search.goal) is None
+            return search.unfinished()._replace(upper_bound=first.upper_bound, covered=covered)
+    outcome = solver_of(search.encoded).decide(search)
     if outcome.verdict == "proved":
         return outcome
     return outcome._replace(upper_bound=first.upper_bound)
