@@ -4,9 +4,6 @@ import contextlib
 import io
 import logging
 import os
-import ssl
-import urllib.error
-import urllib.request
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -166,6 +163,10 @@ def _prepared_builder(name: str, data_dir: Path | None) -> "DatasetBuilder":
 
 def _check_reachable(url: str) -> None:
     """Fails at once where there is no network. TFDS would wait 204 seconds between its retries."""
+    import ssl
+    import urllib.error
+    import urllib.request  # Every command imports this file, and few download.
+
     try:
         request = urllib.request.Request(url, method="HEAD")
         urllib.request.urlopen(request, timeout=_CONNECT_SECONDS).close()
