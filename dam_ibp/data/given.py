@@ -88,7 +88,7 @@ def _label_cell(item: object) -> str | None:
     if not isinstance(item, Mapping):
         return None
     values = {fold(str(name)): value for name, value in item.items()}
-    value = next((values[key] for key in map(fold, LABEL_NAMES) if key in values), None)
+    value: Any = next((values[key] for key in map(fold, LABEL_NAMES) if key in values), None)
     cell = as_cell(value.tolist() if hasattr(value, "tolist") else value)
     return None if cell in ("", "<NA>") else cell  # The second is pandas' missing value.
 

@@ -33,7 +33,7 @@ except ImportError as error:
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 32_768}
 # A backward pass holds what every layer computed.
 _SLOPE_BATCH_SHARE = 0.25
-# Over ten times the greatest error that benchmarks/audit_replay.py finds against float64.
+# Over ten times the greatest error that a replay in float64 has found.
 _FLOAT32_ROUNDING = 1e-4
 # In half precision, another batch or processor moves a confidence by a few steps of that type.
 _HALF_PRECISION_STEPS = 4
@@ -46,10 +46,11 @@ _logger = logging.getLogger(__name__)
 class HuggingFaceClassifier(ExternalClassifier):
     """Runs in the checkpoint's own precision, on a GPU if there is one."""
 
-    def __init__(self, name: str, pretrained: Pretrained) -> None:
+    def __init__(self, reference: str, loaded: Pretrained | None = None) -> None:
         super().__init__()
-        self.name = name
-        self._snapshot, self._model, self._tokenizer, settings = pretrained
+        self.name = f"hf:{reference}"
+        loaded = loaded or load_pretrained(reference)
+        self._snapshot, self._model, self._tokenizer, settings = loaded
         config, snapshot = self._model.config, self._snapshot
         self._model.requires_grad_(False)
         self.revision = snapshot.revision
@@ -280,9 +281,9 @@ class HuggingFaceRegressor(HuggingFaceClassifier):
 
 
 def load(reference: str) -> HuggingFaceClassifier:
-    pretrained = load_pretrained(reference, name := f"hf:{reference}")
-    is_regression = pretrained.model.config.problem_type == "regression"
-    return (HuggingFaceRegressor if is_regression else HuggingFaceClassifier)(name, pretrained)
+    loaded = load_pretrained(reference)
+    is_regression = loaded.model.config.problem_type == "regression"
+    return (HuggingFaceRegressor if is_regression else HuggingFaceClassifier)(reference, loaded)
 
 
 def _max_length(

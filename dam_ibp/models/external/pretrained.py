@@ -29,8 +29,9 @@ class Pretrained(NamedTuple):
     settings: CrossEncoderSettings
 
 
-def load_pretrained(reference: str, name: str) -> Pretrained:
-    """Reads no pickle, and runs none of the model's own code. Errors start with `name`."""
+def load_pretrained(reference: str) -> Pretrained:
+    """Reads no pickle, and runs none of the model's own code."""
+    name = f"hf:{reference}"
     try:
         return _from_hub_or_cache(Snapshot(reference))
     except InputError as error:

@@ -104,7 +104,7 @@ def _without_torch(output: Any) -> Any:
     return (tensor.double() if tensor.is_floating_point() else tensor).numpy()
 
 
-def _zero_shot_rows(output: object) -> list[dict[str, Any]]:
+def _zero_shot_rows(output: Any) -> list[dict[str, Any]]:
     """Each text's scores by label, if this is what a zero-shot pipeline returns."""
     rows = output if isinstance(output, Sequence) else [output]
     if not all(isinstance(row, Mapping) and {"labels", "scores"} <= row.keys() for row in rows):
