@@ -6,19 +6,16 @@ checks the structure of a model of them and trains it. `check_bounds` compares a
 brute force. The `Monotone*` layers need no bounds, as their output never rises when words go.
 """
 
-from dam_ibp.layers import stock
-from dam_ibp.layers.activation import IntervalActivation
+from dam_ibp.layers.activation import IntervalActivation, IntervalSoftplus
 from dam_ibp.layers.attention import DeletionAttention
 from dam_ibp.layers.check import UnsoundBoundsError, check_bounds
 from dam_ibp.layers.dense import IntervalDense
 from dam_ibp.layers.dropout import IntervalDropout
 from dam_ibp.layers.ibp_model import IBPModel
 from dam_ibp.layers.interval import Interval
-from dam_ibp.layers.max_pooling import DeletionMax
 from dam_ibp.layers.merging import IntervalAdd, IntervalConcatenate
 from dam_ibp.layers.monotone import MonotoneDense, MonotoneMatch, MonotonePool
-from dam_ibp.layers.pooling import DeletionSum, IntervalSum
-from dam_ibp.layers.softplus import IntervalSoftplus
+from dam_ibp.layers.pooling import DeletionMax, DeletionSum, IntervalSum
 from dam_ibp.layers.structure import UnsoundModelError
 
 __all__ = [
@@ -41,6 +38,3 @@ __all__ = [
     "UnsoundModelError",
     "check_bounds",
 ]
-
-stock.refuse_intervals()
-stock.mend_time_distributed()

@@ -48,3 +48,11 @@ class IntervalActivation(keras.layers.Layer):
 
     def get_config(self) -> dict[str, object]:
         return {**super().get_config(), "activation": self.activation}
+
+
+@keras.saving.register_keras_serializable("dam_ibp")
+class IntervalSoftplus(keras.layers.Layer):
+    """`log(1 + exp(x))` of a tensor or an `Interval`: the paper's activation."""
+
+    def call(self, inputs: Value) -> Value:
+        return monotone(tf.nn.softplus, restored(inputs))

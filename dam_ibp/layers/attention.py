@@ -65,11 +65,6 @@ class DeletionAttention(DeletionLayer):
         return Interval(nominal, *(one_word() if max_deletions == 1 else any_words()))
 
 
-def masked_scores(scores: Tensor, mask: Tensor) -> Tensor:
-    """Gives the words outside `mask` a score whose softmax is 0. Finite, so never NaN."""
-    return masked(scores, mask)
-
-
 def attend(scores: Tensor, values: Tensor, keep: Tensor) -> Tensor:
     """Attends over each of several subsets of the words.
 
@@ -79,7 +74,7 @@ def attend(scores: Tensor, values: Tensor, keep: Tensor) -> Tensor:
     """
     # Softmax again from the scores: rescaling the nominal weights underflows
     # in float32 once one word takes nearly all the attention.
-    weights = tf.nn.softmax(masked_scores(scores[:, None], keep[:, :, None]))
+    weights = tf.nn.softmax(masked(scores[:, None], keep[:, :, None]))
     batch, subsets, queries, words = tf.unstack(tf.shape(weights))
     rows = tf.reshape(tf.cast(weights, values.dtype), [batch, subsets * queries, words])
     return tf.reshape(tf.matmul(rows, values), [batch, subsets, queries, values.shape[-1]])
@@ -89,9 +84,9 @@ def _without_each_word(scores: Tensor, values: Tensor, mask: Tensor, nominal: Te
     """Returns beta with word r deleted, for every r: `[batch, queries, words, units]`."""
     # (beta - w_r b_r) / (1 - w_r) is well conditioned for w_r <= 1/2, which holds for all words
     # but the most attended one. That one gets a softmax of its own.
-    scores = masked_scores(scores, mask[:, None])
+    scores = masked(scores, mask[:, None])
     top = tf.one_hot(tf.argmax(scores, -1), tf.shape(scores)[-1], True, False, dtype=tf.bool)
     weights = tf.where(top, tf.zeros_like(scores), tf.nn.softmax(scores))[..., None]
     others = (nominal[:, :, None] - weights * values[:, None]) / (1 - weights)
-    without_top = tf.matmul(tf.nn.softmax(masked_scores(scores, ~top)), values)
+    without_top = tf.matmul(tf.nn.softmax(masked(scores, ~top)), values)
     return tf.where(top[..., None], without_top[:, :, None], others)

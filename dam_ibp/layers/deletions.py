@@ -1,12 +1,13 @@
 """Which words of a sentence may go."""
 
 import numbers
-from typing import NamedTuple, TypeAlias, Unpack
+from typing import Any, NamedTuple, TypeAlias, Unpack
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from dam_ibp.layers import keras_internals
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.layers.options import LayerOptions
 
@@ -67,7 +68,12 @@ def _cap(mask: Tensor, dtype: tf.DType) -> Tensor:
     return tf.where(mask, tf.constant(np.inf, dtype), tf.constant(dtype.min, dtype))
 
 
-class DeletionLayer(keras.layers.Layer):
+class OverWords(keras.layers.Layer):
+    def compute_mask(self, inputs: Any, mask: Tensor | None = None) -> None:
+        """The words' axis is gone from the output, and so is its mask."""
+
+
+class DeletionLayer(OverWords):
     """What the layers that bound a deletion share.
 
     Their boxes hold only if a word's values stay the same when other words are deleted, which
@@ -92,8 +98,10 @@ class DeletionLayer(keras.layers.Layer):
             raise ValueError(f"`max_deletions` must be 1 or more, or None. Received: {limit}.")
         return allowed_deletions(mask, protected, max_deletions, self.null)
 
-    def compute_mask(self, inputs: Tensor, mask: Tensor | None = None) -> None:
-        """The words' axis is gone from the output, and so is its mask."""
+    def compute_output_spec(self, *args: Any, **kwargs: Any) -> Any:
+        """Keras asks for this as a user builds or loads a functional model."""
+        keras_internals.mend_time_distributed()
+        return super().compute_output_spec(*args, **kwargs)
 
     def get_config(self) -> dict[str, object]:
         return {**super().get_config(), "null": self.null}

@@ -44,11 +44,6 @@ class IntervalDense(keras.layers.Layer):
     ) -> None:
         if not isinstance(units, int) or units < 1:
             raise ValueError(f"`units` must be a positive integer. Received: {units!r}.")
-        if isinstance(activation, bool):
-            raise TypeError(
-                "The second argument is `activation`, as in keras.layers.Dense. "
-                f"Write `use_bias={activation}`."
-            )
         super().__init__(**kwargs)
         self.units = units
         self.use_bias = use_bias

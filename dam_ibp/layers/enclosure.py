@@ -14,10 +14,9 @@ from dam_ibp.layers.activation import ACTIVATIONS
 from dam_ibp.layers.attention import DeletionAttention
 from dam_ibp.layers.deletions import Deletions, Limit, allowed_deletions, count, masked_min
 from dam_ibp.layers.dense import affine, matmul_rows
-from dam_ibp.layers.graph import Step, Value
+from dam_ibp.layers.graph import Step, Value, filled
 from dam_ibp.layers.interval import Interval, Tensor, full_size, monotone
-from dam_ibp.layers.max_pooling import DeletionMax
-from dam_ibp.layers.pooling import DeletionSum
+from dam_ibp.layers.pooling import DeletionMax, DeletionSum
 from dam_ibp.layers.rounding import Precision, Words, double
 from dam_ibp.layers.structure import ACTIVATING, PRODUCTS, Structure, Term
 
@@ -45,11 +44,12 @@ class Enclosure(NamedTuple):
     reductions: Interval
 
 
-def own_scope(structure: Structure, words: Words) -> Scope:
-    """The reductions that the model's layers are given."""
+def own_scope(structure: Structure, inputs: Any) -> Scope:
+    """The reductions that the model's layers are given, for a batch."""
     pool = structure.pools[0]
-    mask, *rules = (words.read(pool.given.get(x)) for x in ("mask", "protected", "max_deletions"))
-    return Scope(tf.cast(mask, tf.bool), *rules, pool.operation.null)  # type: ignore[call-arg]
+    given = [pool.given.get(name) for name in ("mask", "protected", "max_deletions")]
+    mask, protected, max_deletions = filled(given, structure.graph.run(inputs, given))
+    return Scope(tf.cast(mask, tf.bool), protected, max_deletions, pool.operation.null)
 
 
 def enclose(structure: Structure, words: Words, scope: Scope) -> Enclosure:
@@ -176,13 +176,19 @@ def _take(step: Step, operands: list[Interval], words: Words) -> Interval:
         name = kind.removeprefix("ops.").removeprefix("Interval").lower()
         return _activated(operands[0], getattr(layer, "activation", name), precision)
     if kind == "IntervalConcatenate":
-        return monotone(lambda *ends: tf.concat(ends, layer.axis), *operands)
+        return monotone(functools.partial(_joined, layer.axis), *operands)
     if kind == "ops.Negative":
         return -operands[0]
     if kind in ("IntervalDropout", "ops.Cast"):
         return operands[0]
-    settings = words.read(list(step.given.values())[1:])
+    settings = filled(list(step.given.values())[1:], words.tensors)
     return monotone(lambda end: layer.call(end, *settings), operands[0])
+
+
+def _joined(axis: int, *parts: Tensor) -> Tensor:
+    """A text that loses no words has one row, which stands for all."""
+    rows = tf.reduce_max([tf.shape(part)[0] for part in parts])
+    return tf.concat([tf.repeat(x, rows // tf.maximum(tf.shape(x)[0], 1), 0) for x in parts], axis)
 
 
 def _activated(box: Interval, name: str, precision: Precision) -> Interval:

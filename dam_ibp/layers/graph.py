@@ -1,7 +1,4 @@
-"""A Keras model as one flat list of steps, with its nested models opened.
-
-Keras has no public view of a model's graph, so all that depends on how it keeps one is here.
-"""
+"""A Keras model as one flat list of steps, with its nested models opened."""
 
 import dataclasses
 import functools
@@ -11,10 +8,8 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from keras.src.models import Functional
-from keras.src.ops.core import Cast
-from keras.src.ops.node import Node
 
+from dam_ibp.layers import keras_internals
 from dam_ibp.layers.interval import Interval, Tensor, holds_interval
 
 POOLS = ("DeletionSum", "DeletionMax", "DeletionAttention")
@@ -82,15 +77,21 @@ class Graph:
     """
 
     def __init__(self, network: keras.Model, restore: bool = False) -> None:
-        self._network, self._restore = network, restore
+        self._restore, self._reader = restore, keras.Model(network.input, network.inputs)
         self.steps: list[Step] = []
         self.opened: list[Step] = []
         self.inputs = [Value(x.name, tuple(x.shape), x.dtype) for x in network.inputs]
         self.outputs = self._walk(network, self.inputs)
 
-    def feed(self, inputs: Any) -> dict[Value, Tensor]:
-        """Reads a batch as the model does."""
-        return dict(zip(self.inputs, self._network._standardize_inputs(inputs), strict=True))
+    def run(self, inputs: Any, wanted: Any) -> dict[Value, Tensor]:
+        """Reads a batch as the model does, and takes just the steps that lead to `wanted`."""
+        tensors = dict(zip(self.inputs, keras.tree.flatten(self._reader(inputs)), strict=True))
+        needed = {value.step for value in values_in(wanted)}
+        for step in reversed(self.steps):
+            needed.update(value.step for value in step.inputs if step in needed)
+        for step in filter(needed.__contains__, self.steps):
+            tensors.update(zip(step.outputs, step.run(tensors), strict=True))
+        return tensors
 
     def _walk(self, function: keras.Function, given: Sequence[Value]) -> list[Value]:
         known = dict(zip(map(id, function.inputs), given, strict=True))
@@ -98,33 +99,28 @@ class Graph:
         def value(leaf: Any) -> Any:
             return known[id(leaf)] if isinstance(leaf, keras.KerasTensor) else leaf
 
-        for _, nodes in sorted(function._nodes_by_depth.items(), reverse=True):
-            for node in nodes:
-                if node.is_input:
-                    continue
-                if self._restore and not kind_of(node.operation):
-                    _restore_intervals(node, known)
-                args, kwargs = node.arguments.convert(value)
-                outputs = self._open(node.operation, args, kwargs)
-                outputs = outputs or self._add(Step(node.operation, args, kwargs, node.outputs))
-                known.update(zip(map(id, node.outputs), outputs, strict=False))
-        return [known[id(output)] for output in function.outputs]
+        def mend(operation: Any, arguments: Any) -> Any:
+            is_stale = self._restore and not kind_of(operation)
+            return _restored(arguments, known) if is_stale else arguments
 
-    def _add(self, step: Step) -> list[Value]:
-        self.steps.append(step)
-        return step.outputs
+        for operation, arguments, made in keras_internals.calls(function, mend):
+            args, kwargs = keras.tree.map_structure(value, arguments)
+            if not (outputs := self._open(operation, args, kwargs)):
+                self.steps.append(Step(operation, args, kwargs, made))
+                outputs = self.steps[-1].outputs
+            known.update(zip(map(id, made), outputs, strict=False))
+        return [known[id(output)] for output in function.outputs]
 
     def _open(self, layer: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Value] | None:
         """Adds the steps inside a layer, if they can be seen, and returns its outputs."""
         if not isinstance(layer, keras.Layer) or "call" in vars(layer) or in_training(kwargs):
             return None
         named = {name: value for name, value in kwargs.items() if name != "training"}
-        inner = layer._functional if type(layer) is keras.Sequential else layer
-        if type(inner) is Functional:
+        if inner := _functional(layer):
             if len(args) != 1 or values_in(named) or not _fits(inner, args[0]):
                 return None
             given = keras.tree.flatten(args)
-            given = given if inner is layer else self._autocast(layer, given)
+            given = given if inner is layer else [self._cast(x, _as_read(layer, x)) for x in given]
             return self._walk(inner, list(map(self._cast, given, (x.dtype for x in inner.inputs))))
         # Only after the Deletion layers: before them, Python code could read the number of words.
         given = list(dict.fromkeys(values_in((args, kwargs))))
@@ -132,15 +128,13 @@ class Graph:
         if not (is_own and (traced := _trace(layer, given, args, kwargs))):
             return None
         self.opened.append(Step(layer, args, kwargs, []))
-        return self._walk(traced, self._autocast(layer, given))
-
-    def _autocast(self, layer: keras.Layer, values: Sequence[Value]) -> list[Value]:
-        return [self._cast(value, _as_read(layer, value)) for value in values]
+        return self._walk(traced, [self._cast(x, _as_read(layer, x)) for x in given])
 
     def _cast(self, value: Value, dtype: str) -> Value:
         if value.dtype == dtype:
             return value
-        return self._add(Step(Cast(dtype), [value], {}, [Value("", value.shape, dtype)]))[0]
+        given = keras.Input(batch_shape=value.shape, dtype=value.dtype)
+        return self._walk(keras.Function(given, keras.ops.cast(given, dtype)), [value])[0]
 
 
 def kind_of(operation: Any) -> str:
@@ -153,7 +147,7 @@ def kind_of(operation: Any) -> str:
         return ""
     if cls.__module__.startswith("dam_ibp.layers."):
         return cls.__name__
-    if cls.__module__.startswith("keras.src.ops."):
+    if keras_internals.is_stock_operation(cls):
         return f"ops.{cls.__name__}"
     return f"layers.{cls.__name__}" if getattr(keras.layers, cls.__name__, None) is cls else ""
 
@@ -173,12 +167,20 @@ def in_training(kwargs: Mapping[str, Any]) -> bool:
 
 
 def _at_inference(operation: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
-    takes_it = getattr(operation, "_call_has_training_arg", False)
+    takes_it = "training" in inspect.signature(operation.call).parameters
     return {"training": False, **kwargs} if takes_it else kwargs
 
 
 def _as_read(layer: keras.Layer, value: Value) -> str:
     return layer.input_dtype if layer.autocast and value.is_float else value.dtype
+
+
+def _functional(layer: keras.Layer) -> keras.Model | None:
+    """The graph of a stock model, if the layer is one."""
+    if type(layer) is keras.Sequential and hasattr(layer, "inputs"):
+        return keras.Model(layer.inputs, layer.outputs)
+    is_stock = type(layer).__module__.startswith("keras.")
+    return layer if is_stock and isinstance(layer, keras.Function) else None
 
 
 def _fits(model: keras.Model, given: Any) -> bool:
@@ -203,20 +205,16 @@ def _trace(
     except (ValueError, TypeError, AttributeError, NotImplementedError):
         return None
     # A tensor that was computed from weights, or drawn at random, would go stale.
-    nodes = [node for nodes in traced._nodes_by_depth.values() for node in nodes]
-    leaves = keras.tree.flatten([(node.arguments.args, node.arguments.kwargs) for node in nodes])
+    leaves = keras.tree.flatten([arguments for _, arguments, _ in keras_internals.calls(traced)])
     return None if any(isinstance(leaf, tf.Tensor) for leaf in leaves) else traced
 
 
-def _restore_intervals(node: Node, known: Mapping[int, Value]) -> None:
-    def restored(part: Any) -> Any:
-        if isinstance(part, dict):
-            return {name: restored(item) for name, item in part.items()}
-        if isinstance(part, Interval) or not isinstance(part, tuple | list):
-            return part
-        if len(part) == 3 and all(id(end) in known and known[id(end)].pooled for end in part):
-            return Interval(*part)
-        return type(part)(map(restored, part))
-
-    node.arguments.args = tuple(map(restored, node.arguments.args))
-    node.arguments.kwargs = restored(node.arguments.kwargs)
+def _restored(part: Any, known: Mapping[int, Value]) -> Any:
+    """Puts an `Interval` for each list of three pooled tensors among some nested arguments."""
+    if isinstance(part, dict):
+        return {name: _restored(item, known) for name, item in part.items()}
+    if type(part) not in (tuple, list):
+        return part
+    if len(part) == 3 and all(id(end) in known and known[id(end)].pooled for end in part):
+        return Interval(*part)
+    return type(part)(_restored(item, known) for item in part)

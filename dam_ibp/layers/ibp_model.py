@@ -1,6 +1,5 @@
 """A Keras model that trains its own bounds."""
 
-import contextlib
 import math
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,10 +10,10 @@ import tensorflow as tf
 
 from dam_ibp.layers import hinge as hinges
 from dam_ibp.layers.confidence import confidence, from_margins
-from dam_ibp.layers.enclosure import enclose, own_scope
+from dam_ibp.layers.enclosure import Enclosure, enclose, own_scope
 from dam_ibp.layers.graph import Graph
 from dam_ibp.layers.interval import Bounded, Interval, Tensor, full_size, nominal
-from dam_ibp.layers.metrics import Directions, own_means
+from dam_ibp.layers.keras_internals import Directions
 from dam_ibp.layers.options import LayerOptions
 from dam_ibp.layers.rounding import run_words
 from dam_ibp.layers.structure import Structure, UnsoundModelError
@@ -23,6 +22,7 @@ from dam_ibp.verify import rule
 Inputs: TypeAlias = Tensor | Sequence[Tensor] | Mapping[str, Tensor]
 
 _NUMBERS = ("hinge_weight", "warmup_steps", "phase_in_steps", "margin", "tolerance")
+_DIRECTIONS = {"accuracy": "up", "verified_accuracy": "up", "hinge": "down"}
 
 
 @keras.saving.register_keras_serializable("dam_ibp")
@@ -33,6 +33,9 @@ class IBPModel(keras.Model):
     gold label's confidence. `fit` and `evaluate` report `accuracy`, `verified_accuracy` and the
     `hinge`, beside any compiled metrics. Those and the loss see the nominal logits. Labels are
     class numbers. Calling the model, or `predict`, gives the `Interval` of logits.
+
+    Only `evaluate` and validation allow for rounding. On training batches, `verified_accuracy` is
+    an estimate from the box that the step has at hand, with its dropout.
 
     Args:
         inputs: as for `keras.Model`.
@@ -71,7 +74,12 @@ class IBPModel(keras.Model):
         _stored: bool = False,
         **kwargs: Unpack[LayerOptions],
     ) -> None:
-        _check_logits(outputs)
+        if not isinstance(outputs, Interval):
+            raise TypeError(f"`outputs` must be an Interval of logits. Received: {outputs!r:.200}.")
+        if len(shape := outputs.nominal.shape) != 2 or (shape[1] or 0) < 2:
+            raise ValueError(
+                f"`outputs` must be [batch, classes], with two classes or more. Received: {shape}."
+            )
         if hinge not in hinges.HINGES:
             raise ValueError(f"`hinge` must be one of {hinges.HINGES}. Received: {hinge!r}.")
         # Not a functional model itself: Keras would rebuild one with a list for its Interval.
@@ -91,7 +99,7 @@ class IBPModel(keras.Model):
                 raise
             message = f'"{self.name}" predicts, but has no bounds and verifies nothing. {error}'
             warnings.warn(message, stacklevel=2)
-        self._means = own_means()
+        self._means = {name: keras.metrics.Mean(name) for name in _DIRECTIONS}
         self.built = True
 
     def call(self, inputs: Inputs, training: bool = False) -> Interval:
@@ -114,7 +122,7 @@ class IBPModel(keras.Model):
         loss = loss or keras.losses.SparseCategoricalCrossentropy(from_logits=True)
         if isinstance(metrics, list) and any(isinstance(each, Directions) for each in metrics):
             # Keras Tuner compiles again with all of `self.metrics`, to change the optimizer.
-            metrics = self._compile_config.config["metrics"]
+            metrics = keras.saving.deserialize_keras_object(self.get_compile_config()["metrics"])
         super().compile(optimizer, loss, loss_weights, metrics, *args, **kwargs)
 
     def compile_from_config(self, config: dict[str, object]) -> None:
@@ -139,26 +147,33 @@ class IBPModel(keras.Model):
 
     def train_step(self, data: tuple[Inputs, ...]) -> dict[str, Tensor]:
         with tf.GradientTape() as tape:
-            loss, logs = self._measure(data, tape)
+            loss, logs = self._measure(data, training=True)
         hinges.descend(self.optimizer, tape, loss, self.trainable_variables)
         return logs
 
     def test_step(self, data: tuple[Inputs, ...]) -> dict[str, Tensor]:
-        return self._measure(data)[1]
+        return self._measure(data, training=False)[1]
 
     def _measure(
-        self, data: tuple[Inputs, ...], tape: tf.GradientTape | None = None
+        self, data: tuple[Inputs, ...], training: bool
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """Returns the loss of a batch, and the metrics so far. With a `tape` it is training."""
+        """Returns the loss of a batch, and the metrics so far."""
         inputs, given, weights = keras.utils.unpack_x_y_sample_weight(data)
-        training, (labels, counted) = tape is not None, self._labels(given)
-        with tape.stop_recording() if tape else contextlib.nullcontext():
-            verified, vacuous = self._verified(inputs, labels)
+        labels, counted = self._labels(given)
         logits = self(inputs, training=training)
         if logits.nominal.dtype != tf.float64:  # Half precision is far coarser than the margin.
             logits = Interval(*(tf.cast(end, tf.float32) for end in logits))
         dtype = logits.nominal.dtype
-        costs, counted = self._costs(logits, labels, vacuous, training), tf.cast(counted, dtype)
+        costs, verified = tf.zeros_like(labels, dtype), tf.zeros_like(counted)
+        if self._structure:
+            scope = own_scope(self._structure, inputs)
+            boxes = Enclosure(Interval(*[logits.nominal] * 3), logits)
+            if not training:  # It takes several times as long as the rest of a step.
+                boxes = enclose(self._structure, run_words(self._structure, inputs), scope)
+            vacuous = scope.deletions.vacuous
+            verified = self._verified(boxes, labels, vacuous)
+            costs = self._costs(logits, labels, vacuous, training)
+        counted = tf.cast(counted, dtype)
 
         # Keras divides its loss among the replicas, and so does `descend`.
         loss = self.compute_loss(inputs, given, logits.nominal, weights, training)
@@ -193,22 +208,16 @@ class IBPModel(keras.Model):
                 counted &= tf.not_equal(labels, ignored)
         return tf.where(counted, labels, 0), counted
 
-    def _verified(self, inputs: Inputs, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """Marks the examples that are verified for their label, and those with no reduction."""
-        if not self._structure:
-            return (tf.zeros_like(labels, tf.bool),) * 2
-        words = run_words(self._structure, inputs)
-        scope = own_scope(self._structure, words)
-        text, reductions = enclose(self._structure, words, scope)
+    def _verified(self, boxes: Enclosure, labels: Tensor, vacuous: Tensor) -> Tensor:
+        """Marks the examples whose confidence in their label falls with every deletion."""
+        text, reductions = boxes
         lowest = upper_confidence(Interval(text.nominal, text.upper, text.lower), labels)
-        threshold, vacuous = rule.proof_threshold(lowest, self.tolerance), scope.deletions.vacuous
-        return rule.verified(upper_confidence(reductions, labels), threshold, vacuous), vacuous
+        threshold = rule.proof_threshold(lowest, self.tolerance)
+        return rule.verified(upper_confidence(reductions, labels), threshold, vacuous)
 
     def _costs(self, logits: Interval, labels: Tensor, vacuous: Tensor, training: bool) -> Tensor:
         """Each example's hinge. In training, it sees the box as far as it is phased in."""
         dtype = logits.nominal.dtype
-        if not self._structure:
-            return tf.zeros_like(labels, dtype)
         grown = tf.ones([], dtype)
         if training:
             grown = hinges.progress(self.optimizer, self.phase_in_steps, self.warmup_steps)
@@ -219,7 +228,7 @@ class IBPModel(keras.Model):
 
     @property
     def metrics(self) -> list[keras.Metric]:
-        return [*super().metrics, Directions(self._means)]
+        return [*super().metrics, Directions(self._means.values(), _DIRECTIONS)]
 
     @property
     def metrics_names(self) -> list[str]:
@@ -265,16 +274,3 @@ def upper_confidence(logits: Interval, target: Tensor) -> Tensor:
     """Bounds the confidence in `target` `[batch]` from above, given `[batch, classes]`."""
     own = tf.gather(logits.upper, target, batch_dims=1)
     return from_margins(own[:, None] - logits.lower, target)
-
-
-def _check_logits(outputs: Interval) -> None:
-    if not isinstance(outputs, Interval):
-        raise TypeError(
-            "`outputs` must be an Interval of logits, from the layers in dam_ibp.layers. "
-            f"Received: {outputs!r:.200}."
-        )
-    shape = outputs.nominal.shape
-    if len(shape) != 2 or (shape[1] or 0) < 2:
-        raise ValueError(
-            f"`outputs` must be [batch, classes], with two classes or more. Received: {shape}."
-        )

@@ -9,11 +9,21 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias, TypeVar
 import keras
 import tensorflow as tf
 
+from dam_ibp.layers import keras_internals
+
 Tensor: TypeAlias = tf.Tensor
 Shape: TypeAlias = Sequence[int | None]
 
 # The rounding error of a float64 sum of 4,096 terms, as a share of their size.
 _ROUNDING = 2.0**-40
+_STOCK = (
+    "cannot carry an Interval. Use a layer from dam_ibp.layers or Interval arithmetic, or take "
+    "its `nominal`, `lower` or `upper`."
+)
+
+
+class _NotATensorError(TypeError, AttributeError):
+    """It is an `AttributeError` too, so that `hasattr(interval, "shape")` is just false."""
 
 
 class _Ends(NamedTuple):
@@ -42,11 +52,22 @@ class Interval(_Ends):
     def __new__(cls, nominal: Tensor, lower: Tensor, upper: Tensor) -> Any:
         # To save a layer's arguments, Keras rebuilds them with a description in place of each
         # tensor, and then writes every tuple as a list. `2 * box` would repeat that list.
-        if type(nominal) is dict and nominal.get("class_name") == "__keras_tensor__":
+        if keras_internals.is_saved_tensor(nominal):
             ends = {"nominal": nominal, "lower": lower, "upper": upper}
             names = {"class_name": "Interval", "registered_name": "dam_ibp>Interval"}
             return {"module": __name__, **names, "config": ends}
+        # A stock layer would read the three ends as a list of tensors, or fail on their shapes.
+        if (layer := keras_internals.receiver()) and _loses_bounds(layer):
+            raise TypeError(f'"{layer.name}" is a stock {type(layer).__name__}, which {_STOCK}')
         return super().__new__(cls, nominal, lower, upper)
+
+    @property
+    def dtype(self) -> Any:
+        return self.nominal.dtype
+
+    @property
+    def shape(self) -> NoReturn:
+        _refuse_conversion(self)
 
     def get_config(self) -> dict[str, Tensor]:
         return self._asdict()
@@ -75,11 +96,7 @@ class Interval(_Ends):
             raise TypeError("Cannot divide by an Interval, as its box may hold 0.")
         return _at_corners(operator.truediv, self, _operand(other))
 
-    def __radd__(self, other: "Operand") -> "Interval":
-        return self + other
-
-    def __rmul__(self, other: "Operand") -> "Interval":
-        return self * other
+    __radd__, __rmul__ = __add__, __mul__
 
     def __lt__(self, other: object) -> NoReturn:
         raise TypeError("An Interval has no order. Compare its `lower` or its `upper`.")
@@ -93,11 +110,15 @@ Operand: TypeAlias = Bounded | float
 Value = TypeVar("Value", Tensor, Interval)
 
 
+def _loses_bounds(layer: keras.Operation) -> bool:
+    if isinstance(layer, keras.Sequential):
+        return any(map(_loses_bounds, layer.layers[:1]))
+    hands_on = keras.Model | keras.Function | keras.layers.Lambda | keras.layers.Identity
+    return type(layer).call.__module__.startswith("keras.") and not isinstance(layer, hands_on)
+
+
 def _refuse_conversion(value: Interval, *args: object, **kwargs: object) -> NoReturn:
-    raise TypeError(
-        "An Interval is not a tensor, and a stock operation would lose its bounds. Use a layer "
-        "from dam_ibp.layers, or take its `nominal`, `lower` or `upper`."
-    )
+    raise _NotATensorError(f"An operation on tensors {_STOCK}")
 
 
 # TensorFlow would stack any tuple of tensors into one.

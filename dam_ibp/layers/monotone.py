@@ -9,14 +9,14 @@ from typing import Unpack
 import keras
 import tensorflow as tf
 
-from dam_ibp.layers.deletions import masked, masked_max
+from dam_ibp.layers.deletions import OverWords, masked, masked_max
 from dam_ibp.layers.dense import matmul_rows
 from dam_ibp.layers.interval import Shape, Tensor
 from dam_ibp.layers.options import LayerOptions
 
 
 @keras.saving.register_keras_serializable("dam_ibp")
-class MonotoneMatch(keras.layers.Layer):
+class MonotoneMatch(OverWords):
     """`m_ih = max_j q_ih . k_jh`: how well any word j answers query i, in each of the `heads`.
 
     Call args:
@@ -55,15 +55,12 @@ class MonotoneMatch(keras.layers.Layer):
         best = tf.reduce_max(masked(scores, tf.cast(mask, tf.bool)[:, None, None]), -1)
         return tf.linalg.matrix_transpose(best)
 
-    def compute_mask(self, inputs: Tensor, mask: Tensor | None = None) -> None:
-        """The words' axis is gone from the output, and so is its mask."""
-
     def get_config(self) -> dict[str, object]:
         return {**super().get_config(), "heads": self.heads}
 
 
 @keras.saving.register_keras_serializable("dam_ibp")
-class MonotonePool(keras.layers.Layer):
+class MonotonePool(OverWords):
     """Pools words by "max", `max_j g_j`, or by "sum", `log(1 + sum_j max(0, g_j))`.
 
     Takes g `[batch, words, units]`, each row made from its own word alone, and a `mask`
@@ -85,9 +82,6 @@ class MonotonePool(keras.layers.Layer):
         if self.mode == "max":
             return masked_max(values, mask)
         return tf.math.log1p(tf.reduce_sum(tf.nn.relu(masked(values, mask[..., None])), -2))
-
-    def compute_mask(self, inputs: Tensor, mask: Tensor | None = None) -> None:
-        """The words' axis is gone from the output, and so is its mask."""
 
     def get_config(self) -> dict[str, object]:
         return {**super().get_config(), "mode": self.mode}

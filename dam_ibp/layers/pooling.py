@@ -1,4 +1,4 @@
-"""Sums over the words of a sentence."""
+"""Sums and maxima over the words of a sentence."""
 
 from typing import Unpack
 
@@ -9,6 +9,7 @@ from dam_ibp.layers.deletions import (
     DeletionLayer,
     Deletions,
     Limit,
+    OverWords,
     count,
     masked,
     masked_max,
@@ -19,7 +20,7 @@ from dam_ibp.layers.options import LayerOptions
 
 
 @keras.saving.register_keras_serializable("dam_ibp")
-class IntervalSum(keras.layers.Layer):
+class IntervalSum(OverWords):
     """Sums a tensor or an `Interval` over a sentence that loses no word.
 
     Takes `[..., words, units]` and a `mask` `[..., words]`, and returns `[..., units]`.
@@ -29,16 +30,9 @@ class IntervalSum(keras.layers.Layer):
         values = restored(values)
         weights = tf.cast(tf.cast(mask, tf.bool), self.compute_dtype)[..., None, :]
         if isinstance(values, Interval):
-            shape = tf.shape(values.nominal)
-            values = monotone(lambda end: _widen(end, shape), values)
+            size = tf.shape(values.nominal)
+            values = monotone(lambda x: tf.broadcast_to(x, size) if x.shape[-2] == 1 else x, values)
         return monotone(lambda value: tf.matmul(weights, value)[..., 0, :], values)
-
-    def compute_mask(self, inputs: Value, mask: Tensor | None = None) -> None:
-        """The words' axis is gone from the output, and so is its mask."""
-
-
-def _widen(bound: Tensor, shape: Tensor) -> Tensor:
-    return tf.broadcast_to(bound, shape) if bound.shape[-2] == 1 else bound
 
 
 @keras.saving.register_keras_serializable("dam_ibp")
@@ -122,3 +116,38 @@ def _largest_sum(values: Tensor, deletions: Deletions) -> Tensor:
     ranked = tf.math.top_k(terms, tf.shape(terms)[-1]).values
     wanted = tf.sequence_mask(max_deleted, tf.shape(terms)[-1], values.dtype)[:, None]
     return ranked[..., 0] + tf.reduce_sum((tf.nn.relu(ranked) * wanted)[..., 1:], -1)
+
+
+@keras.saving.register_keras_serializable("dam_ibp")
+class DeletionMax(DeletionLayer):
+    """`v = max_j g_j`, and its exact range in each unit when words j are deleted.
+
+    Takes the arguments of `DeletionSum`, but `nonnegative`. A row of padding alone gives 0.
+
+    >>> values, mask = tf.constant([[[1.0], [5.0], [3.0]]]), tf.constant([[True, True, True]])
+    >>> [float(end[0, 0]) for end in DeletionMax()(values, mask, max_deletions=1)]
+    [5.0, 3.0, 5.0]
+    """
+
+    def call(
+        self,
+        values: Tensor,
+        mask: Tensor,
+        protected: Tensor | None = None,
+        max_deletions: Limit = None,
+    ) -> Interval:
+        deletable, max_deleted = self._deletions(values, mask, protected, max_deletions)
+        mask = tf.cast(mask, tf.bool)
+        nominal, fixed = masked_max(values, mask), masked_max(values, mask & ~deletable)
+        # The largest value can stay, unless its word is the only one that can go.
+        upper = tf.where((count(deletable) == 1)[:, None], fixed, nominal)
+
+        # At worst the largest go. A spare column stands for no deletable word being left.
+        terms = masked(tf.linalg.matrix_transpose(values), deletable[:, None])
+        terms = tf.pad(terms, [[0, 0], [0, 0], [0, 1]], constant_values=values.dtype.min)
+        ranked = tf.math.top_k(terms, tf.shape(terms)[-1]).values
+        lower = tf.maximum(fixed, tf.gather(ranked, max_deleted, axis=2, batch_dims=1))
+
+        box = Interval(nominal, lower, tf.where((max_deleted > 0)[:, None], upper, nominal))
+        has_words = tf.reduce_any(mask, 1, keepdims=True)
+        return monotone(lambda end: tf.where(has_words, end, tf.zeros_like(end)), box)

@@ -71,18 +71,14 @@ class Words(NamedTuple):
     errors: dict[Value, Tensor]
     unsteady: Tensor  # whether rounding could change a mask or an id, [batch]
 
-    def read(self, argument: Any) -> Any:
-        """A step's argument, with tensors for its values."""
-        return filled(argument, self.tensors)
-
 
 def run_words(structure: Structure, inputs: Any) -> Words:
     """Runs a batch up to the Deletion layers, without dropout."""
-    tensors, unsteady = structure.graph.feed(inputs), tf.constant([False])
+    tensors = structure.graph.run(inputs, [step.outputs for step in structure.before])
+    unsteady = tf.constant([False])
     errors: dict[Value, Tensor] = {}
-    for step in structure.before:
-        tensors.update(zip(step.outputs, step.run(tensors), strict=True))
-        error = _spread(step, tensors, errors) if step in structure.wordwise else None
+    for step in filter(structure.wordwise.__contains__, structure.before):
+        error = _spread(step, tensors, errors)
         if error is not None and step.outputs[0].is_float:
             errors[step.outputs[0]] = error
         elif error is not None:
@@ -114,7 +110,20 @@ def _spread(
     result, precision = double(tensors[output]), Precision(step)
     if step.kind in wordwise.AFFINE:
         return _affine_spread(step, tensors, errors)
-    if _is_opaque(step):
+    if step.kind == "ops.Softmax":
+        # From the scores' ends, so that a score of -1e9 for padding costs the others nothing.
+        scores = double(tensors[step.inputs[0]])
+        shift = errors.get(step.inputs[0], 0.0) + precision.error(tf.abs(scores), 6)
+        high, low = scores + shift, scores - shift
+        least, most = (
+            tf.exp(a - tf.reduce_logsumexp(b, -1, True)) for a, b in ((low, high), (high, low))
+        )
+        return most - least + 2 * precision.error(most, 16, tf.shape(scores)[-1])
+    if (
+        step.kind in wordwise.NORMALIZING | {"layers.TimeDistributed"}
+        or (step.kind == "layers.Activation" and step.operation.activation in wordwise.SOFTMAXES)
+        or (step.kind == "layers.Dot" and step.operation.normalize)
+    ):
         # An estimate: the error keeps its share of the largest value, give or take a factor of 4.
         floats = [value for value in step.inputs if value.is_float]
         sizes = {value: _largest(tf.abs(double(tensors[value]))) for value in (*floats, output)}
@@ -132,14 +141,6 @@ def _spread(
     if not output.is_float:
         return carried
     return carried + precision.error(tf.abs(result), 2 if exact else 16)
-
-
-def _is_opaque(step: Step) -> bool:
-    return (
-        step.kind in wordwise.NORMALIZING | {"layers.TimeDistributed", "ops.Softmax"}
-        or (step.kind == "layers.Activation" and step.operation.activation in wordwise.SOFTMAXES)
-        or (step.kind == "layers.Dot" and step.operation.normalize)
-    )
 
 
 def _affine_spread(

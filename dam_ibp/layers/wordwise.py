@@ -128,9 +128,9 @@ def _normalization(step: Step) -> Layout:
 
 
 def _merge(step: Step) -> Layout:
-    """Keras gives an operand of too low a rank new axes after the first."""
+    """If it was built on several ranks, Keras gives the lower ones new axes after the first."""
     padded = _from_the_right(step, _first(step))
-    if step.operation._reshape_required:
+    if len(set(map(len, step.operation.get_build_config()["input_shape"]))) > 1:
         return [(operand, [0, *axes[1:]]) for operand, axes in padded]
     return padded
 

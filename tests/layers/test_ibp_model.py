@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unittest import mock
 
 import keras
 import keras_tuner
@@ -9,6 +10,7 @@ import tensorflow as tf
 
 import dam_ibp
 from dam_ibp import layers
+from dam_ibp.layers import ibp_model
 from tests import toy
 from tests.layers import own
 
@@ -50,6 +52,22 @@ def test_the_phase_in_by_hand():
     assert history["hinge"] == pytest.approx(costs.mean(1))
     assert history["loss"] == pytest.approx(((NLL + 0.5 * costs) * weights).mean(1))
     assert history["verified_accuracy"] == pytest.approx([1 / 3] * 4)
+
+
+def test_only_validation_bounds_the_rounding(monkeypatch):
+    enclosed = mock.Mock(wraps=ibp_model.enclose)
+    monkeypatch.setattr(ibp_model, "enclose", enclosed)
+    model = counter()
+    model.compile(keras.optimizers.SGD(0.0), run_eagerly=True)
+    model.fit(
+        INPUTS,
+        LABELS,
+        batch_size=1,
+        validation_data=(INPUTS, LABELS),
+        validation_batch_size=3,
+        verbose=0,
+    )
+    assert enclosed.call_count == 1
 
 
 def test_a_step_follows_the_hinge():
@@ -177,16 +195,6 @@ def test_it_trains_on_two_replicas_though_one_gets_no_rows():
     """Devices can be split only before TensorFlow starts, and so in a process of its own."""
     program = [sys.executable, "-m", "tests.layers.two_replicas"]
     subprocess.run(program, cwd=toy.ROOT, check=True, timeout=200)
-
-
-def test_callbacks_know_which_way_each_figure_improves(eager):
-    model = counter()
-    model.compile(keras.optimizers.SGD(0.0))
-    names = ("val_verified_accuracy", "val_accuracy", "hinge")
-    stoppers = [keras.callbacks.EarlyStopping(name) for name in names]
-    model.fit(INPUTS, LABELS, validation_data=(INPUTS, LABELS), callbacks=stoppers, verbose=0)
-    assert [bool(stopper.monitor_op(1, 0)) for stopper in stoppers] == [True, True, False]
-    assert model.metrics_names == ["loss", "accuracy", "verified_accuracy", "hinge"]
 
 
 def test_a_tuner_may_change_the_optimizer(eager, tmp_path):

@@ -78,6 +78,41 @@ def test_what_is_not_sound_raises(misuse):
         misuse(box(FIRST))
 
 
+STOCK = [
+    keras.layers.LayerNormalization,
+    keras.layers.BatchNormalization,
+    keras.layers.Flatten,
+    keras.layers.Softmax,
+    keras.layers.Normalization,
+    keras.layers.GlobalMaxPooling1D,
+    keras.layers.Multiply,
+    lambda: keras.layers.Conv1D(2, 1),
+    lambda: keras.layers.Dense(2),
+    lambda: keras.layers.Dropout(0.5),
+    lambda: keras.layers.LSTM(2),
+    lambda: keras.layers.TimeDistributed(keras.layers.Dense(2)),
+    lambda: keras.Sequential([keras.layers.Dense(2)]),
+    lambda: lambda x: keras.layers.MultiHeadAttention(1, 2)(x.nominal, value=x),
+    lambda: keras.ops.exp,
+    lambda: keras.ops.softmax,
+    lambda: lambda x: keras.ops.add(x, 1),
+    lambda: lambda x: keras.ops.sum(x, 1),
+]
+
+
+@pytest.mark.parametrize("make", STOCK)
+def test_a_stock_layer_says_that_it_cannot_carry_an_interval(make):
+    for end in (keras.Input((3, 4)), tf.ones([2, 3, 4])):
+        with pytest.raises(TypeError, match="cannot carry an Interval"):
+            make()(Interval(end, end, end))
+
+
+def test_a_lambda_may_take_an_interval_apart():
+    width = keras.layers.Lambda(lambda x: x.upper - x.lower, dtype="float64")(box(FIRST))
+    assert_allclose(width, FIRST[1] - FIRST[0])
+    assert not hasattr(box(FIRST), "shape")
+
+
 @pytest.mark.parametrize(
     ("name", "plain"),
     [

@@ -63,7 +63,7 @@ def test_any_mask_is_read_as_true_or_false():
     [
         (lambda: layers.IntervalDense(0), "Received: 0"),
         (lambda: layers.IntervalDense(1, "gelu"), "never decreases"),
-        (lambda: layers.IntervalDense(1, False), "use_bias=False"),
+        (lambda: layers.IntervalDense(1, False), "Received: False"),
         (
             lambda: layers.DeletionMax()(
                 tf.ones([1, 2, 1]), tf.ones([1, 2]), max_deletions=np.int64(-1)

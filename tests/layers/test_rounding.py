@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from scipy.special import softmax
 
 from dam_ibp import IBPModel, layers
 from dam_ibp.layers import rounding
@@ -75,6 +76,23 @@ def test_the_allowance_covers_each_activation(policy, name):
     structure = checked_structure(model)
     boxes = enclose(structure, rounding.run_words(structure, inputs), Scope(tf.constant(inputs[1])))
     assert_inside(model(inputs).nominal, boxes.text)
+
+
+def test_the_allowance_covers_a_softmax_and_ignores_its_padding():
+    values, mask = keras.Input((None, 6)), keras.Input((None,), dtype="bool")
+    weights = keras.ops.softmax(keras.ops.where(np.arange(6) < 5, values, -1e9))
+    model = IBPModel([values, mask], layers.DeletionSum()(weights, mask))
+    scores = np.random.default_rng(0).normal(0, 3, (200, 1, 6)).astype("float32")
+    structure = checked_structure(model)
+    words = rounding.run_words(structure, [scores, np.ones((200, 1), bool)])
+    given = structure.pools[0].given["values"]
+    exact = softmax(scores[..., :5].astype(float), -1)
+    assert (
+        (abs(words.tensors[given].numpy()[..., :5] - exact) <= words.errors[given][..., :5])
+        .numpy()
+        .all()
+    )
+    assert np.max(words.errors[given]) < 1e-4
 
 
 def test_the_boxes_hold_what_the_model_computes_on_every_shortened_text(policy):

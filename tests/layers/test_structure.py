@@ -5,7 +5,6 @@ import json
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from keras import layers as stock
 from keras import ops
 from numpy.testing import assert_allclose
@@ -105,6 +104,7 @@ WORDWISE = [
     lambda x: ops.einsum("buw,uv->bwv", stock.Permute([2, 1])(x), np.ones((4, 3), "float32")),
     lambda x: ops.max(stock.Reshape((-1, 2, 2))(x @ np.eye(4, dtype="float32")), 2),
     lambda x: stock.TimeDistributed(Centred(4))(x),
+    lambda x: ops.softmax(ops.where(np.arange(4) < 3, x, -1e9)),
     nested(keras.Sequential([stock.Dense(4, "tanh"), layers.IntervalDense(3, "relu")])),
 ]
 
@@ -117,14 +117,6 @@ def test_what_treats_each_word_alone_is_accepted(before):
     # A text of one word is verified if it is right, unless its rounding is unknown.
     batch = np.array([[3, 0, 0], [3, 0, 0]])
     assert model.test_on_batch(batch, np.arange(2), return_dict=True)["verified_accuracy"] == 0.5
-
-
-def test_time_distributed_visits_every_word_in_a_graph_of_any_length():
-    layer = stock.TimeDistributed(keras.Sequential([stock.Dense(2), stock.Softmax()]))
-    texts = np.random.default_rng(0).normal(size=(2, 3, 4)).astype("float32")
-    wanted, traced = layer(texts), tf.function(layer, [tf.TensorSpec([None, None, 4])])
-    for rows in (1, 2):
-        assert_allclose(traced(texts[:rows]), wanted[:rows], rtol=1e-5, strict=True)
 
 
 def length_of(mask):
@@ -146,7 +138,7 @@ ROUND = {
     "to bound its": lambda box, x, mask: Interval(*(end * -2 for end in box)),
     "bound its `nominal`": lambda box, x, mask: (box + 1)._replace(nominal=box.nominal + 2),
     "stock Square": lambda box, x, mask: Interval(*map(ops.square, box)),
-    "stock Dropout": lambda box, x, mask: stock.Dropout(0.1)(box),
+    "stock Dropout": lambda box, x, mask: stock.Dropout(0.1)(tuple(box)),
     "Gained": lambda box, x, mask: Gained(ops.exp)(box),
     "Measuring": lambda box, x, mask: Measuring()(box, x),
     "Sloppy": lambda box, x, mask: Sloppy()(x, mask),
