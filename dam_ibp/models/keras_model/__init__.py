@@ -1,1 +1,1 @@
-"""A user's own `IBPModel` of single texts, as a model to verify."""
+"""A user's own `IBPModel`, of single texts or of pairs, as a model to verify."""

@@ -1,25 +1,22 @@
 """A user's `IBPModel`, with the functions that turn a text into its input."""
 
-import functools
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from dam_ibp.data.examples import SINGLE, Example
+from dam_ibp.data.examples import Example
 from dam_ibp.data.tokenizer import MAX_PASSAGE, length_problem
 from dam_ibp.files.errors import InputError
 from dam_ibp.layers.ibp_model import IBPModel
 from dam_ibp.models.external.scores import label_names
-from dam_ibp.models.keras_model.encoded import KerasEncoded
-from dam_ibp.models.keras_model.network import Network
+from dam_ibp.models.keras_model.digest import digest
+from dam_ibp.models.keras_model.encoded import BoundedEncoded, KerasEncoded, Setting
+from dam_ibp.models.keras_model.network import KerasNetwork
+from dam_ibp.models.keras_model.reader import Reader, Splitter
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.options import Options
-
-_CACHED_WORDS = 50_000
 
 
 def classifier(
@@ -27,14 +24,9 @@ def classifier(
     encode: Callable[[str], Any],
     labels: Iterable[str] | Mapping[int, str],
     split: Callable[[str], Iterable[str]] = str.split,
+    word_by_word: bool = False,
 ) -> Classifier:
-    """Makes a classifier of single texts.
-
-    Args:
-        model: has one input, of any number of words.
-        encode: gives one word's id or vector.
-        labels: the names of the classes, in the order of the logits.
-        split: gives a text's words.
+    """Makes a classifier of single texts or of pairs. `from_keras` describes the arguments.
 
     Raises:
         InputError: the model is not of that kind, or its boxes may not hold.
@@ -42,87 +34,65 @@ def classifier(
     for name, function in {"encode": encode, "split": split}.items():
         if not callable(function):
             raise InputError(f"{name} must be a function. Received: {function!r:.80}.")
-    network, names = Network(model), label_names(labels)
+    network, names = KerasNetwork(model), label_names(labels)
     if len(names) != network.classes:
         raise InputError(
             f"labels must name the model's {network.classes} classes. Received: {names!r:.80}."
         )
-    return KerasClassifier(model.name, network, encode, names, split)
+    return KerasClassifier(model.name, network, encode, names, Splitter(split, word_by_word))
 
 
 class KerasClassifier(Classifier):
-    inputs = SINGLE
     chunk = 256
 
     def __init__(
         self,
         name: str,
-        network: Network,
+        network: KerasNetwork,
         encode: Callable[[str], Any],
         labels: tuple[str, ...],
-        split: Callable[[str], Iterable[str]],
+        split: Splitter,
     ) -> None:
-        self.name, self.labels, self._network = name, labels, network
+        self.name, self.labels, self.inputs = name, labels, network.names
         self.device = "gpu" if tf.config.get_visible_devices("GPU") else "cpu"
-        self._encode, self._split = encode, split
-        self._ids = network.vocabulary_size
-        self._input = functools.lru_cache(_CACHED_WORDS)(self._checked_input)
+        self._network, self._encode, self._split = network, encode, split
 
     def fingerprint(self) -> str:
-        """It cannot cover `encode` and `split`, which are code."""
-        return hashlib.sha256(repr((self._network.fingerprint(), self.labels)).encode()).hexdigest()
+        graph, side = self._network.structure.graph, self._network.side
+        return digest(graph, side, self.labels, self._encode, self._split)
 
     def split(self, text: str) -> list[str]:
-        given = self._split(text)
-        words = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
-        if words is None or not all(isinstance(word, str) for word in words):
-            raise InputError(f"split must return a list of strings. Received: {given!r:.80}.")
-        return list(map(str, words))
+        return self._split(text)
 
     def problem(self, example: Example) -> str | None:
-        words = self.split(example.texts[0])
-        if cause := length_problem(words, MAX_PASSAGE):
-            return f"the text {cause}."
-        try:
-            self._stack(words)
-        except InputError as error:
-            return str(error)
+        for name, text, read in zip(example.inputs, example.texts, self._readers(), strict=True):
+            words = self.split(text)
+            if cause := length_problem(words, MAX_PASSAGE):
+                return f"the {name} {cause}."
+            if words != self._split.whole(text):
+                return f"split gives other words for the whole {name} than word by word."
+            try:
+                read(words)
+            except InputError as error:
+                return str(error)
         return None
 
     def encode(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Encoded]]:
-        split = str.split if self._split is str.split else self.split
-        for example in examples:
-            yield [KerasEncoded(example, self._network, self.labels, split, self._stack)]
+        network, readers, side = self._network, self._readers(), options.side_of(self.inputs)
+        # An explanation is about any number of deletions.
+        max_deletions = None if options.explain else options.max_deletions
+        setting = Setting(network, self.labels, side, self._split, readers[side], max_deletions)
+        kind = BoundedEncoded if side == network.side else KerasEncoded
+        # A verdict's example is run alone, so that not even its last bit depends on the others.
+        is_alone = options.scores or options.method.bound
+        for batch in [[example] for example in examples] if is_alone else [examples]:
+            tokens = [list(map(self._split, example.texts)) for example in batch]
+            texts = [[read(x) for read, x in zip(readers, each, strict=True)] for each in tokens]
+            full = network.logits(texts)
+            yield [
+                kind(setting, example, tokens[row], texts[row], full.row(row))
+                for row, example in enumerate(batch)
+            ]
 
-    def _stack(self, words: Sequence[str]) -> np.ndarray:
-        inputs = list(map(self._input, words))
-        if len(shapes := {each.shape for each in inputs}) > 1:
-            raise InputError(f"encode must give every word one shape. Received: {sorted(shapes)}.")
-        return np.stack(inputs)
-
-    def _checked_input(self, word: str) -> np.ndarray:
-        try:
-            given = self._encode(word)
-        except (LookupError, ValueError) as error:
-            raise InputError(
-                f"encode failed on the word {word!r:.80} with {error!r:.80}. Give unknown words an "
-                "id or a vector too."
-            ) from error
-        array, shape = np.asarray(given), self._network.input.shape[2:]
-        dtype = tf.as_dtype(self._network.input.dtype)
-        kinds = "USO" if dtype == tf.string else "biuf" if dtype.is_floating else "biu"
-        fits = array.ndim == len(shape) and all(
-            wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
-        )
-        if given is None or array.dtype.kind not in kinds or not fits:
-            raise InputError(
-                f"encode must give one word's input, of type {dtype.name} and shape {shape}. For "
-                f"{word!r:.80} it gave {given!r:.80}."
-            )
-        converted = array.astype(dtype.as_numpy_dtype)
-        is_known = self._ids is None or ((array >= 0) & (array < self._ids)).all()
-        if not is_known or (dtype.is_integer and (converted != array).any()):
-            raise InputError(
-                f"encode gave {given!r:.80} for {word!r:.80}, and the model has no such id."
-            )
-        return converted
+    def _readers(self) -> list[Reader]:
+        return [Reader(self._encode, wanted) for wanted in self._network.inputs]

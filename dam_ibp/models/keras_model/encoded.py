@@ -1,15 +1,16 @@
-"""One text under a user's Keras model."""
+"""One example under a user's Keras model."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from dam_ibp.data.examples import Example
-from dam_ibp.files.errors import InputError
 from dam_ibp.layers.interval import Interval
 from dam_ibp.models.keras_model import strings
-from dam_ibp.models.keras_model.network import Network
+from dam_ibp.models.keras_model.network import KerasNetwork, Texts, within
+from dam_ibp.models.keras_model.reader import Reader, Splitter
 from dam_ibp.verify.bounds import Bounds, NodeBounds, Nodes
 from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.goal import Goal
@@ -22,80 +23,99 @@ _CELLS_A_UNIT = 2**14
 _NODE_COST = 10.0
 
 
-class KerasEncoded(Encoded):
-    """The full text and each witness are run by the model itself, on their own strings.
+class Setting(NamedTuple):
+    """What the examples of one run share. The text `side` loses words, and `read` encodes them."""
 
-    Other reductions are scored in float64, with an error that covers the model's own precision.
-    """
+    network: KerasNetwork
+    labels: Sequence[str]
+    side: int
+    split: Splitter
+    read: Reader
+    max_deletions: int | None
+
+
+class KerasEncoded(Encoded):
+    """Runs the model itself on each reduction. That serves for a text which has no bounds."""
 
     replays = True
 
     def __init__(
         self,
+        setting: Setting,
         example: Example,
-        network: Network,
-        labels: Sequence[str],
-        split: strings.Split,
-        stack: Callable[[Sequence[str]], np.ndarray],
+        tokens: Sequence[list[str]],
+        texts: Texts,
+        full: Logits,
     ) -> None:
-        self._network, self._split, self._stack = network, split, stack
-        [self._text] = example.texts
-        units = split(self._text)
-        self._words = stack(units)
+        super().__init__(example, tokens, setting.side, setting.labels, full)
+        self._setting, self._network, self._texts = setting, setting.network, texts
+        self._text = example.texts[self.side]
         self._misleading: set[str] = set()
-        super().__init__(example, [units], 0, labels, self._run(self._words))
 
     def split(self, text: str) -> list[str]:
-        return self._split(text)
+        return self._setting.split(text)
 
     def text(self, keep: np.ndarray) -> str:
-        text = strings.cut(self._text, self.units, np.flatnonzero(keep).tolist(), self._split)
+        text = strings.cut(self._text, self.units, np.flatnonzero(keep).tolist(), self.split)
         if text is None:
             self._misleading.add(text := super().text(keep))
         return text
 
     def logits(self, keep: np.ndarray) -> Logits:
-        box = self._network.texts(self._words, keep)
-        return Logits(box.nominal, _error(box.nominal, box))
+        return self._run([self._texts[self.side][row] for row in keep])
 
     def read(self, texts: Sequence[str]) -> Logits:
-        rows = [self._read(text) for text in texts]
-        return Logits(*map(np.concatenate, zip(*rows, strict=True)))
+        return self._run([self._setting.read(self.split(text)) for text in texts])
 
     def replay(self, text: str) -> Logits:
         """A string that does not split into the kept words is no witness to their deletion."""
-        values, error = self._read(text)
+        values, error = self.read([text])
         return Logits(values, error + (np.inf if text in self._misleading else 0))
 
-    def _read(self, text: str) -> Logits:
-        if units := self._split(text):
-            return self._run(self._stack(units))
-        return self.logits(np.zeros((1, len(self.units)), bool))
+    def _run(self, versions: Sequence[np.ndarray]) -> Logits:
+        before, after = self._texts[: self.side], self._texts[self.side + 1 :]
+        return self._network.logits([[*before, words, *after] for words in versions])
 
-    def _run(self, words: np.ndarray) -> Logits:
-        box = self._network.texts(words, np.ones((1, len(words)), bool))
-        # A model that passed the check ignores the order of words. This tests what the check could
-        # not see into, and that the box is about the same model.
-        own = np.array([self._network.logits(order) for order in (words, words[::-1])])
-        if ((own < box.lower) | (own > box.upper)).any():
-            raise InputError(
-                "the model is not repeatable: its logits differ between calls, or with the order "
-                "of the words, by more than rounding. Look for a random layer, or one with state, "
-                "inside TimeDistributed."
-            )
-        return Logits(own[:1], _error(own[:1], box))
+    @functools.cached_property
+    def _cuts_cleanly(self) -> bool:
+        return self._setting.split.cuts_cleanly(self._text, self._setting.max_deletions)
+
+    def obstacle(self, goal: Goal) -> str | None:
+        return super().obstacle(goal) if self._cuts_cleanly else "split"
+
+    def affordable(self, budget: int) -> int:
+        return budget * _CELLS_A_UNIT // max(self._network.cells(self._texts), _CELLS_A_UNIT)
+
+
+class BoundedEncoded(KerasEncoded):
+    """For the text that goes through the Deletion layers.
+
+    The full text and each witness are run by the model itself, on their own strings. Other
+    reductions are scored in float64, with an error that covers the model's own precision.
+    """
+
+    def logits(self, keep: np.ndarray) -> Logits:
+        box = self._network.shortened(self._texts, keep)
+        return within(box.nominal, box)
+
+    def _run(self, versions: Sequence[np.ndarray]) -> Logits:
+        """The layers also say what the empty text gets, which an explanation asks about."""
+        values, error = super()._run(versions)
+        if empty := [row for row, words in enumerate(versions) if not len(words)]:
+            values[empty], error[empty] = self.logits(np.zeros((1, len(self.units)), bool))
+        return Logits(values, error)
 
     def bounds(self, goal: Goal, reductions: Reductions) -> Bounds:
         nodes, root = _Bounder(self, goal), reductions.root[None]
         ends = (np.array([end]) for end in (reductions.min_deleted, reductions.max_deleted))
         upper = nodes.upper(Nodes(root, reductions.free[None], *ends))
         if reductions.min_deleted == 0:
-            upper = np.maximum(upper, _upper(goal, self._network.texts(self._words, root)))
+            upper = np.maximum(upper, _upper(goal, self._network.shortened(self._texts, root)))
         return Bounds(goal, reductions, float(upper[0]), nodes)
 
     def below(self, nodes: Nodes) -> Interval:
         """A box of logits for each node, whatever its `min_deleted`."""
-        box = self._network.reductions(self._words, nodes.keep, nodes.free, nodes.max_deleted)
+        box = self._network.reductions(self._texts, nodes.keep, nodes.free, nodes.max_deleted)
         # The layers leave some word, so the empty text is outside their box.
         empties = np.minimum(nodes.free.sum(1), nodes.max_deleted) >= nodes.keep.sum(1)
         return box._replace(upper=np.where(empties[:, None], np.nan, box.upper))
@@ -107,21 +127,11 @@ class KerasEncoded(Encoded):
         changes = self.logits(single_deletions(every, every)).values - self.full.values
         return np.nan_to_num(np.ptp(changes, axis=1))
 
-    @functools.cached_property
-    def _splits_word_by_word(self) -> bool:
-        return strings.splits_word_by_word(self._text, self._split)
-
-    def obstacle(self, goal: Goal) -> str | None:
-        return super().obstacle(goal) if self._splits_word_by_word else "split"
-
-    def affordable(self, budget: int) -> int:
-        return budget * _CELLS_A_UNIT // max(len(self.units) * self._network.width, _CELLS_A_UNIT)
-
 
 class _Bounder:
     """Interval bounds for branch and bound, which have no linear part."""
 
-    def __init__(self, encoded: KerasEncoded, goal: Goal) -> None:
+    def __init__(self, encoded: BoundedEncoded, goal: Goal) -> None:
         self._encoded, self._goal = encoded, goal
 
     def upper(self, nodes: Nodes) -> np.ndarray:
@@ -142,8 +152,3 @@ def _upper(goal: Goal, box: Interval) -> np.ndarray:
     classes = np.arange(box.upper.shape[1])
     corners = ((np.where(classes == y, box.upper, box.lower), y) for y in goal.targets)
     return np.max([log_odds(corner, y, goal.rivals) for corner, y in corners], 0)
-
-
-def _error(logits: np.ndarray, box: Interval) -> np.ndarray:
-    """How far any log-odds within the box can be from those of `logits`."""
-    return (box.upper - logits).max(1) + (logits - box.lower).max(1)
