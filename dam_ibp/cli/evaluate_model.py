@@ -1,8 +1,6 @@
 """The model that the flags of `evaluate.py` name, here or on the workers of a cluster."""
 
 import dataclasses
-import importlib
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -26,6 +24,8 @@ class ModelFlags:
     probabilities: bool | None
     independent: bool
     threshold: str | None
+    verifier: str
+    paper_metrics: bool
 
     @classmethod
     def read(cls, values: flags.FlagValues) -> "ModelFlags":
@@ -35,8 +35,9 @@ class ModelFlags:
 
     def open(self) -> Classifier:
         name, base = (self.model_dir, self.model) if self.model_dir else (self.model, None)
+        in_keras = self.paper_metrics or self.verifier in ("ibp", "tight")
         for each in {name, base or name}:
-            runtime.start_for(each, self.threads, self.device)
+            runtime.start_for(each, self.threads, self.device, in_keras)
         classifier = storage.load(name, base)
         if self.device:
             classifier.use_device(self.device)
@@ -44,13 +45,6 @@ class ModelFlags:
             classifier.describe(self.labels, self.probabilities)
         label_by_label(classifier, self.independent, self.threshold)
         return classifier
-
-    @property
-    def module(self) -> str | None:
-        """The user's own module, if the model is one."""
-        names = (self.model or "", self.model_dir or "")
-        modules = (name.split(":")[1] for name in names if name.startswith("py:"))
-        return next((module.removesuffix(".py") for module in modules), None)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,10 +68,6 @@ class PackedModel:
         for name, contents in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(contents)
-        if module := self.chosen.module:
-            # A worker outlives a job, and the hash is of the module's file as it is now.
-            sys.modules.pop(module, None)
-            importlib.invalidate_caches()
         directory = str(folder) if self.files else self.chosen.model_dir
         return dataclasses.replace(self.chosen, model_dir=directory).open()
 

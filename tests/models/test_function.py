@@ -84,7 +84,7 @@ def test_repeated_words_are_asked_about_once():
 def test_the_searches_of_many_texts_share_calls():
     texts, function = [numbered(3, letter) for letter in "abcdefgh"], Counted()
     results = dam_ibp.search(function, texts, max_deletions=1)
-    assert [len(call) for call in function.calls] == [8, 8, 24]
+    assert [len(call) for call in function.calls] == [1, 1, 3, 7, 7, 21]  # The first sets the pace.
     assert [result.texts["text"] for result in results] == texts
 
 
@@ -190,7 +190,7 @@ def test_the_outputs_and_labels_of_other_libraries(labels, row):
 @pytest.mark.parametrize(
     "given",
     [
-        [{"hypothesis": PAIR[0][1], "premise": PAIR[0][0], "label": 1}],
+        [{"hypothesis": PAIR[0][1], "premise": PAIR[0][0], "note": 1}],
         pd.DataFrame({"id": [7], "hypothesis": [PAIR[0][1]], "premise": [PAIR[0][0]]}),
         pd.DataFrame({"hypothesis": [PAIR[0][1]], "premise": [PAIR[0][0]]}).itertuples(False),
         np.array(PAIR),

@@ -1,0 +1,155 @@
+"""Is the new model worse? Holds each record to the same row of an earlier `--output`."""
+
+import collections
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from dam_ibp.data.examples import Example
+from dam_ibp.data.label_names import is_correct, label_key
+from dam_ibp.evaluation.gates import is_judged
+from dam_ibp.files.errors import error_at
+from dam_ibp.files.text import TextFile
+from dam_ibp.report.wording import is_outside_target
+
+Record: TypeAlias = dict[str, Any]
+
+REGRESSIONS = ("now wrong", "prediction changed", "now violated", "radius fell")
+UNDECIDED = "now undecided"
+_FIELDS = {"row": int, "prediction": object, "logits": dict, "texts": dict}
+# All that outputs were about before they recorded their question.
+_FIRST_QUESTION = {"property": "confidence", "unit": "word"}
+
+
+class Baseline:
+    """The file is streamed, once for each pass."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def check(
+        self,
+        examples: Iterable[Example],
+        outputs: Iterable[str | None],
+        question: Mapping[str, Any],
+        needs_verdicts: bool,
+    ) -> None:
+        """Refuses a baseline of other rows, or of another question, before any work is done."""
+        rows = ((example, output) for example in examples for output in outputs)
+        for new, numbered in itertools.zip_longest(rows, self._numbered()):
+            if not (new and numbered):
+                cause = f"has {'fewer' if new else 'more'} rows than this run."
+                raise error_at(self.path, None, f"{cause} A baseline must be of the same rows.")
+            (example, output), (line, old) = new, numbered
+            texts = dict(zip(example.inputs, example.texts, strict=True))
+            if (old["texts"], old.get("output")) != (texts, output):
+                cause = f"is not about row {example.row:,} of the input, {example.texts[0]!r:.60}."
+                raise error_at(self.path, line, f"{cause} A baseline must be of the same rows.")
+            for name, value in (old.get("question") or _FIRST_QUESTION).items():
+                if _spelt(value) != _spelt(question.get(name)):
+                    cause = f"has {name} {value!r}, and this run has {question.get(name)!r}."
+                    raise error_at(self.path, line, f"{cause} Ask both the same question.")
+            if needs_verdicts and not (old["verdict"] or is_outside_target(old)):
+                cause = "has no verdict to compare with. Write it again, without --verifier=none."
+                raise error_at(self.path, line, cause)
+
+    def compared(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Gives each record `baseline`: what the row had there, and its `change` for the worse."""
+        for new, (_, old) in zip(records, self._numbered(), strict=False):
+            shown = ("prediction", "confidence", "verdict", "radius", "witness")
+            before = {name: old.get(name) for name in shown}
+            yield {**new, "baseline": {**before, "change": _change(old, new)}}
+
+    def _numbered(self) -> Iterator[tuple[int, Record]]:
+        for number, line in TextFile(Path(self.path)).lines():
+            if not line.strip():
+                continue
+            try:
+                record = json.loads(line)
+                is_whole = all(isinstance(record[name], kind) for name, kind in _FIELDS.items())
+                is_whole &= record["verdict"] in (None, "proved", "violated", "undecided")
+                is_whole &= isinstance(record.get("radius"), int | None)
+                is_whole &= isinstance(record.get("question"), dict | None)
+                is_whole &= not record.get("witness") or _size(record) > 0
+            except (ValueError, KeyError, TypeError, RecursionError):
+                is_whole = False
+            if not is_whole:
+                cause = "is not a line of --output. A baseline is written by --output=NAME.jsonl."
+                raise error_at(self.path, number, cause)
+            yield number, record
+
+
+def _spelt(value: object) -> object:
+    """Two models may spell a class differently, and protected words have no order."""
+    if isinstance(value, list):
+        return sorted({str(each).lower() for each in value})
+    return label_key(value) if isinstance(value, str) else value
+
+
+def is_compared(record: Mapping[str, Any]) -> bool:
+    """With a target, only the rows that either model predicts as it are compared."""
+    target = record["question"]["target"]
+    predictions = (record["prediction"], record["baseline"]["prediction"])
+    return (
+        target is None
+        or _spelt(target) in map(_spelt, map(str, predictions))
+        or bool(record["verdict"])
+    )
+
+
+def _change(old: Record, new: Record) -> str | None:
+    """How a row is worse, or `UNDECIDED` if it may be. None only if it is known not to be."""
+    if not is_compared({**new, "baseline": old}):
+        return None
+    if is_correct({**old, "label": new["label"]}) and not is_correct(new):
+        return "now wrong"
+    # Without a label, nobody knows which of two predictions is the right one.
+    is_costly = new["label"] is None or (new["question"]["target"] and not is_correct(new))
+    if is_costly and _spelt(str(old["prediction"])) != _spelt(str(new["prediction"])):
+        return "prediction changed"
+    if is_outside_target(new):
+        return None
+    if new["verdict"] == "violated" and old["verdict"] != "violated":
+        return "now violated"
+    if new["witness"] and new["radius"] is not None and _size(new) <= (old.get("radius") or 0):
+        return "radius fell"
+    is_asked = new["verdict"] or old["verdict"]
+    is_known = new["confidence"] is not None and (not is_asked or _is_no_worse(old, new))
+    return None if is_known else UNDECIDED
+
+
+def _is_no_worse(old: Record, new: Record) -> bool:
+    if new["verdict"] != "violated":
+        # A proof that has become a tie is lost, though the row has no witness.
+        return is_judged(new) and (new["verdict"] == "proved" or old["verdict"] != "proved")
+    if new["radius"] is None or not old.get("witness"):
+        return True
+    # A radius that is not exact lies anywhere below its witness's size.
+    is_same = all(old.get(name) == new[name] for name in ("logits", "radius", "witness"))
+    return is_same or new["radius"] >= _size(old) - 1
+
+
+def _size(record: Record) -> int:
+    return len(record["witness"]["deleted"])
+
+
+class Changes:
+    """Counts compared records."""
+
+    def __init__(self) -> None:
+        self._counts: collections.Counter[str | None] = collections.Counter()
+
+    def add(self, record: Mapping[str, Any]) -> None:
+        if is_compared(record):
+            self._counts[record["baseline"]["change"]] += 1
+
+    def figures(self) -> dict[str, Any]:
+        counts = self._counts
+        return {
+            "compared": counts.total(),
+            "regressed": sum(counts[change] for change in REGRESSIONS),
+            "now_undecided": counts[UNDECIDED],
+            "regressions": {change: counts[change] for change in REGRESSIONS},
+        }
