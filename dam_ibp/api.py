@@ -119,18 +119,23 @@ def from_keras(
     encode: Callable[[str], Any],
     labels: Iterable[str] | Mapping[int, str],
     split: Callable[[str], list[str]] = str.split,
+    *,
+    word_by_word: bool = False,
 ) -> Model:
-    """Gives your own `IBPModel` of single texts `predict` and `verify`. No text is cut short.
+    """Gives your own `IBPModel` `predict` and `verify`. No text is cut short.
 
     Args:
-        model: has one input, the words' ids `[batch, words]` or vectors `[batch, words, size]`.
+        model: has one input, or two that are named "premise" and "hypothesis". Each is the words'
+            ids `[batch, words]` or vectors `[batch, words, size]`.
         encode: gives one word's id or vector.
         labels: the names of the classes, in the order of the logits.
         split: makes the words, which are what can be deleted.
+        word_by_word: gives `split` each stretch between spaces by itself. Without it, a proof must
+            try a `split` of your own on every cut of the text, which only short texts allow.
     """
     from dam_ibp.models.keras_model.classifier import classifier  # needs TensorFlow
 
-    return Model(classifier(model, encode, labels, split))
+    return Model(classifier(model, encode, labels, split, word_by_word))
 
 
 def search(

@@ -14,7 +14,10 @@ REASONS = {
     "budget": "the budget ran out",
     "incomplete": "this verifier cannot say",
     "unspaced": "its words have no spaces between them: add some",
-    "split": "the model's split cuts the text short, or joins words",
+    "split": (
+        "the model's split joins words or cuts the text short, or the text is too long to test "
+        "that without word_by_word=True"
+    ),
     "unrepeatable": "the function gave another answer when it was asked again",
     "numerical": "the arithmetic was not reliable enough",
 }

@@ -15,7 +15,7 @@ import tensorflow as tf
 from keras import ops
 from scipy.special import logsumexp
 
-from dam_ibp import IBPModel, InputError, layers
+from dam_ibp import IBPModel, InputError, from_keras, layers
 from dam_ibp.api import Model
 from dam_ibp.data.examples import Example
 from dam_ibp.models.keras_model.classifier import classifier
@@ -242,6 +242,15 @@ def test_a_long_text_is_never_cut(eager):
     assert sentences.witness.text.strip() == "very good."
 
 
+@pytest.mark.parametrize("unit", ["word", "sentence"])
+def test_a_protected_word_stays_beside_punctuation(unit, eager):
+    own = from_keras(*scored(SCORES), LABELS[:2])
+    verdicts = [
+        own.verify(["very good. Bad."], unit=unit, protect=x)[0].verdict for x in ([], ["bad"])
+    ]
+    assert verdicts == ["violated", "proved"]
+
+
 def test_a_proof_is_about_the_models_own_precision(eager):
     [single] = Model(classifier(*scored(SCORES), LABELS[:2])).verify(["huge tiny"])
     assert (single.verdict, single.reason) == ("undecided", "numerical")
@@ -276,7 +285,9 @@ def test_nothing_is_proved_if_cutting_a_word_brings_in_another(split, text, eage
 
 def test_a_long_text_is_proved_only_if_its_split_is_known_to_go_word_by_word(eager):
     model, text = scored(SCORES), "Very good+ " * 20
-    tested, declared = (Model(classifier(*model, LABELS[:2], tokens, x)) for x in (False, True))
+    tested, declared = (
+        from_keras(*model, LABELS[:2], tokens, word_by_word=x) for x in (False, True)
+    )
     assert tested.verify([text])[0].reason == "split"
     assert tested.verify([text], max_deletions=1)[0].verdict == "proved"
     assert declared.verify([text])[0].verdict == "proved"

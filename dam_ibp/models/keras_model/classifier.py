@@ -44,6 +44,7 @@ def classifier(
 
 class KerasClassifier(Classifier):
     chunk = 256
+    hashed = False  # `encode` and `split` may read files
 
     def __init__(
         self,

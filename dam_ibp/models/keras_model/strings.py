@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
-from dam_ibp.verify.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions
 
 Split: TypeAlias = Callable[[str], list[str]]
 
