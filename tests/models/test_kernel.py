@@ -35,8 +35,8 @@ def elementary(inputs, shares):
 
 
 @numba.njit
-def greatest(terms, least, most):
-    return largest_sum(terms, Node(terms, terms, least, most))
+def greatest(terms, copies, least, most):
+    return largest_sum(terms, copies, Node(terms, terms, least, most))
 
 
 def reach_of(directions, scores, node):
@@ -67,8 +67,9 @@ def test_the_largest_sum_is_that_of_enumeration(terms, data):
     least, most = sorted(data.draw(st.integers(1, len(terms))) for _ in range(2))
     choices = (itertools.combinations(terms, size) for size in range(least, most + 1))
     expected = max(map(sum, itertools.chain(*choices)))
-    assert greatest(np.array(terms, float), least, most) == expected
-    assert math.isnan(greatest(np.array([*terms, np.nan]), least, most))
+    distinct, copies = np.array(np.unique(terms, return_counts=True), float)
+    assert greatest(distinct, copies, least, most) == expected
+    assert math.isnan(greatest(np.append(distinct, np.nan), np.append(copies, 1), least, most))
 
 
 @pytest.mark.parametrize("sharpness", [0.1, 2, 30])
@@ -77,7 +78,7 @@ def test_the_reach_holds_every_mean_and_is_inside_the_hull(sharpness, monkeypatc
     random, free, widths = np.random.default_rng(0), np.arange(10) > 1, []
     for least, most in ((1, 1), (1, 3), (3, 5), (4, 7), (1, 8)):
         scores, directions = random.normal(0, sharpness, 10), random.normal(1, 2, (8, 40))
-        node = Node(np.ones(10, bool), free, least, most)
+        node = Node(np.ones(10), free.astype(float), least, most)
         lower, upper = reach_of(directions.astype(np.float32), scores[None], node)
         for size in range(least, most + 1):
             for gone in itertools.combinations(range(2, 10), size):

@@ -1,6 +1,7 @@
 """The bounds of a branch-and-bound node against every reduction below it."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -8,7 +9,7 @@ from dam_ibp.data.examples import Example
 from dam_ibp.verify.bounds import Nodes
 from dam_ibp.verify.goal import no_rise
 from dam_ibp.verify.options import Options
-from tests import hostile, reference
+from tests import hostile, reference, toy
 
 
 def slacks(classifier, premise, hypothesis, random, limited):
@@ -56,6 +57,14 @@ def test_hostile_weights(seed, base, disguise, limited):
     assert not (found < 0).any()
     # Only overflow may leave a node without a bound.
     assert disguise in ("cancelling", "huge_scores", "tied_scores") or np.isfinite(found).all()
+
+
+@pytest.mark.parametrize("limited", [False, True])
+def test_copies_of_a_word_may_be_gone_free_and_kept_in_one_node(limited):
+    random, premise = np.random.default_rng(1), ["not", "not", "not", "red", "red", "a", "a", "a"]
+    for seed in range(4):
+        classifier = toy.classifier(seed, attention=10.0 ** (seed - 2))
+        assert min(slacks(classifier, premise, ["a", "dog"], random, limited)) >= 0
 
 
 def test_trained_weights_where_they_are_also_tight(shipped):

@@ -66,11 +66,11 @@ def round_the_weights(monkeypatch):
     def cut(arrays):
         return [array.astype("float32").astype(float) for array in arrays]
 
-    def rough(tail, pair, known, keep):
+    def rough(tail, merged, keep):
         if not keep.all():
             tail = Tail(*(Dense.of(*cut(layer[:2])) for layer in tail[:5]), *tail[5:])
-            pair = AlignedPair(*cut(pair))
-        return score(tail, pair, known, keep)
+            merged = merged._replace(pair=AlignedPair(*cut(merged.pair)))
+        return score(tail, merged, keep)
 
     score = forward.score
     monkeypatch.setattr(forward, "score", rough)
@@ -79,7 +79,7 @@ def round_the_weights(monkeypatch):
 def lose_the_logarithm(monkeypatch):
     def softmax(scores, keep, weights):
         kept = np.where(keep, scores, -np.inf)
-        weights[:] = np.exp(kept - logsumexp(kept))
+        weights[:] = keep * np.exp(kept - logsumexp(kept, b=keep))
         return kept.argmax()
 
     interpret_the_kernel(monkeypatch)

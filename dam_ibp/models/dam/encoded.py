@@ -13,8 +13,8 @@ from dam_ibp.data.examples import Example
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.models.dam.first_pass import FirstPass
 from dam_ibp.models.dam.intervals import IntervalBound
+from dam_ibp.models.dam.merged import MergedPair, merge
 from dam_ibp.models.dam.relaxation import Relaxation
-from dam_ibp.models.dam.rounding import Rounding
 from dam_ibp.models.dam.tail import Tail, with_null
 from dam_ibp.verify.bounds import Bounds
 from dam_ibp.verify.encoded import Encoded
@@ -60,7 +60,7 @@ class DamEncoded(Encoded):
         return budget * _ROWS_A_UNIT // max(len(self._first.pair.scores), _ROWS_A_UNIT)
 
     def logits(self, keep: np.ndarray) -> Logits:
-        return self._score(self._kernel_rounding, keep)
+        return self._score(self._merged, keep)
 
     def bounds(self, goal: Goal, reductions: Reductions) -> Bounds | None:
         if len(goal.targets) != 1:
@@ -72,18 +72,19 @@ class DamEncoded(Encoded):
 
     def node_bounder(self, goal: Goal) -> Relaxation:
         [target] = goal.targets
-        pair = self._first.pair
-        return Relaxation(self._tail, pair, lambda: self._kernel_rounding, target, goal.rivals)
+        rows = len(self._first.pair.scores)
+        return Relaxation(self._tail, lambda: self._merged, rows, target, goal.rivals)
 
     @functools.cached_property
-    def _kernel_rounding(self) -> Rounding:
+    def _merged(self) -> MergedPair:
         """All of the kernel's errors are NaN, unless its logits of the full pair are the same."""
-        rounding = self._first.rounding
-        own = self._score(rounding, np.ones((1, len(self.units)), bool))
-        agree = np.isfinite(checked(self.full, own.values).error).all()
-        return rounding if agree else rounding._replace(unit=np.nan)
+        merged = merge(self._first.pair, self._first.rounding, self.units)
+        own = self._score(merged, np.ones((1, len(self.units)), bool))
+        if np.isfinite(checked(self.full, own.values).error).all():
+            return merged
+        return merged._replace(rounding=merged.rounding._replace(unit=np.nan))
 
-    def _score(self, rounding: Rounding, keep: np.ndarray) -> Logits:
+    def _score(self, merged: MergedPair, keep: np.ndarray) -> Logits:
         from dam_ibp.models.dam.kernel import forward
 
-        return Logits(*forward.score(self._tail, self._first.pair, rounding, with_null(keep, True)))
+        return Logits(*forward.score(self._tail, merged, with_null(keep, True)))

@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from dam_ibp.models.dam.rounding import Rounding, error_of_bounds
-from dam_ibp.models.dam.tail import Activations, AlignedPair, Dense, Tail, with_null
+from dam_ibp.models.dam.merged import MergedPair
+from dam_ibp.models.dam.rounding import error_of_bounds
+from dam_ibp.models.dam.tail import Activations, Dense, Tail, with_null
 from dam_ibp.verify.bounds import NodeBounds, Nodes
 
 # Directions, one for each row and free word: so many take about 100 MB.
@@ -22,35 +23,37 @@ class Relaxation:
     """A `NodeBounder` for the log-odds of `target` against `rivals`."""
 
     tail: Tail
-    pair: AlignedPair
-    rounding: Callable[[], Rounding]  # called late, as it loads the kernel
+    merged: Callable[[], MergedPair]  # called late, as it loads the kernel
+    rows: int
     target: int
     rivals: tuple[int, ...]
 
     def cost(self, free: int) -> float:
-        return 4 + free / 4 if free * len(self.pair.scores) <= _MAX_DIRECTIONS else math.inf
+        return 4 + free / 4 if free * self.rows <= _MAX_DIRECTIONS else math.inf
 
     def __call__(self, nodes: Nodes) -> NodeBounds:
         from dam_ibp.models.dam.kernel.bound import Found, bound_nodes
 
         keep, free = with_null(nodes.keep, True), with_null(nodes.free, False)
-        tail, count = self._with_margins, len(keep)
+        tail, count, (pair, kinds, rounding) = self._with_margins, len(keep), self.merged()
         units, rivals = tail.classify.kernel.shape
         found = Found(
             margins=np.zeros((count, 3, rivals)),
             slack=np.zeros(count),
-            gains=np.zeros(keep.shape),
-            blame=np.zeros(keep.shape),
+            gains=np.zeros((count, len(pair.values))),
+            blame=np.zeros((count, len(pair.values))),
             peaks=np.zeros((3, count, units)),
         )
         sizes = nodes.min_deleted.astype(np.intp), nodes.max_deleted.astype(np.intp)
-        bound_nodes(tail, self.pair, keep, free, *sizes, found)
+        bound_nodes(tail, pair, kinds, keep, free, *sizes, found)
         steps = _ROUNDING_STEPS + int(free.sum(1).max())
-        rounding, peaks = self.rounding(), Activations(*found.peaks)
+        gains, blame = (
+            np.where(nodes.free, each[:, kinds[1:]], 0) for each in (found.gains, found.blame)
+        )
         with np.errstate(all="ignore"):
-            error = error_of_bounds(self.tail, rounding, peaks, True, steps)
+            error = error_of_bounds(self.tail, rounding, Activations(*found.peaks), True, steps)
             anchor, _, upper = _log_odds(found.margins).T + error
-            return NodeBounds(upper, anchor + found.slack, found.gains[:, 1:], found.blame[:, 1:])
+            return NodeBounds(upper, anchor + found.slack, gains, blame)
 
     @functools.cached_property
     def _with_margins(self) -> Tail:

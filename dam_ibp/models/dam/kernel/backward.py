@@ -91,11 +91,11 @@ def _usual(
 
     A tangent is exact at its own point, and many deletions take v2 far from the anchor.
     """
-    share = (node.min_deleted + node.max_deleted) / (2 * len(words.columns))
+    share = (node.min_deleted + node.max_deleted) / (2 * _total(words.copies.reshape(1, -1)))
     first = boxes.hidden.anchor.copy()
-    for word in words.columns:
+    for place, word in enumerate(words.columns):
         for at, unit in enumerate(boxes.live):
-            first[0, at] -= share * pair.terms[word, unit]
+            first[0, at] -= share * words.copies[place] * pair.terms[word, unit]
     hidden, second = tangents(boxes.hidden, first), aggregate.bias.copy()
     for at, unit in enumerate(boxes.live):
         for output in range(len(second)):
@@ -112,15 +112,16 @@ def _greatest_mean(
     Deleting the words D changes m by exactly `sum_D w_j (new m - pull_j)`, and the new m is
     greatest with some of the most pulling words.
     """
-    weights, odds = words.weights[row], words.odds[row]
     greatest, pulled, total = 0.0, 0.0, 1.0
     for word in falling(pulls):
-        pulled, total = pulled + odds[word] * pulls[word], total + odds[word]
+        # As one copy after another joins, the mean moves one way: so all of them can at once.
+        odds = words.copies[word] * words.odds[row, word]
+        pulled, total = pulled + odds * pulls[word], total + odds
         greatest = larger(greatest, pulls[word] if words.overflows[row] else pulled / total)
-    now, changes = dot(weights, pulls), np.empty(len(pulls))
+    now, changes = dot(words.shares[row], pulls), np.empty(len(pulls))
     for word in range(len(pulls)):
-        changes[word] = weights[word] * (greatest - pulls[word])
-    return smaller(greatest, now + largest_sum(changes, node)), now
+        changes[word] = words.weights[row, word] * (greatest - pulls[word])
+    return smaller(greatest, now + largest_sum(changes, words.copies, node)), now
 
 
 @inner

@@ -40,7 +40,7 @@ def blame(
             compared[unit] = own + summed[unit] * boxes.compared.chord[place] + 1e-12
         total = 1e-100
         for word in range(free):
-            total += words.alone[row, word]
+            total += words.copies[word] * words.alone[row, word]
         for word in range(free):
             pull = np.float32(0)
             for unit in range(units):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.arrays import Node
+from dam_ibp.models.dam.kernel.arrays import Node, counted
 from dam_ibp.models.dam.kernel.backward import linear_bound
 from dam_ibp.models.dam.kernel.blame import blame
 from dam_ibp.models.dam.kernel.boxes import node_boxes, through
@@ -20,7 +20,7 @@ class Found(NamedTuple):
 
     margins: np.ndarray  # at the anchor, and their lower and upper ends, [nodes, 3, rivals]
     slack: np.ndarray  # [nodes]
-    gains: np.ndarray  # [nodes, words]
+    gains: np.ndarray  # of one copy, [nodes, distinct words]
     blame: np.ndarray
     peaks: np.ndarray  # of G's sum and of H's two layers, [3, nodes, units]
 
@@ -29,16 +29,22 @@ class Found(NamedTuple):
 def bound_nodes(
     tail: Tail,
     pair: AlignedPair,
+    kinds: np.ndarray,
     keep: np.ndarray,
     free: np.ndarray,
     min_deleted: np.ndarray,
     max_deleted: np.ndarray,
     found: Found,
 ) -> None:
-    """The last layer of `tail` gives the margins, `z_y - z_c` for each rival c."""
-    units = np.arange(pair.values.shape[1])
+    """The last layer of `tail` gives the margins, `z_y - z_c` for each rival c.
+
+    `pair` has each distinct word once, and `kinds` says which one stands at each place of a mask.
+    """
+    distinct, units = len(pair.values), np.arange(pair.values.shape[1])
     for at in range(len(keep)):
-        node = Node(keep[at], free[at], min_deleted[at], max_deleted[at])
+        node = Node(np.zeros(distinct), np.zeros(distinct), min_deleted[at], max_deleted[at])
+        counted(keep[at], kinds, node.keep)
+        counted(free[at], kinds, node.free)
         words = free_words(pair.scores, node)
         boxes = node_boxes(tail, pair, words, node)
         margins = through(tail.classify, boxes.features, units)

@@ -168,10 +168,10 @@ def _hidden(
     for word in range(len(pair.terms)):
         if node.keep[word]:
             for unit in range(units):
-                kept[unit] += pair.terms[word, unit]
+                kept[unit] += node.keep[word] * pair.terms[word, unit]
         if node.free[word]:
             for unit in range(units):
-                rise[unit] += larger(-pair.terms[word, unit], 0.0)
+                rise[unit] += node.free[word] * larger(-pair.terms[word, unit], 0.0)
     live, count = np.empty(units, np.intp), 0
     for unit in range(units):
         live[count] = unit
@@ -184,6 +184,6 @@ def _hidden(
             lost[word] = pair.terms[words.columns[word], unit]
             gained[word] = -lost[word]
         found[0, at] = ends[0, unit] + kept[unit]
-        found[1, at] = ends[1, unit] + kept[unit] - largest_sum(lost, node)
-        found[2, at] = ends[2, unit] + kept[unit] + largest_sum(gained, node)
+        found[1, at] = ends[1, unit] + kept[unit] - largest_sum(lost, words.copies, node)
+        found[2, at] = ends[2, unit] + kept[unit] + largest_sum(gained, words.copies, node)
     return box(found[0:1], found[1:2], found[2:3]), live[:count]

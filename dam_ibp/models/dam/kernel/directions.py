@@ -30,7 +30,7 @@ def float32_error(terms: int) -> float:
 @inner
 def reach(directions: np.ndarray, words: FreeWords, row: int) -> tuple[np.ndarray, np.ndarray]:
     """The range of `m = sum_j w_j d_j` for directions `[free, units]`, up to float32's rounding."""
-    lowest, highest, now = _summarise(directions, words.weights[row])
+    lowest, highest, now = _summarise(directions, words.shares[row])
     together, gone = words.together[row], words.gone[row]
     lower, upper = np.empty(len(now)), np.empty(len(now))
     for unit in range(len(now)):
@@ -46,7 +46,7 @@ def reach(directions: np.ndarray, words: FreeWords, row: int) -> tuple[np.ndarra
             upper[unit] = smaller(upper[unit], mean + growth * larger(mean - lowest[unit], 0.0))
     if gone < 0.999:
         for share in _CUTS:
-            _cut(directions, words.weights[row], 1 - gone, now, share, lower, upper)
+            _cut(directions, words.shares[row], 1 - gone, now, share, lower, upper)
     return lower, upper
 
 

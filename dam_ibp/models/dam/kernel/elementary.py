@@ -55,14 +55,17 @@ def entropy(share: float) -> float:
 
 @inner
 def softmax(scores: np.ndarray, keep: np.ndarray, weights: np.ndarray) -> int:
-    """Fills in the weights of the kept words, of which NULL is one. Returns the heaviest."""
+    """Fills in the weights of the kept words, of which NULL is one. Returns the highest scoring.
+
+    `keep` counts each word's copies, and its weight is theirs together.
+    """
     top, total = 0, 0.0
     for word in range(len(scores)):
         if keep[word] and scores[word] > scores[top]:
             top = word
     for word in range(len(scores)):
         if keep[word]:
-            weights[word] = math.exp(scores[word] - scores[top])
+            weights[word] = keep[word] * math.exp(scores[word] - scores[top])
             total += weights[word]
     for word in range(len(scores)):
         weights[word] /= total

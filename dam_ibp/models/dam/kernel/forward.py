@@ -6,9 +6,11 @@ time dispatching. Every pair that uses this copy checks it against the first pas
 
 import numpy as np
 
+from dam_ibp.models.dam.kernel.arrays import counted
 from dam_ibp.models.dam.kernel.elementary import softmax, softplus
 from dam_ibp.models.dam.kernel.jit import inner, quick_entry
-from dam_ibp.models.dam.rounding import Rounding, error_of, moved_attention
+from dam_ibp.models.dam.merged import MergedPair
+from dam_ibp.models.dam.rounding import error_of, moved_attention
 from dam_ibp.models.dam.tail import Activations, AlignedPair, Tail
 
 # Rows of G in one piece of work: few enough to stay in a cache.
@@ -16,29 +18,29 @@ _CACHED_ROWS = 320
 
 
 @np.errstate(all="ignore")
-def score(
-    tail: Tail, pair: AlignedPair, rounding: Rounding, keep: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def score(tail: Tail, merged: MergedPair, keep: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The logits of `keep` `[reductions, words]`, and the errors of their log-odds."""
+    pair, kinds, rounding = merged
     size, pieces = max(_CACHED_ROWS // len(pair.scores), 1), []
     for at in range(0, len(keep), size):
-        *found, weights = _forward(tail, pair, keep[at : at + size])
+        *found, weights = _forward(tail, pair, kinds, keep[at : at + size])
         pieces.append([*found, moved_attention(rounding, weights, rounding.score_errors)])
     logits, *outputs, moved = map(np.concatenate, zip(*pieces, strict=True))
     return logits, error_of(tail, rounding, Activations(*outputs), moved, rounding.unit)
 
 
 @quick_entry
-def _forward(tail: Tail, pair: AlignedPair, keep: np.ndarray) -> tuple[np.ndarray, ...]:
+def _forward(
+    tail: Tail, pair: AlignedPair, kinds: np.ndarray, keep: np.ndarray
+) -> tuple[np.ndarray, ...]:
     """The logits, the three `Activations`, and the attention `[reductions, rows, words]`."""
-    (count, words), (rows, units) = keep.shape, pair.staying.shape
-    weights, kept = np.zeros((count, rows, words)), np.zeros((count, units))
+    count, (rows, words), units = len(keep), pair.scores.shape, pair.staying.shape[1]
+    weights, counts = np.zeros((count, rows, words)), np.zeros((count, words))
     for at in range(count):
+        counted(keep[at], kinds, counts[at])
         for row in range(rows):
-            softmax(pair.scores[row], keep[at], weights[at, row])
-        for word in range(words):
-            if keep[at, word]:
-                _add(kept[at], pair.terms[word])
+            softmax(pair.scores[row], counts[at], weights[at, row])
+    kept = np.dot(counts, pair.terms)
 
     first = np.dot(weights.reshape(-1, words), pair.values)
     for row in range(len(first)):

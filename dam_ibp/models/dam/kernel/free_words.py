@@ -14,10 +14,14 @@ _MAX_LOG_ODDS = 600.0
 
 
 class FreeWords(NamedTuple):
+    """`weights`, `odds` and `alone` are about one copy of each word."""
+
     columns: np.ndarray  # their indices, [free]
+    copies: np.ndarray  # how many copies of each are free, [free]
     anchor_attention: np.ndarray  # [rows, words]
     fixed_attention: np.ndarray  # with every free word gone, [rows, words]
     weights: np.ndarray  # their attention at the anchor, [rows, free]
+    shares: np.ndarray  # that of all their free copies, [rows, free]
     odds: np.ndarray  # their attention over that of all fixed words, [rows, free]
     alone: np.ndarray  # the most that each can get, which is with the fixed words alone
     together: np.ndarray  # the most that they can get between them, [rows]
@@ -28,13 +32,16 @@ class FreeWords(NamedTuple):
 @inner
 def free_words(scores: np.ndarray, node: Node) -> FreeWords:
     (rows, words), free = scores.shape, 0
-    columns, fixed = np.empty(words, np.intp), np.empty(words, np.bool_)
+    columns, copies, fixed = np.empty(words, np.intp), np.empty(words), np.empty(words)
     for word in range(words):
-        fixed[word], columns[free] = node.keep[word] and not node.free[word], word
-        free += node.free[word]
+        fixed[word] = node.keep[word] - node.free[word]
+        columns[free], copies[free] = word, node.free[word]
+        free += node.free[word] > 0
+    columns, copies = columns[:free], copies[:free]
 
     at_anchor, at_fixed = np.zeros((rows, words)), np.zeros((rows, words))
-    weights, odds, alone = np.empty((rows, free)), np.empty((rows, free)), np.empty((rows, free))
+    weights, shares = np.empty((rows, free)), np.empty((rows, free))
+    odds, alone = np.empty((rows, free)), np.empty((rows, free))
     together, gone, overflows = np.empty(rows), np.empty(rows), np.empty(rows, np.bool_)
     for row in range(rows):
         softmax(scores[row], node.keep, at_anchor[row])
@@ -44,11 +51,22 @@ def free_words(scores: np.ndarray, node: Node) -> FreeWords:
             above = scores[row, columns[at]] - scores[row, top]
             if above > _MAX_LOG_ODDS:
                 above, overflows[row] = _MAX_LOG_ODDS, True
-            weights[row, at] = at_anchor[row, columns[at]]
-            odds[row, at] = math.exp(above) * at_fixed[row, top]
+            weights[row, at] = at_anchor[row, columns[at]] / node.keep[columns[at]]
+            shares[row, at] = copies[at] * weights[row, at]
+            odds[row, at] = math.exp(above) * (at_fixed[row, top] / fixed[top])
             alone[row, at] = odds[row, at] / (1 + odds[row, at])
-            total += odds[row, at]
-        together[row], gone[row] = total / (1 + total), largest_sum(weights[row], node)
+            total += copies[at] * odds[row, at]
+        together[row], gone[row] = total / (1 + total), largest_sum(weights[row], copies, node)
     return FreeWords(
-        columns[:free], at_anchor, at_fixed, weights, odds, alone, together, gone, overflows
+        columns,
+        copies,
+        at_anchor,
+        at_fixed,
+        weights,
+        shares,
+        odds,
+        alone,
+        together,
+        gone,
+        overflows,
     )
