@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from dam_ibp.models.external.huggingface import HuggingFaceClassifier
-from dam_ibp.models.external.pretrained import load_pretrained
 from dam_ibp.models.external.snapshot import contents_sha256
 
 if TYPE_CHECKING:  # Without PyTorch, the import above says what to install.
@@ -19,7 +18,7 @@ class Bfloat16Classifier(HuggingFaceClassifier):
     provable = False
 
     def __init__(self, reference: str) -> None:
-        super().__init__(name := f"hf:{reference}", load_pretrained(reference, name))
+        super().__init__(reference)
         self._model.bfloat16()
 
     def fingerprint(self) -> str:
