@@ -10,7 +10,7 @@ from dam_ibp.verify.allowed import allowed
 from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.encoded import Confirmed, Encoded
 from dam_ibp.verify.goal import no_rise, same_label
-from dam_ibp.verify.logits import probability
+from dam_ibp.verify.logits import probability, top_probability
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.perturbations.base import Perturbations
 from dam_ibp.verify.perturbations.reductions import Reductions, single_deletions
@@ -107,7 +107,13 @@ def _single_deletions(ledger: Ledger, reductions: Reductions, options: Options) 
         return {}
     leads = same_label(full, abstain_below=options.abstain_below).values(logits)
     flips, stays = leads - error > options.tolerance, leads + error < -options.tolerance
+    labels, is_known = ledger.encoded.labels, (flips | stays).all()
+    becomes = [
+        {"prediction": labels[row.argmax()], "probability": float(top_probability(row))}
+        for row in logits[flips]
+    ]
     return {
-        "flipping_tokens": units[flips].tolist() if (flips | stays).all() else None,
+        "flipping_tokens": units[flips].tolist() if is_known else None,
+        "flipped_to": becomes if is_known else None,
         "ignored_tokens": units[stays & (np.abs(changes) < _IGNORED_WITHIN)].tolist(),
     }

@@ -39,5 +39,10 @@ def probability(odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(odds / 2)
 
 
+def top_probability(logits: np.ndarray) -> np.ndarray:
+    """That of the predicted class, for finite logits `[..., classes]`."""
+    return 1 / np.exp(logits - logits.max(-1, keepdims=True)).sum(-1)
+
+
 def others(target: int, classes: int) -> tuple[int, ...]:
     return (*range(target), *range(target + 1, classes))

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from dam_ibp.data.examples import PAIR, SINGLE
 from dam_ibp.verify.encoded import Encoded
-from dam_ibp.verify.logits import confidence, probability
+from dam_ibp.verify.logits import confidence, top_probability
 from dam_ibp.verify.perturbations.base import Edit, Edited
 from dam_ibp.verify.search import Found, Outcome
 
@@ -84,6 +84,7 @@ class Result:
     base_probability: float | None = None
     covered: bool | None = None
     rival_probability: float | None = None
+    flipped_to: list[dict[str, Any]] | None = None
 
     def to_record(self) -> dict[str, Any]:
         """Returns plain JSON values. A number that is not finite becomes None."""
@@ -98,8 +99,8 @@ def witness_of(encoded: Encoded, found: Found) -> Witness:
     if isinstance(found.item, Edited):
         edits = list(found.item.edits)
         deleted = list(range(len(encoded.units) - found.item.lost, len(encoded.units)))
-    kept, its = (float(confidence(found.logits, each)) for each in (encoded.prediction, own))
-    return Witness(text, deleted, kept, encoded.labels[own], edits, probability(its))
+    kept, its = confidence(found.logits, encoded.prediction), top_probability(found.logits)
+    return Witness(text, deleted, float(kept), encoded.labels[own], edits, float(its))
 
 
 def size_of(witness: Mapping[str, Any]) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.goal import Goal, same_label
-from dam_ibp.verify.logits import confidence, probability
+from dam_ibp.verify.logits import top_probability
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.perturbations.base import Perturbations
 from dam_ibp.verify.perturbations.reductions import Reductions
@@ -93,4 +93,4 @@ def _rival_probability(ledger: Ledger, allowed: Perturbations) -> float | None:
     """The highest probability at which the texts that were scored get another label."""
     logits = ledger.recall(ledger.scored(allowed))[0].values
     logits = logits[np.isfinite(logits).all(1) & (logits.argmax(1) != ledger.encoded.prediction)]
-    return probability(float(confidence(-np.sort(-logits), 0).max())) if len(logits) else None
+    return float(top_probability(logits).max()) if len(logits) else None
