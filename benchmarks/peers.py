@@ -4,7 +4,7 @@ DAM_IBP_DATA=DIR python -m benchmarks.peers typos TEXTS [BUDGET ...] [--split=va
 DAM_IBP_DATA=DIR python -m benchmarks.peers rise TEXTS
 
 It needs `pip install textattack`. A call is one text through the model, and a gradient counts as
-three. Every call is counted, also those that only check or replay.
+two. Every call is counted, also those that only check or replay.
 
 typos: one typo in SST-2 sentences, against DeepWordBug held to one edit. scikit-learn's stop words
     stand in for NLTK's, which would need a download.
@@ -41,7 +41,7 @@ class Meter:
 
     def _count(self, module, _, output):
         if type(module).__name__.endswith("ForSequenceClassification"):
-            self.calls += len(output.logits) * (3 if output.logits.requires_grad else 1)
+            self.calls += len(output.logits) * (2 if output.logits.requires_grad else 1)
             self.odds += (output.logits[:, 1] - output.logits[:, 0]).tolist()
 
     def __exit__(self, *_):

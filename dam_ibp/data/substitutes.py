@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 
 from dam_ibp.data import words
@@ -67,7 +68,8 @@ class Substitutes:
 
 
 def _key(phrase: str) -> str:
-    return " ".join(phrase.casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split())
+    folded = unicodedata.normalize("NFKC", phrase).casefold()
+    return " ".join(folded.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split())
 
 
 def _cased(replacement: str, like: str) -> str:

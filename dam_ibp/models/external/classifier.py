@@ -47,7 +47,7 @@ class ExternalClassifier(Classifier):
         self.batcher = Batcher(self.logits, self.slopes)
         self.repeats = repeats.Repeats(self._again, self._same)
         self.hashed = self.provable
-        self._independent = False
+        self._independent = self._has_repeated = False
         self._threshold: thresholds.Threshold | None = None
 
     @abc.abstractmethod
@@ -124,8 +124,10 @@ class ExternalClassifier(Classifier):
             )
         texts = [example.texts for example in examples]
         nominal = self.logits(texts)
-        if options.scores:
+        # A function may start to vary at any time. A model that we run ourselves cannot.
+        if options.scores and not (self.provable and self._has_repeated):
             self._check_repeatable(nominal, self.logits(texts))
+            self._has_repeated = True
         if self.confirms(options) and (len(texts) == 1 or self.batch_independent):
             self.repeats.note(dict(zip(texts, nominal, strict=True)))
         if self.asks_singly(options):

@@ -14,8 +14,8 @@ from dam_ibp.verify.perturbations.base import Edit, Edited, as_batch
 from dam_ibp.verify.perturbations.edits import Site, SiteEdits
 from dam_ibp.verify.search import Found, Search
 
-# A round scores this many edits, or this share of those scored before it.
-_ROUND, _ROUND_SHARE = 3, 0.1
+# A round scores one edit, or this share of those scored before it.
+_ROUND_SHARE = 0.25
 # The share of the rounds' edits that stay at the place of a word's best edit so far.
 _AT_THE_BEST_PLACE = 0.3
 _BEAM, _BEST_OF_A_WORD, _MOST_CANDIDATES, _RUNGS = 4, 3, 48, 12
@@ -90,10 +90,11 @@ class _Word:
     def __init__(self, sites: list[Site], random: np.random.Generator, text: str) -> None:
         self._random, self.tries, self.best = random, 0, -math.inf
         self._left = {site[:2]: _in_turn(site, random) for site in sites}
-        # A typo inside a word changes its pieces most.
-        inside = [s[:2] for s in sites if text[s.start : s.start + 1].isalnum()]
-        self._order = [inside[at] for at in random.permutation(len(inside))]
-        self._order += [place for place in self._left if place not in set(inside)]
+        # A typo near the start of a word leaves the least of it that a model could know.
+        lateness = np.linspace(0, 1, len(sites)) + random.random(len(sites)) / 2
+        lateness += [not text[site.start : site.start + 1].isalnum() for site in sites]
+        lateness[0] += sites[0].start == sites[0].end  # A letter in front leaves the word whole.
+        self._order = [sites[at][:2] for at in np.argsort(lateness)]
         self._best_place: tuple[int, int] | None = None
 
     def draw(self) -> Edit | None:
@@ -143,7 +144,7 @@ def _one_more(
         by_value = sorted((word for word in words if word.tries), key=lambda word: -word.best)
         ranks = words | {word: rank for rank, word in enumerate(by_value)}
         drawn: dict[Edited, tuple[_Word, Edit]] = {}
-        while words and len(drawn) < min(left, max(_ROUND, _ROUND_SHARE * len(tried))):
+        while words and len(drawn) < min(left, max(1, _ROUND_SHARE * len(tried))):
             word = min(words, key=lambda word: (word.tries + 1) * (ranks[word] + 1) ** 1.5)
             if (edit := word.draw()) is None:
                 del words[word]
