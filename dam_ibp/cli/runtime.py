@@ -1,5 +1,6 @@
 """Sets up the process as a command wants it. The library leaves the process to its program."""
 
+import atexit
 import contextlib
 import gc
 import logging
@@ -24,6 +25,9 @@ def start_for(
 ) -> None:
     """Starts what verifying this model needs. Ours needs TensorFlow `in_keras`, and on a GPU."""
     _quieten()
+    # Modules live to the end, and searching them for garbage is a fifth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if threads:
         os.environ.setdefault("OMP_NUM_THREADS", str(threads))
     if not schemes.is_external(model):

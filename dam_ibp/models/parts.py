@@ -24,13 +24,13 @@ MAX_NETWORK_BYTES = 1 << 30
 _MAX_CONFIG_BYTES = 1 << 20
 
 
-class Network(Protocol):
+class HasWeights(Protocol):
     """A Keras network, or a `StoredNetwork`."""
 
     def get_weights(self) -> list[np.ndarray]: ...
 
 
-class Layer(NamedTuple):
+class StoredLayer(NamedTuple):
     """Where Keras puts a layer's weights in `model.keras`, and their shapes."""
 
     path: str
@@ -38,7 +38,7 @@ class Layer(NamedTuple):
 
 
 # The layers of an architecture by name, in the order of Keras's `get_weights`.
-Layout = Callable[[Mapping[str, Any]], Mapping[str, Layer]]
+Layout = Callable[[Mapping[str, Any]], Mapping[str, StoredLayer]]
 
 
 class StoredNetwork:
@@ -63,12 +63,12 @@ class StoredNetwork:
         return network
 
 
-def in_keras(network: Network) -> Any:
+def in_keras(network: HasWeights) -> Any:
     """Imports TensorFlow, if the network is a stored one."""
     return network.built if isinstance(network, StoredNetwork) else network
 
 
-def by_layer(network: Network, layers: Mapping[str, Layer]) -> dict[str, list[np.ndarray]]:
+def by_layer(network: HasWeights, layers: Mapping[str, StoredLayer]) -> dict[str, list[np.ndarray]]:
     """The weights of each layer as they are now, in float64."""
     weights = iter(network.get_weights())
     return {
@@ -82,7 +82,7 @@ def sizes_of(network: Any) -> Mapping[str, Any]:
     return network.sizes if isinstance(network, StoredNetwork) else vars(network.architecture)
 
 
-def fingerprint(network: Network, described: object) -> str:
+def fingerprint(network: HasWeights, described: object) -> str:
     """A SHA-256 of some JSON values, and then of the weights."""
     digest = hashlib.sha256(json.dumps(described).encode())
     for weights in network.get_weights():
@@ -90,7 +90,7 @@ def fingerprint(network: Network, described: object) -> str:
     return digest.hexdigest()
 
 
-def save(network: Network, vectors: WordVectors, directory: Path) -> dict[str, str]:
+def save(network: HasWeights, vectors: WordVectors, directory: Path) -> dict[str, str]:
     """Writes both, and returns the manifest's "vectors".
 
     Vectors that are there already are left alone: they can be a thousand times the network's size.
@@ -158,7 +158,7 @@ def _load_network(path: Path, kind: str, layout: Layout) -> StoredNetwork:
     return StoredNetwork(kind, sizes, weights)
 
 
-def _read_weights(contents: bytes, layers: Mapping[str, Layer]) -> list[np.ndarray]:
+def _read_weights(contents: bytes, layers: Mapping[str, StoredLayer]) -> list[np.ndarray]:
     shapes = {
         f"{layer.path}/vars/{at}".lstrip("/"): shape
         for layer in layers.values()

@@ -44,7 +44,7 @@ class DamClassifier(Classifier):
         source: a Keras network or a stored one. Its weights are read anew for each call.
     """
 
-    source: parts.Network
+    source: parts.HasWeights
     vectors: WordVectors
     labels: tuple[str, ...]
     training: dict[str, Any] = dataclasses.field(default_factory=dict)

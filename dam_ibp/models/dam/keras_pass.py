@@ -41,7 +41,7 @@ def check_device(device: str) -> None:
 class KerasPass:
     """Holds a float64 twin of a network on one device, and the graphs that it has traced."""
 
-    def __init__(self, network: parts.Network, device: str) -> None:
+    def __init__(self, network: parts.HasWeights, device: str) -> None:
         with tf.device(device):
             self._network = parts.in_keras(network).copy("float64")
         self._source, self._device = network, device

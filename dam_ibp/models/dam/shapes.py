@@ -12,7 +12,7 @@ _BLOCK_WORDS = 4096
 _GROUP_WORDS = 640
 
 
-class Group(NamedTuple):
+class SameShape(NamedTuple):
     """Pairs of one shape. Their words are indices into the `words` of their block."""
 
     places: list[int]  # in the input
@@ -24,7 +24,7 @@ class Block(NamedTuple):
     """Groups that share the work that is done once for each distinct word."""
 
     words: list[str]
-    groups: list[Group]
+    groups: list[SameShape]
 
 
 def blocks(pairs: Sequence[tuple[Sequence[str], Sequence[str]]]) -> Iterator[Block]:
@@ -45,7 +45,7 @@ def blocks(pairs: Sequence[tuple[Sequence[str], Sequence[str]]]) -> Iterator[Blo
     order = sorted(range(len(pairs)), key=shapes.__getitem__, reverse=True)
     for shape, alike in itertools.groupby(order, shapes.__getitem__):
         while places := list(itertools.islice(alike, _GROUP_WORDS // (sum(shape) + 2) or 1)):
-            groups.append(Group(places, numbered(places, 0), numbered(places, 1)))
+            groups.append(SameShape(places, numbered(places, 0), numbered(places, 1)))
             if len(numbers) > _BLOCK_WORDS:
                 yield Block(list(numbers), groups)
                 numbers, groups = {}, []

@@ -8,7 +8,7 @@ import numpy as np
 from dam_ibp.data.examples import PAIR
 from dam_ibp.models import parts
 from dam_ibp.models.dam.tail import Dense, Tail
-from dam_ibp.models.parts import Layer
+from dam_ibp.models.parts import StoredLayer
 
 KERAS_CLASS = "dam_ibp.models.dam.network:DecomposableAttention"
 
@@ -23,26 +23,26 @@ class Front(NamedTuple):
     reduced_half: Dense
 
 
-def layout(sizes: Mapping[str, Any]) -> dict[str, Layer]:
+def layout(sizes: Mapping[str, Any]) -> dict[str, StoredLayer]:
     """The paths are accidents of how Keras walks the network. A test holds them to Keras."""
     units, classes = sizes["units"], sizes["classes"]
     kernel, bias = (units, units), (units,)
     return {
-        "own": Layer("", ((1, units), bias)),
-        "project": Layer("layers/interval_dense", ((sizes["vector_size"], units),)),
-        "attend_first": Layer("attend_first", (kernel, bias)),
-        "attend_second": Layer("attend_second", (kernel, bias)),
-        "compare_hypothesis": Layer("compare_first/interval_dense", (kernel, bias)),
-        "compare_premise": Layer("compare_first/interval_dense_1", (kernel,)),
-        "compare_second": Layer("compare_second", (kernel, bias)),
-        "aggregate_hypothesis": Layer("aggregate_first/interval_dense", (kernel,)),
-        "aggregate_premise": Layer("aggregate_first/interval_dense_1", (kernel,)),
-        "aggregate_second": Layer("aggregate_second", (kernel, bias)),
-        "classify": Layer("classify", ((units, classes), (classes,))),
+        "own": StoredLayer("", ((1, units), bias)),
+        "project": StoredLayer("layers/interval_dense", ((sizes["vector_size"], units),)),
+        "attend_first": StoredLayer("attend_first", (kernel, bias)),
+        "attend_second": StoredLayer("attend_second", (kernel, bias)),
+        "compare_hypothesis": StoredLayer("compare_first/interval_dense", (kernel, bias)),
+        "compare_premise": StoredLayer("compare_first/interval_dense_1", (kernel,)),
+        "compare_second": StoredLayer("compare_second", (kernel, bias)),
+        "aggregate_hypothesis": StoredLayer("aggregate_first/interval_dense", (kernel,)),
+        "aggregate_premise": StoredLayer("aggregate_first/interval_dense_1", (kernel,)),
+        "aggregate_second": StoredLayer("aggregate_second", (kernel, bias)),
+        "classify": StoredLayer("classify", ((units, classes), (classes,))),
     }
 
 
-def front_and_tail(network: parts.Network, side: int) -> tuple[Front, Tail]:
+def front_and_tail(network: parts.HasWeights, side: int) -> tuple[Front, Tail]:
     """`side` is the place in a pair of the sentence that loses words."""
     weights = parts.by_layer(network, layout(parts.sizes_of(network)))
     null, aggregate_bias = weights.pop("own")

@@ -22,7 +22,7 @@ class Evidence:
     """`side` is the place in `inputs` of the text that loses words."""
 
     def __init__(
-        self, source: parts.Network, vectors: WordVectors, inputs: tuple[str, ...], side: int
+        self, source: parts.HasWeights, vectors: WordVectors, inputs: tuple[str, ...], side: int
     ) -> None:
         self.source, self.vectors, self.inputs, self.side = source, vectors, inputs, side
         self.sizes = parts.sizes_of(source)
@@ -46,7 +46,7 @@ class Evidence:
             projected = layers.dense("project", vectors * INPUT_GAIN)
             own = _relu(layers.dense("word", projected))
             if self.sizes["paired"]:
-                each = _Words(vectors, projected, own, layers.dense("key", own))
+                each = _Embedded(vectors, projected, own, layers.dense("key", own))
                 for places, reduced, staying in block.groups:
                     if reduced.size and staying.size:
                         evidence[places] = _of_pairs(layers, each.at(reduced), each.at(staying))
@@ -96,7 +96,7 @@ class _Layers(NamedTuple):
         return outputs + bias if name == "classify" else _relu((outputs + bias) * signs) * signs
 
 
-class _Words(NamedTuple):
+class _Embedded(NamedTuple):
     """What depends on one word alone."""
 
     vectors: np.ndarray
@@ -104,8 +104,8 @@ class _Words(NamedTuple):
     own: np.ndarray
     keys: np.ndarray
 
-    def at(self, indices: np.ndarray) -> "_Words":
-        return _Words(*(each[indices] for each in self))
+    def at(self, indices: np.ndarray) -> "_Embedded":
+        return _Embedded(*(each[indices] for each in self))
 
 
 def _of_texts(layers: _Layers, said: np.ndarray) -> np.ndarray:
@@ -114,7 +114,7 @@ def _of_texts(layers: _Layers, said: np.ndarray) -> np.ndarray:
     return layers.rising("classify", np.hstack([layers.rising("hidden", pooled), pooled]))
 
 
-def _of_pairs(layers: _Layers, reduced: _Words, staying: _Words) -> np.ndarray:
+def _of_pairs(layers: _Layers, reduced: _Embedded, staying: _Embedded) -> np.ndarray:
     """Takes the words of each text, `[pairs, words, units]`."""
 
     def by_head(rows: np.ndarray) -> np.ndarray:

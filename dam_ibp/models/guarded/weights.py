@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dam_ibp.models.parts import Layer
+from dam_ibp.models.parts import StoredLayer
 
 KERAS_CLASS = "dam_ibp.models.guarded.network:EvidenceNetwork"
 HEADS, HEAD_SIZE = 8, 24
@@ -11,17 +11,17 @@ HEADS, HEAD_SIZE = 8, 24
 INPUT_GAIN = 8.0
 
 
-def layout(sizes: Mapping[str, Any]) -> dict[str, Layer]:
+def layout(sizes: Mapping[str, Any]) -> dict[str, StoredLayer]:
     """The paths are accidents of how Keras walks the network. A test holds them to Keras."""
     units, paired = sizes["units"], sizes["paired"]
     pooled, heads = -(-units // 2), HEADS * HEAD_SIZE
 
-    def dense(path: str, inputs: int, outputs: int, gated: bool = False) -> Layer:
+    def dense(path: str, inputs: int, outputs: int, gated: bool = False) -> StoredLayer:
         context = ((units, 2 * outputs),) if gated else ()
-        return Layer(path, ((inputs, outputs), (outputs,), *context))
+        return StoredLayer(path, ((inputs, outputs), (outputs,), *context))
 
     layers = {
-        "project": Layer("layers/interval_dense", ((sizes["vector_size"], units),)),
+        "project": StoredLayer("layers/interval_dense", ((sizes["vector_size"], units),)),
         "word": dense("layers/interval_dense_1", units, units),
         "compare": dense("compare", units, pooled),
         "hidden": dense("hidden", 2 * pooled, pooled, paired),
