@@ -1,9 +1,11 @@
-"""Compares the credal classifier with gradient boosting on public tables, under the same promises.
+"""Measures the credal classifier on public tables, through its `fit` and `evaluate` commands.
 
-    DAM_IBP_DATA=DIR python benchmarks/credal_accuracy.py [--figure=OUT.svg] [-- FIT_FLAGS]
+    DAM_IBP_DATA=DIR python benchmarks/credal_accuracy.py random [--figure=OUT.svg]
+    DAM_IBP_DATA=DIR python benchmarks/credal_accuracy.py half_years
 
-Each table has one set of new rows. Each seed draws another hold-out from the past rows, and runs
-the `fit` and `evaluate` commands.
+`random` keeps 30% of each table as new rows. It compares the network, tuned and untuned, with
+gradient boosting, and repeats the experiment of de Wit et al. Each seed draws another hold-out from
+the other 70%. `half_years` fits on the fraud claims up to each half-year, and tests on the next.
 """
 
 import argparse
@@ -12,6 +14,7 @@ import io
 import json
 import os
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -20,97 +23,119 @@ from matplotlib.figure import Figure
 from sklearn.model_selection import train_test_split
 
 from dam_ibp.cli.credal import main as credal
-from dam_ibp.report.credal import draw_curves
+from dam_ibp.report.credal import draw_thresholds
 from dam_ibp.report.page import plot_style
 
-# The file, its label, and further flags for `fit`.
-CASES = {
-    "fraud_1996": ("fraud_oracle", "FraudFound_P", []),
-    "fraud_1996_by_time": ("fraud_oracle", "FraudFound_P", ["--time_column=Year"]),
-    "fraud_random": ("fraud_oracle", "FraudFound_P", []),
-    "adult": ("adult", "income", []),
-    "german_credit": ("german_credit", "credit_risk", []),
-    "german_credit_80": ("german_credit", "credit_risk", ["--target_accuracy=0.8"]),
-}
-DRAWN = ("german_credit", "fraud_random", "adult")
+LABELS = {"german_credit": "credit_risk", "fraud_oracle": "FraudFound_P", "adult": "income"}
+LEARNERS = {"tuned": [], "untuned": ["--tuning_steps=0"]}
 
 
-def past_and_new(case: str) -> list[pd.DataFrame]:
-    name, label, _ = CASES[case]
+def read(name: str) -> pd.DataFrame:
     path = Path(os.environ["DAM_IBP_DATA"], "tabular", f"{name}.csv")
-    table = pd.read_csv(path, dtype=str, keep_default_na=False)
-    if case.startswith("fraud_1996"):
-        return [table[table.Year != "1996"], table[table.Year == "1996"]]
-    if case == "adult":
-        return [table[:-9768], table[-9768:]]
-    return train_test_split(table, test_size=0.3, stratify=table[label], random_state=0)
+    return pd.read_csv(path, dtype=str, keep_default_na=False).rename(columns={LABELS[name]: "y"})
 
 
-def run(case: str, seed: int, fit_flags: list[str]) -> dict:
-    (_, label, case_flags), (past, new) = CASES[case], past_and_new(case)
-    fit = ["fit", "--input=past.csv", f"--label={label}", f"--seed={seed}", *case_flags, *fit_flags]
-    evaluate = ["evaluate", "--input=new.csv", "--past=past.csv", "--summary=out.json"]
+def run(past: pd.DataFrame, new: pd.DataFrame, flags: list[str], boosting: bool = False) -> dict:
+    """Returns the summary, with what `fit` printed and the CPU seconds that it took."""
+    fit = ["fit", "--input=past.csv", "--label=y", *flags]
+    evaluate = [
+        "evaluate",
+        "--input=new.csv",
+        "--summary=out.json",
+        *["--past=past.csv"] * boosting,
+    ]
+    found = {}
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         past.to_csv("past.csv", index=False)
         new.to_csv("new.csv", index=False)
         for words in (fit, evaluate):
-            with (
-                contextlib.redirect_stdout(said := io.StringIO()),
-                contextlib.redirect_stderr(said),
-            ):
+            said, start = io.StringIO(), time.process_time()
+            with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
                 status = credal([*words, "--model_dir=model"])
             if status not in (0, 3):
                 raise SystemExit(said.getvalue())
-        return json.loads(Path("out.json").read_text())
+            found |= {words[0]: said.getvalue(), f"{words[0]}_seconds": time.process_time() - start}
+        return found | json.loads(Path("out.json").read_text())
 
 
-def describe(case: str, summaries: list[dict]) -> None:
+def describe(title: str, summaries: list[dict], boosting: bool) -> None:
+    def mean(key: str) -> float:
+        return np.mean([summary[key] for summary in summaries])
+
     classes = summaries[0]["classes"]
     rarer = min(classes, key=lambda name: classes[name]["rows"])
     verdicts = [promise["verdict"] for summary in summaries for promise in summary["promises"]]
-    print(f"{case}: {verdicts.count('kept')} of {len(verdicts)} promises kept")
-    for ranking in summaries[0]["decisions"]:
+    print(
+        f"{title}: {pd.Series(verdicts).value_counts().to_dict()}; fit {mean('fit_seconds'):.1f} s"
+    )
+    for ranking in ["probability", "robustness", *["boosting"] * boosting]:
         decisions = [summary["decisions"][ranking] for summary in summaries]
         counts = [sum(row["automated"] for row in each.values()) for each in decisions]
         shares = np.divide(counts, summaries[0]["rows"])
-        lost = [each[rarer]["lost"] for each in decisions]
         prefix = "boosting_" * (ranking == "boosting")
-        accuracy, auc = (
-            np.mean([summary[prefix + name] for summary in summaries])
-            for name in ("accuracy", "roc_auc")
-        )
+        wins = sum(each[f"auac_{ranking}"] > each["auac_probability"] for each in summaries)
         print(
-            f"  {ranking}: automated {shares.mean():.1%} {(shares * 100).round(1)}; lost {lost} of "
-            f"{classes[rarer]['rows']}; accuracy {accuracy:.3f}, ROC AUC {auc:.3f}",
+            f"  {ranking}: automated {shares.mean():.1%} {(shares * 100).round(1)}; lost "
+            f"{[each[rarer]['lost'] for each in decisions]} of {classes[rarer]['rows']}; accuracy "
+            f"{mean(prefix + 'accuracy'):.3f}, ROC AUC {mean(prefix + 'roc_auc'):.3f}; area under "
+            f"accuracy {mean('auac_' + ranking):.4f}, above the probability's on {wins} seeds",
             flush=True,
         )
 
 
-def draw(results: dict[str, list[dict]], path: str) -> None:
-    with plot_style():
-        figure = Figure(figsize=(10, 3.6))
-        panels = figure.subplots(1, len(results), squeeze=False)[0]
-        for axes, (name, summaries) in zip(panels, results.items(), strict=True):
-            curves = [summary["curves"] for summary in summaries]
-            draw_curves(axes, {key: np.mean([c[key] for c in curves], 0) for key in curves[0]})
-            axes.set_title(CASES[name][0])
-        figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
-        figure.savefig(path, metadata={"Date": None})
+def random_splits(seeds: int, path: str | None) -> None:
+    drawn = {}
+    for name in LABELS:
+        table = read(name)
+        past, new = train_test_split(table, test_size=0.3, stratify=table.y, random_state=0)
+        for learner, flags in LEARNERS.items():
+            # Boosting is the same for both learners, so the second has it only where it is drawn.
+            summaries = [
+                run(past, new, [*flags, f"--seed={seed}"], boosting=not (flags and seed))
+                for seed in range(seeds)
+            ]
+            drawn[f"{name}, {learner}"] = summaries[0]["against_threshold"]
+            describe(f"{name}, {learner}", summaries, boosting=not flags)
+    if path:
+        with plot_style():
+            figure = Figure(figsize=(10, 10))
+            panels = figure.subplots(4, len(LABELS)).T.reshape(-1, 2)
+            for (top, bottom), (title, found) in zip(panels, drawn.items(), strict=True):
+                draw_thresholds(top, bottom, found)
+                top.set_title(title)
+            figure.legend(*top.get_legend_handles_labels(), loc="outside lower center", ncols=3)
+            figure.savefig(path, metadata={"Date": None})
+
+
+def half_years(seeds: int) -> None:
+    table = read("fraud_oracle")
+    first = table.Month.isin(["Jan", "Feb", "Mar", "Apr", "May", "Jun"])
+    table["half"] = table.Year + np.where(first, "-01", "-07")
+    for flags in ([], ["--drop=Year"]):
+        for half in sorted(set(table.half))[2:]:
+            past, new = table[table.half < half], table[table.half == half]
+            for seed in range(seeds):
+                found = run(past, new, ["--time_column=half", f"--seed={seed}", *flags])
+                worst = max(found["promises"], key=lambda x: x["errors"] / max(x["rows"], 1))
+                print(
+                    f"{half} {flags} seed {seed}: promised {'Promised' in found['fit']}, backtest "
+                    f"broken {'broken' in found['fit']}; automated "
+                    f"{found['automated'] / found['rows']:.1%}; worst {worst['errors']} of "
+                    f"{worst['rows']}; {sorted({x['verdict'] for x in found['promises']})}",
+                    flush=True,
+                )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=("random", "half_years"))
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--case", choices=CASES, action="append")
     parser.add_argument("--figure")
-    parser.add_argument("fit_flags", nargs="*")
     options = parser.parse_args()
-    results = {}
-    for case in options.case or CASES:
-        results[case] = [run(case, seed, options.fit_flags) for seed in range(options.seeds)]
-        describe(case, results[case])
-    if options.figure:
-        draw({case: results[case] for case in DRAWN if case in results}, options.figure)
+    if options.part == "random":
+        random_splits(options.seeds, options.figure)
+    else:
+        half_years(options.seeds)
 
 
 if __name__ == "__main__":

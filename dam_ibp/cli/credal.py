@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING
 from absl import flags
 
 from dam_ibp.cli import command, credal_flags, credal_text
-from dam_ibp.files.atomic import check_writable, find_overwrite, write_json, write_text
+from dam_ibp.files import atomic
 from dam_ibp.report.plain_text import plain
 
 if TYPE_CHECKING:
@@ -31,37 +31,33 @@ if TYPE_CHECKING:
 def main(argv: Sequence[str] | None = None) -> int:
     values = credal_flags.define()
     actions = {"fit": _fit, "score": _score, "evaluate": _evaluate}
-    return command.run(
-        __doc__, values, lambda words: actions[credal_flags.check(values, words)](values), argv
-    )
+
+    def act(words: list[str]) -> int | None:
+        name = credal_flags.check(values, words)
+        with atomic.as_private_as(values.input, values.past):
+            return actions[name](values)
+
+    return command.run(__doc__, values, act, argv)
 
 
 def _fit(values: flags.FlagValues) -> None:
-    from dam_ibp.credal.automation.plan import Plan
+    plan, parameters = credal_flags.read_fit(values)
+
     from dam_ibp.credal.fit_file import FitConfig, fit_file
-    from dam_ibp.credal.model_dir import Roles, model_files
+    from dam_ibp.credal.model_dir import MODEL_FILE, Roles
     from dam_ibp.credal.tables.columns import CATEGORICAL, CONTINUOUS, KINDS
 
-    for path in model_files(Path(values.model_dir)):
-        if find_overwrite({"--model_dir": path}, {"the input": [values.input]}):
-            raise flags.Error(f"--model_dir={values.model_dir} would overwrite the input.")
-    given = {name: values[name].value for name in credal_flags.CLASSIFIER}
+    model_file = Path(values.model_dir, MODEL_FILE)
+    if atomic.find_overwrite({"--model_dir": model_file}, {"the input": [values.input]}):
+        raise flags.Error(f"--model_dir={values.model_dir} would overwrite the input.")
     config = FitConfig(
         roles=Roles(values.label, values.id_column, values.expert_column, values.time_column),
-        plan=Plan(
-            target_accuracy=values.target_accuracy,
-            max_missed=credal_flags.by_class(values, "max_missed", "share", 1),
-            confidence=values.confidence,
-            threshold_by=values.threshold_by,
-            holdout=values.holdout,
-            count_copies=values.count_copies,
-            seed=values.seed,
-        ),
+        plan=plan,
         drop=tuple(values.drop),
         types=dict.fromkeys(values.categorical, CATEGORICAL)
         | dict.fromkeys(values.continuous, CONTINUOUS),
-        costs=credal_flags.by_class(values, "costs", "cost", 1e100),
-        parameters={name: value for name, value in given.items() if value is not None},
+        costs=credal_flags.by_class(values, "costs", "cost"),
+        parameters=parameters,
         match_case=values.letter_case and values.letter_case == "match",
         missing_given=bool(values["missing"].present),
     )
@@ -88,10 +84,12 @@ def _score(values: flags.FlagValues) -> None:
     counts = score_file(model, source, Path(values.output), values.epsilon, values.id_column)
     _say(f"Rows scored: {counts.total():,}. To automate: {counts['']:,}.")
     _say(*credal_text.describe_held(counts), *credal_text.explain_no_automation(model))
+    if counts[""]:
+        _say(model.automation.condition)
 
 
 def _evaluate(values: flags.FlagValues) -> int:
-    from dam_ibp.credal.automation.promise_checks import BROKEN
+    from dam_ibp.credal.automation.promise_checks import any_broken
     from dam_ibp.credal.evaluate_file import evaluate_file
     from dam_ibp.credal.model_dir import Roles, read_model
     from dam_ibp.report.credal import render_report
@@ -103,12 +101,11 @@ def _evaluate(values: flags.FlagValues) -> int:
     roles = Roles(values.label, values.id_column, values.expert_column)
     summary = evaluate_file(Path(values.model_dir), model, source, roles, past)
     if values.summary:
-        write_json(values.summary, summary)
+        atomic.write_json(values.summary, summary)
     if values.report:
-        write_text(values.report, render_report(summary))
+        atomic.write_text(values.report, render_report(summary))
     _say(*credal_text.describe_summary(summary), *credal_text.explain_no_automation(model))
-    broken = any(promise["verdict"] == BROKEN for promise in summary["promises"])
-    return command.GATE_MISSED if broken else 0
+    return command.GATE_MISSED if any_broken(summary["promises"]) else 0
 
 
 def _source(values: flags.FlagValues, path: str, missing: Sequence[str]) -> "Source":
@@ -126,18 +123,18 @@ def _source(values: flags.FlagValues, path: str, missing: Sequence[str]) -> "Sou
 
 
 def _check_outputs(values: flags.FlagValues, *names: str) -> None:
-    from dam_ibp.credal.model_dir import model_files
+    from dam_ibp.credal.model_dir import MODEL_FILE
 
     outputs = {f"--{name}": values[name].value for name in names}
     inputs = {
         "the input": [Path(path) for path in (values.input, values.past) if path],
-        "the model": model_files(Path(values.model_dir)),
+        "the model": [Path(values.model_dir, MODEL_FILE)],
         "a flagfile": values.flagfile,
     }
-    if clash := find_overwrite(outputs, inputs):
+    if clash := atomic.find_overwrite(outputs, inputs):
         raise flags.Error(clash)
     for path in filter(None, outputs.values()):
-        check_writable(path)
+        atomic.check_writable(path)
 
 
 def _say(*lines: str) -> None:

@@ -4,6 +4,10 @@ from collections.abc import Callable, Hashable
 
 from absl import flags
 
+from dam_ibp.credal.automation.plan import RANKINGS, Plan
+from dam_ibp.credal.learn.settings import Settings
+from dam_ibp.files.errors import InputError
+
 _SHARED = (
     *("input", "model_dir", "id_column", "skip_bad_rows"),
     *("encoding", "columns", "decimal", "date_order"),
@@ -58,13 +62,16 @@ def define() -> flags.FlagValues:
     add(items, "continuous", [], "Columns that are numbers, even if they look like ids.")
     add(items, "missing", "?,NA,N/A,#N/A,NaN,null", "Cells that mean no value, as a blank does.")
     add(items, "costs", [], "CLASS:COST, the cost of getting a case of that class wrong; else 1.")
-    add(number, "target_accuracy", 0.94, "How often the rows automated as a class must be right.")
+    for name, define_flag, meaning in (
+        ("target_accuracy", number, "How often the rows automated as a class must be right."),
+        ("confidence", number, "How sure it must be that all the promises hold."),
+        ("holdout", number, "The share of rows kept back to test them. 0 automates none."),
+        ("count_copies", flags.DEFINE_bool, "Identical rows are separate cases: count each."),
+        ("seed", integer, "Seeds the hold-out and the choice of splits."),
+    ):
+        add(define_flag, name, getattr(Plan, name), meaning)
     add(items, "max_missed", [], "CLASS:SHARE that may be automated as another; else 1 - target.")
-    choose("threshold_by", "probability", ("probability", "robustness"), "What ranks the rows.")
-    add(number, "confidence", 0.95, "How sure it must be that all those promises hold.")
-    add(number, "holdout", 0.3, "The share of rows kept back for that. With 0, none is automated.")
-    add(flags.DEFINE_bool, "count_copies", False, "Identical rows are separate cases: count each.")
-    add(integer, "seed", 0, "Seeds the hold-out and the choice of splits.")
+    choose("threshold_by", Plan.threshold_by, RANKINGS, "What ranks the rows.")
     choose("leaves", None, ("histogram", "gaussian"), "How numbers are modelled; else histogram.")
     add(number, "gaussian_radius", None, "How many standard deviations a mean may shift.")
     add(integer, "tuning_steps", None, "The most steps of tuning the weights. 0 turns it off.")
@@ -89,18 +96,8 @@ def check(values: flags.FlagValues, words: list[str]) -> str:
     for name in REQUIRED[command]:
         if not values[name].value:
             raise flags.Error(f"{command} needs --{name}.")
-    for name, holds, allowed in (
-        ("target_accuracy", lambda x: 0 < x < 1, "above 0 and below 1"),
-        ("confidence", lambda x: 0 < x < 1, "above 0 and below 1"),
-        ("holdout", lambda x: 0 <= x < 1, "from 0 and below 1"),
-        ("epsilon", lambda x: 0 <= x <= 1, "from 0 to 1"),
-        ("seed", lambda x: 0 <= x < 2**32, "from 0 and below 2**32"),
-        ("gaussian_radius", lambda x: 0 <= x <= 100, "from 0 to 100"),
-        ("tuning_steps", lambda x: x >= 0, "0 or more"),
-        ("penalty", lambda x: 1e-6 <= x <= 1e6, "from 1e-6 to 1e6"),
-    ):
-        if values[name].value is not None and not holds(values[name].value):
-            raise flags.Error(f"--{name} must be {allowed}, not {values[name].value}.")
+    if values.epsilon is not None and not 0 <= values.epsilon <= 1:
+        raise flags.Error(f"--epsilon must be from 0 to 1, not {values.epsilon}.")
     if values.gaussian_radius and values.leaves != "gaussian":
         raise flags.Error("--gaussian_radius needs --leaves=gaussian.")
     for name in ("target_accuracy", "threshold_by", "max_missed"):
@@ -111,9 +108,19 @@ def check(values: flags.FlagValues, words: list[str]) -> str:
     return command
 
 
-def by_class(
-    values: flags.FlagValues, flag: str, noun: str, maximum: float
-) -> dict[Hashable, float]:
+def read_fit(values: flags.FlagValues) -> tuple[Plan, dict[str, object]]:
+    """Returns the plan, and the classifier's parameters. Each checks its own ranges."""
+    names = ("target_accuracy", "confidence", "threshold_by", "holdout", "count_copies", "seed")
+    given = {name: values[name].value for name in CLASSIFIER if values[name].value is not None}
+    try:
+        Settings(**given).check()
+        shares = by_class(values, "max_missed", "share")
+        return Plan(max_missed=shares, **{name: values[name].value for name in names}), given
+    except InputError as error:
+        raise flags.Error(f"--{error}") from None
+
+
+def by_class(values: flags.FlagValues, flag: str, noun: str) -> dict[Hashable, float]:
     """Reads a list of CLASS:NUMBER."""
     parsed: dict[Hashable, float] = {}
     for item in values[flag].value or ():
@@ -122,9 +129,7 @@ def by_class(
             parsed[name] = float(number)
         except ValueError:
             parsed[name] = 0.0
-        if not name or not 1e-100 <= parsed[name] <= maximum:
-            raise flags.Error(
-                f"--{flag} takes CLASS:{noun.upper()} with a {noun} above 0 and up to "
-                f'{maximum:g}, not "{item}".'
-            )
+        if not name or not 1e-100 <= parsed[name] <= 1e100:
+            cause = f'takes CLASS:{noun.upper()}, with a {noun} above 0, not "{item}".'
+            raise flags.Error(f"--{flag} {cause}")
     return parsed

@@ -1,39 +1,30 @@
 """What `dam-ibp-credal` prints about promises and figures."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dam_ibp.credal.automation.thresholds import Rule
+    from dam_ibp.credal.automation.calibration import Period
     from dam_ibp.credal.model_dir import TableModel
 
 _SHOWN = 5
+_PROMISE = ("promise", "rows", "errors", "share", "limit", "verdict")
 
 
 def describe_promises(model: "TableModel") -> Iterator[str]:
     """What `fit` promises, the held-out rows behind it, and what stands in the way of more."""
     plan, rules = model.automation.plan, model.automation.in_force
-    if not plan or not rules.any_threshold:
+    yield from _describe_backtest(model.automation.backtest)
+    if not plan or not any(rule.threshold for rule in rules):
         yield from explain_no_automation(model)
         return
     yield f"Promised, all together with {plan.confidence * 100:g}% confidence:"
     yield f"  of the rows automated as a class, {plan.target_accuracy * 100:g}% or more are right;"
     yield "  of a class's true rows, no more than its limit are lost: automated as another."
-    if held_out := _count(rules.usual):
-        yield f"On the {held_out:,} held-out rows:"
-        yield from _describe_rules(model, plan.threshold_by, rules.usual)
-    if rules.new_year:
-        yield "For a new year, on the latest years' held-out rows, with the year left out:"
-        yield from _describe_rules(model, plan.threshold_by, rules.new_year)
-        if not any(rule.threshold for rule in rules.new_year):
-            yield "If new rows will be of a later year, fit with that column as --time_column."
-    yield from _obstacles(model)
-
-
-def _describe_rules(model: "TableModel", ranking: str, rules: Sequence["Rule"]) -> Iterator[str]:
-    return _table(
-        ("class", f"from {ranking}", "automated", "wrong", "true rows", "lost", "limit"),
+    yield model.automation.condition
+    yield f"On the {sum(rule.rows for rule in rules):,} held-out rows that were tested:"
+    yield from _table(
+        ("class", f"from {plan.threshold_by}", "automated", "wrong", "true rows", "lost", "limit"),
         *(
             (
                 name,
@@ -44,18 +35,37 @@ def _describe_rules(model: "TableModel", ranking: str, rules: Sequence["Rule"]) 
             for name, rule in zip(model.class_names, rules, strict=True)
         ),
     )
+    yield from _obstacles(model)
+
+
+def _describe_backtest(periods: Sequence["Period"]) -> Iterator[str]:
+    """Shows the promise that fared worst in each period."""
+    from dam_ibp.files.grid import as_cell
+
+    def badness(promise: Mapping[str, Any]) -> tuple[bool, float]:
+        share = promise["errors"] / max(promise["rows"], 1)
+        return promise["verdict"] == "broken", share / promise["limit"]
+
+    lines = []
+    for first, last, promises in periods:
+        title = as_cell(first) + f" to {as_cell(last)}" * int(first != last)
+        rows = {"accuracy": 0, "missed": 0}
+        for promise in promises:
+            rows[promise["promise"]] += promise["rows"]
+        worst = _promise(max(promises, key=badness))
+        lines.append((title, f"{rows['accuracy'] / rows['missed']:.1%}", *worst))
+    if lines:
+        yield "How the thresholds would have fared on the held-out rows, period by period:"
+        yield from _table(("period", "automated", "worst promise", *_PROMISE[1:]), *lines)
 
 
 def explain_no_automation(model: "TableModel") -> Iterator[str]:
     """Yields nothing for a model that has a threshold."""
-    if model.overall:
-        yield (
-            "No row is automated: this model's threshold promised only an overall accuracy, which "
-            "can hide that a rare class is lost. Fit again, for a promise for each class."
-        )
+    if model.outdated:
+        yield f"No row is automated: this model's thresholds {model.outdated}. Fit again."
     elif not model.automation.plan:
         yield "No row is automated, as none was held out to choose a threshold."
-    elif not model.automation.in_force.any_threshold:
+    elif not any(rule.threshold for rule in model.automation.in_force):
         yield "No row is automated, as the held-out rows do not support the promises."
         yield from _obstacles(model)
 
@@ -63,6 +73,11 @@ def explain_no_automation(model: "TableModel") -> Iterator[str]:
 def describe_held(counts: Mapping[str, int]) -> Iterator[str]:
     if parts := [f"{reason} {count:,}" for reason, count in counts.items() if reason and count]:
         yield f"Held for a person: {', '.join(sorted(parts))}."
+    if counts.get("new_year"):
+        yield (
+            "No promise covers a year that the past rows lacked. To automate such rows on an "
+            "estimate, fit with the year as --time_column or, beside a finer one, in --drop."
+        )
 
 
 def describe_summary(summary: Mapping[str, Any]) -> Iterator[str]:
@@ -71,9 +86,7 @@ def describe_summary(summary: Mapping[str, Any]) -> Iterator[str]:
     yield from describe_held(summary["held"])
     if promises := summary["promises"]:
         yield ""
-        yield from _table(
-            ("promise", "rows", "errors", "share", "limit", "verdict"), *map(_promise, promises)
-        )
+        yield from _table(_PROMISE, *map(_promise, promises))
     verdicts = {promise["verdict"] for promise in promises}
     if "broken" in verdicts:
         yield "A promise is broken: these rows are unlike the held-out ones. Fit on recent rows."
@@ -94,50 +107,21 @@ def describe_summary(summary: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _obstacles(model: "TableModel") -> Iterator[str]:
-    """Says why a class is never automated, and how many rows that would take."""
-    plan, copies = model.automation.plan, model.automation.copies
-    assert plan
-    usual, new_year = model.automation.in_force
-    rules = dict(zip(model.class_names, usual if _count(usual) else new_year or usual, strict=True))
-    short = {name: rule for name, rule in rules.items() if rule.rows < rule.rows_needed}
-    lines = [
-        f'Class "{name}" has too few held-out rows: {rule.rows:,}. To show that at most '
-        f"{rule.max_missed * 100:g}% of it is lost needs {rule.rows_needed:,}, or about "
-        f"{_in_file(rule.rows_needed, plan.holdout):,} rows of it in the file. Until then no "
-        "other class is automated."
-        for name, rule in short.items()
-    ]
-    lines += [
-        f'Nothing is automated as "{name}": no threshold is shown to keep the promises. '
-        f"That needs {rule.automated_needed:,} or more held-out rows that are surely of it."
-        for name, rule in rules.items()
-        if not rule.threshold and not short.keys() - {name}
-    ]
-    lines += [
-        f'In a new year no other class than "{name}" is automated. The latest years have '
-        f"{rule.rows:,} held-out rows of it, and that needs {rule.rows_needed:,}."
-        for name, rule in zip(rules, new_year, strict=False)
-        if rule.rows < rule.rows_needed and name not in short
-    ]
+    """Says why a class is never automated."""
+    lines = model.automation.obstacles
     yield from lines[:_SHOWN]
     if len(lines) > _SHOWN:
-        yield f"The same goes for {len(lines) - _SHOWN} more classes."
-    if short or not any(rule.threshold for rule in rules.values()):
-        yield "Fit again with more rows, a lower --target_accuracy or a higher --max_missed."
-    if copies:
+        yield f"Nor is anything automated as {len(lines) - _SHOWN} more classes."
+    if not any(rule.threshold for rule in model.automation.in_force):
+        yield (
+            "Fit again with more rows or more recent ones, a lower --target_accuracy or a higher "
+            "--max_missed. If one column makes many rows unfamiliar, --drop it."
+        )
+    if copies := model.automation.copies:
         yield (
             f"Rows that repeat another, and are not counted: {copies:,}. "
             "If they are separate cases, fit with --count_copies."
         )
-
-
-def _count(rules: Sequence["Rule"]) -> int:
-    return sum(rule.rows for rule in rules)
-
-
-def _in_file(held_out: int, share: float) -> int:
-    """So many rows nearly always put `held_out` in a random `share`: two deviations are added."""
-    return math.ceil((held_out + 2 * math.sqrt(held_out * (1 - share))) / share)
 
 
 def _promise(promise: Mapping[str, Any]) -> tuple[str, ...]:

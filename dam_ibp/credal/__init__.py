@@ -5,42 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dam_ibp.credal.automation.automate import Automation, automate
-    from dam_ibp.credal.automation.overall import Threshold, choose_threshold
     from dam_ibp.credal.automation.plan import Plan
     from dam_ibp.credal.learn.classifier import CredalClassifier
-    from dam_ibp.credal.learn.storage import load, save
+    from dam_ibp.credal.model_dir import load, load_automation, save
     from dam_ibp.credal.spn.credal_sets import Intervals, Vertices, contaminated
     from dam_ibp.credal.spn.decisions import Decider
-    from dam_ibp.credal.spn.network import CredalBounds, Network
+    from dam_ibp.credal.spn.network import Network
     from dam_ibp.credal.spn.nodes import Categorical, Gaussian, Histogram, Indicator, Product, Sum
 
-__all__ = [
-    "Automation",
-    "Categorical",
-    "CredalBounds",
-    "CredalClassifier",
-    "Decider",
-    "Gaussian",
-    "Histogram",
-    "Indicator",
-    "Intervals",
-    "Network",
-    "Plan",
-    "Product",
-    "Sum",
-    "Threshold",
-    "Vertices",
-    "automate",
-    "choose_threshold",
-    "contaminated",
-    "load",
-    "save",
-]
+__all__ = ["Automation", "CredalClassifier", "Plan", "automate", "load", "load_automation", "save"]
+__all__ += ["Categorical", "Gaussian", "Histogram", "Indicator", "Product", "Sum"]
+__all__ += ["Decider", "Intervals", "Network", "Vertices", "contaminated"]
 
 # Lightest first. Importing on demand keeps scikit-learn out of `python -m dam_ibp.credal --help`.
 _MODULES = (
     *("automation.plan", "spn.credal_sets", "spn.nodes", "spn.network", "spn.decisions"),
-    *("automation.overall", "learn.classifier", "learn.storage", "automation.automate"),
+    *("learn.classifier", "automation.automate", "model_dir"),
 )
 
 

@@ -7,21 +7,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import stats
 
-from dam_ibp.credal.automation import metrics, unfamiliar_rows
+from dam_ibp.credal.automation import metrics
 from dam_ibp.credal.automation.automate import Assessment
-from dam_ibp.credal.automation.boosting import boost
+from dam_ibp.credal.automation.drift import NewRowNotes
+from dam_ibp.credal.automation.fingerprint import Fingerprint
 from dam_ibp.credal.automation.plan import PROBABILITY, ROBUSTNESS
 from dam_ibp.credal.automation.promise_checks import Decided, judge
-from dam_ibp.credal.automation.thresholds import Rules, tally
-from dam_ibp.credal.labelled_file import BLANK, Labelled, read_labelled
-from dam_ibp.credal.learn import storage
-from dam_ibp.credal.model_dir import Roles, TableModel
-from dam_ibp.credal.score_file import NewCases
-from dam_ibp.credal.spn.credal_sets import Floats
-from dam_ibp.credal.spn.evidence import Ints
+from dam_ibp.credal.automation.thresholds import automates, tally
+from dam_ibp.credal.automation.unfamiliar_rows import REASONS
+from dam_ibp.credal.boosting import boost
+from dam_ibp.credal.model_dir import MODEL_FILE, Roles, TableModel
+from dam_ibp.credal.new_cases import BLANK, Labelled, NewCases, read_labelled
+from dam_ibp.credal.spn.arrays import Bools, Floats, Ints
 from dam_ibp.credal.tables.case_file import Source
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.hashing import file_sha256
@@ -44,7 +43,7 @@ def evaluate_file(
         past: the rows to fit gradient boosting on.
     """
     # Before the slow part, during which another run may replace the model.
-    digest = file_sha256(directory / storage.MODEL_FILE)
+    digest = file_sha256(directory / MODEL_FILE)
     if not (label := asked.label or model.roles.label):
         raise InputError("this model does not record its label column. Name it with --label.")
     file, automation, names = NewCases(model, source), model.automation, model.class_names
@@ -54,13 +53,18 @@ def evaluate_file(
         file.find_role(asked.expert, model.roles.expert),
     )
     cases, earlier = read_labelled(model, file, roles), past and _read_past(model, past, label)
-    unfamiliar_rows.Unfamiliar(automation.classifier.columns_).add(cases.table).log()
+    new, fitted = Fingerprint.of(cases.table.rows, cases.labels), automation.past
+    compared = earlier and Fingerprint.of(earlier.table.rows, earlier.labels)
+    for seen, where in ((fitted, "that the model was fitted on"), (compared, "of --past")):
+        if seen and seen.overlaps(new):
+            cause = f"holds rows {where}, which would flatter the figures. Give only new rows."
+            raise error_at(source.path, None, cause)
+    NewRowNotes(automation.classifier.columns_, automation.held_out).add(cases.table).log()
     found, labels = automation.assess(cases.table), cases.labels
     costs = automation.classifier.decider_.costs
     decided = {}
     for name, scores in found.scores().items():
-        rules = automation.rules.get(name, Rules())
-        automated = rules.automates(found.choices, scores, cases.table.new_year)
+        automated = automates(automation.rules.get(name, ()), found.choices, scores)
         decided[name] = Decided(automated, found.choices, labels)
     sureness = {
         ROBUSTNESS: found.robustness,
@@ -80,8 +84,8 @@ def evaluate_file(
     steps = np.unique(np.ceil(np.arange(1, _CURVE_POINTS + 1) * len(labels) / _CURVE_POINTS))
     plan, automated, promises = automation.plan, found.held == "", []
     if plan:
-        rows, sample = cases.table.rows, decided[plan.threshold_by]
-        promises = judge(plan, automation.in_force.usual, names, rows, sample)
+        limits = [rule.max_missed for rule in automation.in_force]
+        promises = judge(plan, dict(zip(names, limits, strict=True)), decided[plan.threshold_by])
     shown = cases.cells[file.features], cases.cells[roles.id] if roles.id else None
     return {
         "input": str(source.path),
@@ -90,7 +94,7 @@ def evaluate_file(
         "skipped_rows": file.skipped,
         "automated": int(automated.sum()),
         "automated_correct": int((found.choices == labels)[automated].sum()),
-        "held": {reason: int((found.held == reason).sum()) for reason in unfamiliar_rows.REASONS},
+        "held": {reason: int((found.held == reason).sum()) for reason in REASONS},
         "promises": promises,
         "decisions": {name: _decisions(names, sample, costs) for name, sample in decided.items()},
         "threshold": _thresholds(model),
@@ -99,16 +103,14 @@ def evaluate_file(
         **{f"auac_{name}": float(curve.mean()) for name, curve in curves.items()},
         "majority_share": float(np.bincount(labels).max() / len(labels)),
         "expert": _against_expert(cases, found) if roles.expert else None,
-        "classes": {
-            name: _by_class(labels == code, code, found, decided.get(BOOSTING))
-            for code, name in enumerate(names)
-        },
-        "most_robust_mistakes": _mistakes(names, labels, found, sureness[ROBUSTNESS], *shown),
-        "most_probable_mistakes": _mistakes(names, labels, found, sureness[PROBABILITY], *shown),
+        "classes": {x: _by_class(labels == n, found.choices == n) for n, x in enumerate(names)},
+        "most_robust_mistakes": _mistakes(names, labels, found, sureness[ROBUSTNESS], shown),
+        "most_probable_mistakes": _mistakes(names, labels, found, sureness[PROBABILITY], shown),
         "curves": {
             "coverage": (steps / len(labels)).tolist(),
             **{name: curve[steps.astype(int) - 1].tolist() for name, curve in curves.items()},
         },
+        "against_threshold": metrics.against_threshold(found.robustness, curves),
         "model_sha256": digest,
         "input_sha256": file_sha256(source.path),
     }
@@ -117,17 +119,14 @@ def evaluate_file(
 def _thresholds(model: TableModel) -> dict[str, Any] | None:
     if not (plan := model.automation.plan):
         return None
-    usual, new_year = (
-        dict(zip(model.class_names, map(dataclasses.asdict, rules), strict=False))
-        for rules in model.automation.in_force
-    )
+    rules = dict(zip(model.class_names, model.automation.in_force, strict=True))
     return {
         "by": plan.threshold_by,
         "target_accuracy": plan.target_accuracy,
         "confidence": plan.confidence,
-        "held_out": sum(rule["rows"] for rule in usual.values()),
-        "classes": usual,
-        "new_year": new_year,
+        "condition": model.automation.condition,
+        "held_out": sum(rule.rows for rule in rules.values()),
+        "classes": {name: dataclasses.asdict(rule) for name, rule in rules.items()},
     }
 
 
@@ -152,10 +151,7 @@ def _decisions(names: list[str], sample: Decided, costs: Floats) -> dict[str, di
     paid = costs[labels, choices] * automated
     columns = tally(*sample, len(names))._asdict()
     columns["cost"] = np.bincount(choices, paid, minlength=len(names))
-    return {
-        name: {key: values[code].item() for key, values in columns.items()}
-        for code, name in enumerate(names)
-    }
+    return pd.DataFrame(columns, names).to_dict("index")
 
 
 def _quality(
@@ -168,18 +164,9 @@ def _quality(
     }
 
 
-def _by_class(
-    members: NDArray[np.bool_], label: int, found: Assessment, boosted: Decided | None
-) -> dict[str, Any]:
-    chosen, automated = found.choices == label, members & (found.held == "")
-    return {
-        "rows": int(members.sum()),
-        "recall": _share(chosen[members]),
-        "precision": _share(members[chosen]),
-        "boosting_recall": boosted and _share(boosted.choices[members] == label),
-        "automated": int(automated.sum()),
-        "automated_recall": _share(chosen[automated]),
-    }
+def _by_class(members: Bools, chosen: Bools) -> dict[str, Any]:
+    recall, precision = _share(chosen[members]), _share(members[chosen])
+    return {"rows": int(members.sum()), "recall": recall, "precision": precision}
 
 
 def _against_expert(cases: Labelled, found: Assessment) -> dict[str, Any]:
@@ -200,15 +187,11 @@ def _against_expert(cases: Labelled, found: Assessment) -> dict[str, Any]:
 
 
 def _mistakes(
-    names: list[str],
-    labels: Ints,
-    found: Assessment,
-    scores: Floats,
-    cells: pd.DataFrame,
-    ids: pd.Series | None,
+    names: list[str], labels: Ints, found: Assessment, scores: Floats, shown: tuple[Any, Any]
 ) -> list[dict[str, Any]]:
     """The wrong predictions with the highest `scores`, each with its cells as the file has them."""
-    wrong, probability = np.flatnonzero(found.choices != labels), found.probability
+    (cells, ids), probability = shown, found.probability
+    wrong = np.flatnonzero(found.choices != labels)
     return [
         {
             "row": int(cells.index[index]),
@@ -224,5 +207,5 @@ def _mistakes(
     ]
 
 
-def _share(marks: NDArray[np.bool_]) -> float | None:
+def _share(marks: Bools) -> float | None:
     return float(marks.mean()) if len(marks) else None

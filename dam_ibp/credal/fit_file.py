@@ -9,18 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dam_ibp.credal.automation.automate import automate
+from dam_ibp.credal.automation.automate import fit_automation
 from dam_ibp.credal.automation.plan import Plan
-from dam_ibp.credal.learn import storage
 from dam_ibp.credal.learn.classifier import MAX_CLASSES, CredalClassifier
-from dam_ibp.credal.model_dir import Roles, TableModel, write_model
-from dam_ibp.credal.spn.credal_sets import Floats
+from dam_ibp.credal.model_dir import Roles, TableModel, check_replaceable, write_model
+from dam_ibp.credal.spn.arrays import Floats
 from dam_ibp.credal.tables import ambiguities
 from dam_ibp.credal.tables.case_file import CaseFile, Source
 from dam_ibp.credal.tables.columns import CONTINUOUS, MAX_COLUMNS, in_use
 from dam_ibp.credal.tables.quantities import Quantity, infer_quantity
 from dam_ibp.credal.tables.spellings import Lookup
-from dam_ibp.files.atomic import check_writable, locked
+from dam_ibp.files.atomic import locked
 from dam_ibp.files.errors import InputError, error_at
 
 _RARE = 5
@@ -54,7 +53,7 @@ class FitConfig:
 def fit_file(source: Source, directory: Path, config: FitConfig) -> TableModel:
     """Fits a classifier, chooses its thresholds, and saves both."""
     with locked(directory):
-        check_writable(directory / storage.MODEL_FILE)
+        check_replaceable(directory)
         file = CaseFile(source, [*config.roles.names(), *config.drop])
         typed = file.require(list(config.types), "to give a type to")
         types = dict(zip(typed, config.types.values(), strict=True))
@@ -69,10 +68,10 @@ def fit_file(source: Source, directory: Path, config: FitConfig) -> TableModel:
         )
         max_missed = _by_class("--max_missed", classes, config.plan.max_missed)
         plan = dataclasses.replace(config.plan, max_missed=max_missed)
-        automation = automate(table, labels, plan, classifier=classifier, times=times)
-        automation.classifier.columns_ = columns = [
+        automation = fit_automation(table, labels, plan, classifier, times)
+        classifier.columns_ = columns = [
             dataclasses.replace(column, unit=quantities.get(column.name, Quantity()).unit)
-            for column in automation.classifier.columns_
+            for column in classifier.columns_
         ]
         if not in_use(columns):
             raise error_at(source.path, None, "has no column to learn from, beside the label.")
@@ -83,26 +82,21 @@ def fit_file(source: Source, directory: Path, config: FitConfig) -> TableModel:
 
 def _read(
     file: CaseFile, config: FitConfig, types: Mapping[str, str]
-) -> tuple[pd.DataFrame, np.ndarray, Floats | None, dict[str, Quantity]]:
+) -> tuple[pd.DataFrame, np.ndarray, pd.Series | None, dict[str, Quantity]]:
     """Returns the labelled rows' features, labels and times, and the continuous columns' units."""
     roles = file.require(config.roles.names(), "to use as the label, id, expert or time")
     label, others = roles[0], {*roles, *file.require(config.drop, "to drop")}
     features = file.require([name for name in file.columns if name not in others], "")
-    if not features:
-        raise error_at(file.path, None, "has no column to learn from, beside the label.")
-    if len(features) > MAX_COLUMNS:
-        cause = f"has {len(features):,} columns to learn from, and the limit is {MAX_COLUMNS:,}."
+    if not 0 < len(features) <= MAX_COLUMNS:
+        cause = f"has {len(features):,} columns to learn from, and needs from 1 to {MAX_COLUMNS:,}."
         raise error_at(file.path, None, cause)
     time = roles[-1] if config.roles.time else None
     if time == label:
         raise InputError(f'"{label}" cannot be both the label and the time.')
     batch = file.whole([label, *features, *filter(None, [time])])
-    quantities = {
-        name: quantity
-        for name in features
-        if types.get(name, CONTINUOUS) == CONTINUOUS
-        and (quantity := infer_quantity(file.text(batch.cells[name]), declared=name in types))
-    }
+    maybe = [name for name in features if types.get(name, CONTINUOUS) == CONTINUOUS]
+    inferred = {name: infer_quantity(file.text(batch.cells[name]), name in types) for name in maybe}
+    quantities = {name: quantity for name, quantity in inferred.items() if quantity}
     texts = [label, *(name for name in features if name not in quantities)]
     table = file.parse(batch, texts, quantities)
     if not config.missing_given:
@@ -120,8 +114,7 @@ def _read(
     match_case = bool(config.match_case)
     table[texts] = table[texts].apply(ambiguities.unify_spellings, match_case=match_case)
     _check_classes(file.path, label, table[label].value_counts())
-    labels = table[label].to_numpy(dtype=object)
-    return table[features], labels, None if times is None else times.to_numpy(), quantities
+    return table[features], table[label].to_numpy(dtype=object), times, quantities
 
 
 def _check_classes(path: Path, label: str, counts: pd.Series) -> None:
@@ -151,6 +144,5 @@ def _by_class(
 def _cost_matrix(classes: list[str], costs: Mapping[Hashable, float]) -> Floats | None:
     if not (named := _by_class("--costs", classes, costs)):
         return None
-    return np.array([named.get(name, 1.0) for name in classes])[:, None] * (
-        1 - np.eye(len(classes))
-    )
+    stakes = np.array([named.get(name, 1.0) for name in classes])
+    return stakes[:, None] * (1 - np.eye(len(classes)))

@@ -9,44 +9,16 @@ import numpy as np
 import pandas as pd
 
 from dam_ibp.credal.automation.automate import Assessment
-from dam_ibp.credal.automation.unfamiliar_rows import Unfamiliar
+from dam_ibp.credal.automation.drift import NewRowNotes
 from dam_ibp.credal.model_dir import TableModel
-from dam_ibp.credal.tables.case_file import CaseBatch, CaseFile, Source
-from dam_ibp.credal.tables.columns import CONTINUOUS, EncodedTable, encode, in_use
-from dam_ibp.credal.tables.quantities import Quantity
+from dam_ibp.credal.new_cases import NewCases
+from dam_ibp.credal.spn.arrays import Bools
+from dam_ibp.credal.tables.case_file import Source
 from dam_ibp.files.spreadsheet import write_csv
 
 HEADER = ("row", "prediction", "probability", "robustness", "credal_set", "automate", "held")
 
 _logger = logging.getLogger(__name__)
-
-
-class NewCases(CaseFile):
-    """A file that has the columns of a fitted model. `features` spells them as the file does."""
-
-    def __init__(self, model: TableModel, source: Source) -> None:
-        self._columns = in_use(model.automation.classifier.columns_)
-        names = [column.name for column in self._columns]
-        super().__init__(source, names)
-        self.features = self.require(names, "that the model needs")
-
-    def find_role(self, asked: str | None, fitted: str | None) -> str | None:
-        """Returns a column that must be there if it is `asked` for, and may be if `fit` had it."""
-        if asked:
-            return self.require([asked], "that a flag names")[0]
-        return self.find(fitted) if fitted else None
-
-    def encode(self, batch: CaseBatch) -> tuple[CaseBatch, EncodedTable]:
-        """Returns the rows that are not skipped, as text and as the network takes them."""
-        found = dict(zip(self.features, self._columns, strict=True))
-        quantities = {
-            name: Quantity(column.unit, column.limits, column.whole)
-            for name, column in found.items()
-            if column.kind == CONTINUOUS
-        }
-        table = self.parse(batch, [name for name in found if name not in quantities], quantities)
-        table = table.rename(columns=lambda name: found[name].name)
-        return batch.take(table.index), encode(self._columns, table)
 
 
 def score_file(
@@ -66,7 +38,7 @@ def score_file(
     titles = ["id" if name in HEADER else name for name in ids]
     epsilon = model.epsilon if epsilon is None else epsilon
     counts: collections.Counter[str] = collections.Counter()
-    unfamiliar = Unfamiliar(automation.classifier.columns_)
+    notes = NewRowNotes(automation.classifier.columns_, automation.held_out)
 
     def lines() -> Iterator[Sequence[object]]:
         yield [HEADER[0], *titles, *HEADER[1:]]
@@ -77,16 +49,16 @@ def score_file(
             results = _cells(model.class_names, found, members)
             yield from zip(cells.index, *(cells[name] for name in ids), *results, strict=True)
             counts.update(found.held)
-            unfamiliar.add(table)
+            notes.add(table)
 
     write_csv(output, lines())
-    unfamiliar.log()
+    notes.log()
     if file.skipped:
         _logger.warning("Rows skipped: %d.", file.skipped)
     return counts
 
 
-def _cells(names: list[str], found: Assessment, members: np.ndarray) -> list[Sequence[object]]:
+def _cells(names: list[str], found: Assessment, members: Bools) -> list[Sequence[object]]:
     """Returns the columns of `HEADER` after the first."""
     escaped = pd.Series(names).str.replace(r"[\\|]", r"\\\g<0>", regex=True).to_numpy()
     sets, index = np.unique(members, axis=0, return_inverse=True)

@@ -165,3 +165,14 @@ def _box_vertices(lower, upper):
 def _combinations(node):
     own = np.size(node.vertices) if hasattr(node, "vertices") else 1 + 2 * (node.kind == "gaussian")
     return own * math.prod(map(_combinations, node.children))
+
+
+def least_expectation(network, rows, variable, utility, epsilon):
+    """What the network's own pass finds for the least `sum_x utility[x] S(x, row)`."""
+
+    def query(evidence):
+        utilities = np.reshape(utility, (-1, 1, 1))
+        gain, loss = network.start(evidence, epsilon).minimum(network.root, variable, utilities)
+        return (np.exp(gain) - np.exp(loss))[0]
+
+    return network.map(rows, query, variable)

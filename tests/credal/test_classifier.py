@@ -70,7 +70,7 @@ def test_costs_move_the_cut(make_loans):
 
 def test_columns_are_found_by_name(model, make_loans):
     table, _ = make_loans(50, 1)
-    shuffled = table[["owner", "amount", "purpose"]].assign(extra=1)
+    shuffled = table[["owner", "amount", "purpose"]].assign(extra=1).rename(columns=str.title)
     assert (model.predict_proba(shuffled) == model.predict_proba(table)).all()
     with pytest.raises(InputError, match='needs: "purpose"'):
         model.predict(table.drop(columns="purpose"))
@@ -104,6 +104,10 @@ def test_column_types(make_loans):
         forced=np.arange(400),
         ticket=[f"T{number}" for number in range(400)],
         cents=random.permutation(10**6)[:400],
+        price=random.integers(1, 300, 400) * 10**7,
+        card=random.choice(4 * 10**15 + 10 * random.integers(10**13, size=9), 400),
+        iban=random.choice([f"DE89 3704 0044 0532 0130 0{n}" for n in range(9)], 400),
+        band=random.choice(["100000 to 149999", "150000 to 199999"], 400),
         code=np.where(np.arange(400) % 5, np.arange(400) % 3, np.nan),
         flag=pd.array([True, False, None, True] * 100),
         unwanted=random.normal(size=400),
@@ -111,8 +115,8 @@ def test_column_types(make_loans):
     types = {"forced": "continuous", "code": "categorical", "unwanted": "ignored"}
     model = CredalClassifier(types=types).fit(table, labels)
     kinds = pd.Series({column.name: column.kind for column in model.columns_})
-    assert list(kinds.index[kinds == "continuous"]) == ["amount", "forced", "cents"]
-    assert list(kinds.index[kinds == "categorical"]) == ["purpose", "owner", "code", "flag"]
+    assert list(kinds.index[kinds == "continuous"]) == ["amount", "forced", "price"]
+    assert list(kinds.index[kinds == "categorical"]) == ["purpose", "owner", "band", "code", "flag"]
     assert not encode(model.columns_, table.assign(code=1)).unknown.any()
 
 
@@ -229,7 +233,10 @@ def test_a_duration_is_the_same_in_any_unit():
     ("seen", "near", "far"),
     [
         (range(18, 91), [12, 97], [0, 150, 999]),
-        ([2022, 2023], [2021, 2024], [0, 2026]),
+        ([2022, 2023], [2022], [2021, 2024]),
+        (range(1980, 2024), [2023], [2024]),
+        ([22, 23], [23], [24]),
+        ([20220101, 20231130], [20230601], [20231201]),
         ([0, 1], [0.5], [-1, 2]),
         (range(400), [430], [-1]),
         (range(-50, 51), [-55], [-99]),

@@ -13,7 +13,6 @@ from sklearn.metrics import recall_score, roc_auc_score
 
 from dam_ibp import credal
 from dam_ibp.cli.credal import main
-from dam_ibp.credal.learn import storage
 from dam_ibp.credal.model_dir import read_model
 from dam_ibp.credal.tables import case_file
 from dam_ibp.files.atomic import locked
@@ -82,7 +81,7 @@ def test_score_agrees_with_the_estimator(run):
     assert list(scores.probability) == pytest.approx(model.predict_proba(table).max(axis=1))
     assert (model.robustness(table) - scores.robustness).between(0, 1e-9).all()
     assert scores.credal_set.equals(scores.prediction.where(scores.robustness > 0.05, "bad|good"))
-    rules = read_model(Path("model")).automation.in_force.usual
+    rules = read_model(Path("model")).automation.in_force
     levels = scores.prediction.map({"bad": rules[0].threshold, "good": rules[1].threshold})
     assert scores.automate.equals(scores.probability >= levels) and 0 < scores.automate.mean() < 1
     assert set(scores.held[~scores.automate]) == {"threshold"}
@@ -120,6 +119,7 @@ def test_evaluate_agrees_with_the_scores(run):
     assert sum(counts["automated"] for counts in summary["decisions"]["boosting"].values()) > 0
     page = Path("out.html").read_text()
     assert f"<bdi>{worst.amount}</bdi>" in page
+    assert "Threshold on robustness</text>" in page and "Right, by boosting" in page
     assert "Against the expert" in page and "Boosting, by probability</text>" in page
 
 
@@ -127,7 +127,7 @@ def test_a_threshold_on_robustness(run):
     run(f"{EVALUATE}")
     beside = json.loads(Path("out.json").read_text())["decisions"]["robustness"]
     printed = run(f"{FIT} {ROLES} --threshold_by=robustness") + run(SCORE)
-    bad, good = (rule.threshold for rule in read_model(Path("model")).automation.in_force.usual)
+    bad, good = (rule.threshold for rule in read_model(Path("model")).automation.in_force)
     scores = pd.read_csv("out.csv")
     assert f"{bad:.6f}" in printed and "No row" not in printed
     levels = scores.prediction.map({"bad": bad, "good": good})
@@ -150,16 +150,57 @@ def test_a_broken_promise_exits_with_3(run):
     assert "A promise is broken" in Path("out.html").read_text()
 
 
+def test_every_copy_of_a_lost_row_is_a_loss(run):
+    passed = read("clean.csv").query("automate == 'true' and prediction == 'good'").index[0]
+    edit(
+        "new.csv", lambda t: pd.concat([t, t.loc[[passed] * 60].assign(risk="bad", case=range(60))])
+    )
+    assert "A promise is broken" in run(f"{EVALUATE} --past=", 3)
+
+
+@pytest.mark.parametrize("part", [slice(None), slice(None, None, -3)])
+def test_the_past_rows_are_no_test(run, part):
+    pd.concat([read("past.csv")[part], read("new.csv")]).to_csv("both.csv", sep=";", index=False)
+    assert "rows that the model was fitted on" in run(f"{EVALUATE} --input=both.csv", 1)
+    assert "holds rows of --past" in run(f"{EVALUATE} --past=new.csv", 1)
+
+
+def test_rows_that_match_by_chance_are_not_the_past_rows(run):
+    run(f"{FIT} {ROLES} --drop=amount --count_copies")
+    run(f"{EVALUATE} --past=")
+    assert "was fitted on" in run(f"{EVALUATE} --past= --input=past.csv", 1)
+
+
+def test_score_says_when_rows_are_unlike_the_held_out_ones(run):
+    printed = run(SCORE)
+    assert "unlike" not in printed and "hold only for new rows that are like" in printed
+    edit("new.csv", lambda table: table.assign(amount=table.amount.astype(float) / 4))
+    assert "plainly unlike the held-out ones, most of all in 'amount'. " in run(SCORE)
+
+
+def test_fit_replaces_only_a_model(run):
+    Path("model/credal.json").write_text('{"mine": 1}')
+    assert "It is not replaced" in run(FIT, 1)
+    assert Path("model/credal.json").read_text() == '{"mine": 1}'
+
+
+def test_outputs_are_as_private_as_inputs(run):
+    Path("past.csv").chmod(0o600), Path("new.csv").chmod(0o640)
+    run(f"{FIT} {ROLES}"), run(SCORE), run(f"{EVALUATE} --past=")
+    for name, forbidden in (("model/credal.json", 0o077), ("out.csv", 0o037), ("out.json", 0o037)):
+        assert not Path(name).stat().st_mode & forbidden
+
+
 def test_the_latest_rows_are_held_out(run):
     """The rule turns round in the latest rows, which lie at the top of the file."""
     days = pd.date_range("2020-01-01", periods=1500)[::-1].strftime("%d/%m/%Y")
     turned = read("past.csv").risk.replace({"bad": "good", "good": "bad"})
     edit("past.csv", lambda t: t.assign(day=days, risk=t.risk.mask(t.index < 450, turned)))
+    assert 'order of the dates in column "day". Give it as --time_column' in run(FIT, 1)
     assert "No row is automated" in run(f"{FIT} {ROLES} --time_column=day --target_accuracy=0.6")
     model = read_model(Path("model")).automation
-    assert [rule.rows for rule in model.in_force.usual] == list(
-        turned[:450].value_counts().sort_index()
-    )
+    tested = turned[:450][model.decide(read("past.csv")[:450]).held != "out_of_range"]
+    assert [rule.rows for rule in model.in_force] == list(tested.value_counts().sort_index())
     assert [column.name for column in model.classifier.columns_] == ["amount", "purpose", "owner"]
     run(SCORE), run(EVALUATE)
     set_cell("past.csv", 3, "day", "")
@@ -174,7 +215,8 @@ def test_the_threshold_is_chosen_on_rows_that_were_not_fitted(run):
     assert (credal.load("model").predict(read("past.csv")) == read("past.csv").risk).mean() > 0.7
     assert "No row is automated, as the held-out rows do not support the promises" in printed
     assert "To automate: 0." in run(f"{SCORE} --input=past.csv")
-    run(f"{EVALUATE} --input=past.csv --report=out.html")
+    noise[:20].assign(x0="c8", risk=0).to_csv("new.csv", index=False)
+    run(f"{EVALUATE} --past= --report=out.html")
     assert "Nothing is automated" in Path("out.html").read_text()
 
 
@@ -205,21 +247,22 @@ def test_costs_by_class(run):
 def test_a_rare_class_is_not_given_up_unless_the_user_says_so(run):
     edit("past.csv", lambda table: table.assign(risk=np.where(table.index % 40, "ok", "fraud")))
     printed = run(f"{FIT} {ROLES}")
-    needed = read_model(Path("model")).automation.in_force.usual[0].rows_needed
-    assert 'Class "fraud" has too few held-out rows' in printed and f"needs {needed}," in printed
+    assert 'class "fraud" has too few held-out rows' in printed
     assert "To automate: 0." in run(SCORE)
     run(f"{FIT} {ROLES} --max_missed=FRAUD:1"), run(SCORE)
     assert pd.read_csv("out.csv").automate.mean() > 0.9
 
 
-def test_copies_make_no_promise_stronger(run):
-    edit("past.csv", lambda t: pd.concat([t[:300]] * 5).assign(serial=range(1500)))
+@pytest.mark.parametrize("span", [1500, 9 * 10**7])
+def test_copies_make_no_promise_stronger(run, span):
+    references = 10**7 + np.random.default_rng(0).choice(span, 1500, replace=False)
+    edit("past.csv", lambda t: pd.concat([t[:300]] * 5).assign(serial=references))
     printed = run(f"{FIT} {ROLES} --target_accuracy=0.97")
     assert "No row is automated" in printed and "not counted: 1,200" in printed
-    counted = read_model(Path("model")).automation.in_force.usual
+    counted = read_model(Path("model")).automation.in_force
     run(f"{FIT} {ROLES} --count_copies")
     assert 60 < sum(rule.rows for rule in counted) < 120
-    assert sum(rule.rows for rule in read_model(Path("model")).automation.in_force.usual) == 450
+    assert sum(rule.rows for rule in read_model(Path("model")).automation.in_force) == 450
 
 
 def test_no_rows_and_no_rare_categories_are_saved(run):
@@ -228,9 +271,11 @@ def test_no_rows_and_no_rare_categories_are_saved(run):
         "past.csv",
         lambda table: table.assign(name=names, mail=[f"m{n // 6}@" for n in table.index]),
     )
+    shutil.copy(Path(__file__).with_name("version_1") / "credal.json", "model")
+    Path("model/training-rows-dd043b70a9a13693.npz").touch()
     Path("model/training-rows-0123456789abcdef.npz").touch()
     run(f"{FIT} {ROLES}")
-    assert set(model_files()) <= {"credal.json", ".lock"}
+    assert set(model_files()) - {".lock"} == {"credal.json", "training-rows-0123456789abcdef.npz"}
     text = Path("model/credal.json").read_text()
     assert "staff" in text and "person" not in text and "@" not in text
 
@@ -382,8 +427,9 @@ def test_users_text_stays_text(run):
         ("fit --input=past.csv", 2, "fit needs --label"),
         (f"{SCORE} --drop=owner", 2, "score does not take --drop"),
         (f"{FIT} --target_accuracy=94", 2, "below 1, not 94"),
+        (f"{FIT} --penalty=0", 2, "--penalty must be a number from 1e-06"),
         (f"{FIT} --costs=bad", 2, "CLASS:COST"),
-        (f"{FIT} --max_missed=bad:5", 2, "share above 0 and up to 1"),
+        (f"{FIT} --max_missed=bad:5", 2, "--max_missed must be above 0, up to 1"),
         (f"{FIT} --max_missed=fraud:0.1", 1, '--max_missed names "fraud"'),
         (f"{FIT} --time_column=purpose", 1, 'in column "purpose" is not a number'),
         (f"{EVALUATE} --report=past.csv", 2, "would overwrite the input"),
@@ -397,7 +443,7 @@ def test_users_text_stays_text(run):
         (f"{FIT} --drop=age", 1, 'has no column "age" to drop'),
         (f"{FIT} --label=amount", 1, '"amount" must hold from 2 to 100 classes'),
         (f"{FIT} --drop=amount,purpose,owner,officer", 1, "no column to learn from"),
-        (f"{FIT} --drop=amount,purpose,owner,officer,case", 1, "no column to learn from"),
+        (f"{FIT} --drop=amount,purpose,owner,officer,case", 1, "0 columns to learn from"),
         (f"{SCORE} --input=clean.csv", 1, 'no column "amount", "purpose", "owner" that the model'),
         (f"{SCORE} --id_column=ticket", 1, 'has no column "ticket"'),
         (f"{SCORE} --model_dir=nowhere", 1, "nowhere: holds no credal model"),
@@ -422,7 +468,7 @@ def test_limits(run):
     Path("past.csv").write_text("risk,amount\n")
     assert "no rows" in run(FIT, 1)
     pd.DataFrame(np.eye(2, 2001)).add_prefix("x").assign(risk="a").to_csv("past.csv", index=False)
-    assert "2,001 columns to learn from, and the limit is 2,000" in run(FIT, 1)
+    assert "2,001 columns to learn from, and needs from 1 to 2,000" in run(FIT, 1)
 
 
 def test_two_runs_on_one_directory(run):
@@ -473,7 +519,7 @@ def test_boosting_needs_the_past_rows(run):
 
 
 def test_a_model_saved_from_python_works_in_the_commands(run, make_loans):
-    storage.save(credal.CredalClassifier().fit(*make_loans(200, 0)), "model")
+    credal.save(credal.CredalClassifier().fit(*make_loans(200, 0)), "model")
     assert "none was held out" in run(SCORE)
     assert "--label" in run(EVALUATE, 1)
     run(f"{EVALUATE} --label=risk --report=out.html")

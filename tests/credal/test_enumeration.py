@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from dam_ibp.credal import Decider
-from tests.credal.reference import CLASS, joint, random_case
+from tests.credal.reference import CLASS, joint, least_expectation, random_case
 
 
 def extremes(values):
@@ -36,7 +36,12 @@ def test_bounds(seed, share):
     unlabelled = np.where(np.arange(rows.shape[1]) == CLASS, np.nan, rows)
     joints = np.exp(network.log_probability_bounds(rows, epsilon))
     marginals = np.exp(network.log_probability_bounds(unlabelled, epsilon))
-    expectations = np.array(network.expectation_bounds(rows, CLASS, utility, epsilon))
+    expectations = np.array(
+        [
+            sign * least_expectation(network, rows, CLASS, sign * utility, epsilon)
+            for sign in (1, -1)
+        ]
+    )
     conditionals = np.array(network.conditional_bounds(rows, CLASS, epsilon))
     for index, row in enumerate(rows):
         values = joint(root, row, classes, epsilon)

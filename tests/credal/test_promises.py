@@ -1,3 +1,6 @@
+import logging
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +10,7 @@ from scipy import stats
 from dam_ibp.credal import CredalClassifier, Plan, automate
 from dam_ibp.credal.automation.holdout import split
 from dam_ibp.credal.automation.promise_checks import Decided, judge
-from dam_ibp.credal.automation.thresholds import Ranked, Rule, _fallback, choose_rules
+from dam_ibp.credal.automation.thresholds import Ranked, _fallback, choose_rules
 from dam_ibp.credal.automation.unfamiliar_rows import KnownGaps
 from dam_ibp.credal.tables.columns import EncodedTable
 from dam_ibp.files.errors import InputError
@@ -57,7 +60,6 @@ def test_a_class_loses_what_the_binomial_test_allows():
     parts = np.array([50, 1, 1, 50]) / np.sqrt([50, 1, 50, 1])
     risk = 0.05 * parts[3] / parts.sum()
     assert stats.binom.cdf(rare.lost, 100, 0.1) <= risk < stats.binom.cdf(rare.lost + 1, 100, 0.1)
-    assert 0.9**rare.rows_needed <= risk < 0.9 ** (rare.rows_needed - 1)
     assert (common.automated, common.wrong, rare.threshold) == (51 * rare.lost, rare.lost, None)
 
 
@@ -66,9 +68,39 @@ def test_the_rows_needed_are_just_enough():
         labels = np.repeat([0, 1], [1000, count])
         return Ranked(labels, np.full(len(labels), 0.9), labels)
 
-    needed = rules_for(perfect(0), Plan(), perfect(50))[1].rows_needed
+    reason = rules_for(perfect(0), Plan(), perfect(50))[0].reason
+    needed = int(re.search(r'class "1" has too few .* needs (\d+)', reason)[1])
     assert rules_for(perfect(needed - 1), Plan(), perfect(50))[0].threshold is None
     assert 0.899 < rules_for(perfect(needed), Plan(), perfect(50))[0].threshold <= 0.9
+
+
+def test_the_reason_for_a_failed_accuracy_test_is_true():
+    """The surest 50 rows are right, but the test starts lower down, where one is wrong."""
+
+    def sample(count):
+        choices = np.repeat([0, 1], [3000, count])
+        scores = np.where(choices, 0.9, 0.99) + 0.05 * ((np.arange(len(choices)) - 3000) // 50 == 0)
+        return Ranked(choices, scores, choices * (np.arange(len(choices)) != 3055))
+
+    plan, training = Plan(max_missed={1: 1}), sample(110)
+    reason = rules_for(sample(60), plan, training)[1].reason
+    needed = int(re.search(r"1 of 60 held-out rows are wrong.* needs (\d+) rows", reason)[1])
+    training = training._replace(scores=training.scores.clip(max=0.9))
+    assert rules_for(sample(needed - 1), plan, training)[1].threshold is None
+    assert rules_for(sample(needed), plan, training)[1].threshold
+
+
+def test_the_reason_names_the_class_that_would_be_lost():
+    labels = np.repeat([0, 1], [5000, 100])
+    common, _ = rules_for(Ranked(0 * labels, np.full(5100, 0.9), labels), Plan())
+    assert common.threshold is None and 'lose too much of class "1"' in common.reason
+
+
+def test_python_gives_the_reasons_too(make_loans, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("dam_ibp"), "propagate", True)
+    model = automate(*make_loans(100, 0))
+    assert 'Nothing is automated as "bad": class "good" has too few' in model.obstacles[0]
+    assert model.obstacles[0] in caplog.text
 
 
 def test_every_sample_must_show_the_promises():
@@ -89,11 +121,11 @@ def test_copies_stay_on_one_side_and_count_once(dated):
     random = np.random.default_rng(0)
     case = random.permutation(np.arange(600).repeat(random.integers(1, 6, 600)))
     rows = np.column_stack([case, np.full(len(case), nan)])
-    parts = split(rows, case % 2, Plan(0.8), np.arange(len(case)) if dated else None)
+    parts = split(rows, case % 2, Plan(0.8), pd.Series(range(len(case))) if dated else None)
     learnt, held = case[parts.training], case[parts.samples[0]]
-    assert sorted([*learnt, *held]) == list(range(600))
+    assert sorted([*set(learnt), *held]) == list(range(600))
     assert parts.copies == len(case) - 600 and len(parts.samples[1]) == round(0.3 * len(case))
-    assert not dated or parts.training.max() < parts.samples[0].min()
+    assert not dated or np.unique(case, return_index=True)[1][learnt].max() < parts.samples[0].min()
 
 
 def test_a_common_row_weighs_as_much_as_it_will_in_use():
@@ -117,14 +149,13 @@ def test_a_tie_is_never_automated():
 
 @pytest.mark.parametrize(
     ("wrong", "copies", "verdict"),
-    [(10, 1, "kept"), (15, 1, "unclear"), (22, 1, "broken"), (15, 20, "unclear")],
+    [(10, 1, "kept"), (15, 1, "unclear"), (22, 1, "broken"), (15, 20, "broken")],
 )
 def test_verdicts(wrong, copies, verdict):
     case = np.arange(100).repeat(copies)
     sample = Decided(case >= 0, np.zeros(len(case), int), (case < wrong).astype(int))
-    rules = [Rule(0.5, 1, 0, 0, 0, 0, 0, 0)] * 2
-    found = judge(Plan(0.9), rules, "ab", case[:, None].astype(float), sample)
-    assert [promise["verdict"] for promise in found] == [verdict, "kept", "kept", "kept"]
+    found = judge(Plan(0.9), {"a": 1, "b": 1}, sample)
+    assert [promise["verdict"] for promise in found] == [verdict, "kept", "no rows", "kept"]
     assert (found[0]["errors"], found[0]["rows"]) == (wrong * copies, 100 * copies)
 
 
@@ -151,25 +182,3 @@ def test_gaps():
 def test_bad_plans(make_loans, settings, message):
     with pytest.raises(InputError, match=message):
         automate(*make_loans(30, 0), Plan(**settings))
-
-
-def test_a_new_year_does_not_inherit_the_last_years_quiet_months():
-    random = np.random.default_rng(0)
-    table = pd.DataFrame(
-        {
-            "year": random.integers(2021, 2023, 4000),
-            "month": random.choice(["May", "June"], 4000),
-            "amount": random.uniform(size=4000),
-        }
-    )
-    quiet = (table.year == 2022) == (table.month == "May")
-    labels = ~quiet & (table.amount > 0.5) & (random.uniform(size=4000) < 0.6)
-    model = automate(table, labels)
-    new = pd.DataFrame({"year": [2022, 2023, 2023], "month": "May", "amount": [0.9, 0.9, 0.1]})
-    found = model.decide(new)
-    assert found.probability[0] > 0.95 and found.probability[1] < 0.85
-    assert list(found.held[1:]) == ["threshold", ""]
-    # The thresholds for a new year are those of the last year's held-out rows, put in that year.
-    held = split(model.classifier.evidence(table), labels.to_numpy(int), Plan()).samples[0]
-    later = model.decide(table.iloc[held].query("year == 2022").assign(year=2023))
-    assert later.automate.sum() == sum(rule.automated for rule in model.in_force.new_year)

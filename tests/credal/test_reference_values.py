@@ -5,7 +5,7 @@ import pytest
 from numpy import nan
 
 from dam_ibp.credal import Decider, Network
-from tests.credal.reference import build, joint, precise, spec
+from tests.credal.reference import build, joint, least_expectation, precise, spec
 
 YES, NO = 0, 1
 
@@ -40,8 +40,8 @@ def test_joint_bounds(network):
 
 
 def test_least_difference(network):
-    bounds = network.expectation_bounds([[nan, YES]], 0, [-1, 1], 0.1)
-    assert bounds.lower == pytest.approx([-0.0244], abs=1e-12)
+    least = least_expectation(network, [[nan, YES]], 0, [-1, 1], 0.1)
+    assert least == pytest.approx([-0.0244], abs=1e-12)
 
 
 @pytest.mark.parametrize(("shared", "least"), [(False, -0.0244), (True, -0.009)])

@@ -1,8 +1,8 @@
 """Fits a classifier, and finds the rows that it may decide under the promises of a `Plan`."""
 
-import collections
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,28 +11,21 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.utils import check_consistent_length
 
-from dam_ibp.credal.automation import unfamiliar_rows
-from dam_ibp.credal.automation.holdout import Split, split
+from dam_ibp.credal.automation.calendar_columns import check_order, without_calendar
+from dam_ibp.credal.automation.calibration import Period, calibrate
+from dam_ibp.credal.automation.drift import NewRowNotes, Spread
+from dam_ibp.credal.automation.fingerprint import Fingerprint
+from dam_ibp.credal.automation.holdout import Times, latest_rows, split
 from dam_ibp.credal.automation.plan import PROBABILITY, ROBUSTNESS, Plan
-from dam_ibp.credal.automation.thresholds import Ranked, Rules, choose_rules
+from dam_ibp.credal.automation.thresholds import Rule, automates
+from dam_ibp.credal.automation.unfamiliar_rows import THRESHOLD, TIE, KnownGaps, unfamiliar
 from dam_ibp.credal.learn.classifier import CredalClassifier, read_labels
-from dam_ibp.credal.spn.credal_sets import Floats
+from dam_ibp.credal.spn.arrays import Floats, Ints
 from dam_ibp.credal.spn.decisions import probability_of
-from dam_ibp.credal.spn.evidence import Ints
-from dam_ibp.credal.tables.columns import (
-    PLAIN,
-    Column,
-    EncodedTable,
-    as_numbers,
-    encode,
-    in_new_year,
-    in_use,
-    infer_columns,
-    unit_of,
-)
+from dam_ibp.credal.tables import columns as tables
 from dam_ibp.files.errors import InputError
 
-_TRAINING_SAMPLE = 2000
+_logger = logging.getLogger(__name__)
 
 
 class Assessment(NamedTuple):
@@ -49,11 +42,9 @@ class Assessment(NamedTuple):
 
     def scores(self) -> dict[str, Floats]:
         """Returns each ranking's scores: 0 for a row that no threshold would automate."""
-        eligible = (self.held == "") | (self.held == unfamiliar_rows.THRESHOLD)
-        return {
-            ROBUSTNESS: np.where(eligible, self.robustness, 0),
-            PROBABILITY: np.where(eligible, self.probability, 0),
-        }
+        eligible = (self.held == "") | (self.held == THRESHOLD)
+        scores = {ROBUSTNESS: self.robustness, PROBABILITY: self.probability}
+        return {name: np.where(eligible, values, 0) for name, values in scores.items()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,22 +54,45 @@ class Automation:
     Attributes:
         rules: by ranking. Those of `plan.threshold_by` are in force. The others are to compare.
         copies: how many of the past rows repeated another, and were not counted.
+        dated: whether the held-out rows were the latest ones. If so, `backtest` shows how the
+            thresholds fared on them. It is not saved.
+        held_out, past: what is known of the held-out rows, and of all the past rows.
     """
 
     classifier: CredalClassifier
     plan: Plan | None = None
-    gaps: unfamiliar_rows.KnownGaps | None = None
-    rules: Mapping[str, Rules] = dataclasses.field(default_factory=dict)
+    gaps: KnownGaps | None = None
+    rules: Mapping[str, tuple[Rule, ...]] = dataclasses.field(default_factory=dict)
     copies: int = 0
+    dated: bool = False
+    backtest: Sequence[Period] = ()
+    held_out: Spread | None = None
+    past: Fingerprint | None = None
 
     @property
-    def in_force(self) -> Rules:
+    def in_force(self) -> tuple[Rule, ...]:
         """In the order of `classifier.classes_`."""
-        return self.rules[self.plan.threshold_by] if self.plan else Rules()
+        return self.rules[self.plan.threshold_by] if self.plan else ()
+
+    @property
+    def condition(self) -> str:
+        """What the promises rest on."""
+        which = "the latest of the past rows" if self.dated else "a random part of the past rows"
+        return (
+            f"The promises hold only for new rows that are like the held-out ones, {which}. "
+            "For the rows of a later period they are only an estimate."
+        )
+
+    @property
+    def obstacles(self) -> list[str]:
+        """Says, for each class that has no threshold, why it has none."""
+        pairs = zip(self.classifier.classes_, self.in_force, strict=False)
+        return [f'Nothing is automated as "{name}": {x.reason}.' for name, x in pairs if x.reason]
 
     def decide(self, table: ArrayLike) -> pd.DataFrame:
         """Returns each row's `prediction`, `probability`, `robustness`, `automate` and `held`."""
-        found = self.assess(self.classifier.encode(table))
+        found = self.assess(encoded := self.classifier.encode(table))
+        NewRowNotes(self.classifier.columns_, self.held_out).add(encoded).log()
         columns = {
             "prediction": self.classifier.classes_[found.choices],
             "probability": found.probability,
@@ -88,15 +102,14 @@ class Automation:
         }
         return pd.DataFrame(columns, table.index if isinstance(table, pd.DataFrame) else None)
 
-    def assess(self, table: EncodedTable) -> Assessment:
+    def assess(self, table: tables.EncodedTable) -> Assessment:
         decider, rows = self.classifier.decider_, table.rows
-        held, robustness = unfamiliar_rows.unfamiliar(table, self.gaps), decider.robustness(rows)
-        held[(held == "") & (robustness == 0)] = unfamiliar_rows.TIE
+        held, robustness = unfamiliar(table, self.gaps), decider.robustness(rows)
+        held[(held == "") & (robustness == 0)] = TIE
         logs = decider.network.log_conditional(rows, decider.variable)
         found = Assessment(decider.decide(rows), logs, robustness, held)
         scores = found.scores()[self.plan.threshold_by if self.plan else PROBABILITY]
-        sure = self.in_force.automates(found.choices, scores, table.new_year)
-        held[(held == "") & ~sure] = unfamiliar_rows.THRESHOLD
+        held[(held == "") & ~automates(self.in_force, found.choices, scores)] = THRESHOLD
         return found
 
 
@@ -113,87 +126,49 @@ def automate(
     Args:
         times: `[rows]`, numbers or dates. If given, the latest rows are held out.
     """
-    plan, frame = plan or Plan(), pd.DataFrame(table)
     classifier = CredalClassifier() if classifier is None else clone(classifier)
+    dates = None if times is None else pd.Series(times)
+    automation = fit_automation(pd.DataFrame(table), labels, plan or Plan(), classifier, dates)
+    for obstacle in automation.obstacles:
+        _logger.warning("%s", obstacle)
+    return automation
+
+
+def fit_automation(
+    table: pd.DataFrame, labels: ArrayLike, plan: Plan, classifier: CredalClassifier, times: Times
+) -> Automation:
+    """`automate`, for a caller that reports the `obstacles` itself. It fits `classifier`."""
     classes, codes = read_labels(labels)
-    check_consistent_length(frame, codes, times)
+    check_consistent_length(table, codes, times)
     if len(classes) < 2:
         raise InputError("the labels must hold two or more classes.")
-    max_missed = plan.missed_shares(classes.tolist())
-    # Rows are compared as a network would see them, so that a row number cannot hide a copy.
-    columns = infer_columns(frame, classifier.types or {}, classifier.match_case)
-    parts = split(
-        encode(columns, frame).rows, codes, plan, None if times is None else _times(times)
-    )
+    dated = times is not None
+    max_missed, types = plan.missed_shares(classes.tolist()), classifier.types or {}
+    columns = tables.infer_columns(table, types, classifier.match_case)
+    rows = tables.encode(columns, table).rows
+    declared = set(map(str, tables.find_columns(table, types, "types names")))
+    if plan.holdout and not dated:
+        check_order(columns, rows, declared)
+    elif plan.holdout:
+        columns = without_calendar(columns, rows, latest_rows(times, plan.holdout), declared)
+        rows = tables.encode(columns, table).rows
+    # Rows are compared as a network would see them, so that an id cannot hide a copy.
+    parts = split(rows, codes, plan, times)
+    ignored = [column for column in columns if not column.used]
     # No refit on all the rows afterwards: a threshold holds only for its own network.
-    classifier.fit(frame.iloc[parts.training], classes[codes[parts.training]])
+    classifier.fit(table.iloc[parts.training], classes[codes[parts.training]], ignored)
+    encoded = classifier.encode(table)
+    past = Fingerprint.of(encoded.rows, codes)
     if not plan.holdout:
-        return Automation(classifier)
-    encoded = classifier.encode(frame)
-    unfamiliar_rows.Unfamiliar(classifier.columns_).add(encoded.take(parts.samples[0])).log(
-        "held-out rows"
-    )
-    untested = Automation(
-        classifier, gaps=unfamiliar_rows.KnownGaps.of(encoded.take(parts.training))
-    )
+        return Automation(classifier, past=past)
+    NewRowNotes(classifier.columns_).add(encoded.take(parts.samples[0])).log("held-out rows")
+    gaps = KnownGaps.of(encoded.take(parts.training))
 
-    def rank(rows: EncodedTable) -> tuple[Ints, Mapping[str, Floats]]:
-        found = untested.assess(rows)
+    def rank(index: Ints) -> tuple[Ints, Mapping[str, Floats]]:
+        found = Automation(classifier, gaps=gaps).assess(encoded.take(index))
         return found.choices, found.scores()
 
-    rules = calibrate(plan, max_missed, classifier.columns_, encoded, codes, parts, rank)
-    return dataclasses.replace(untested, plan=plan, rules=rules, copies=parts.copies)
-
-
-def calibrate(
-    plan: Plan,
-    max_missed: Sequence[float],
-    columns: Sequence[Column],
-    table: EncodedTable,
-    labels: Ints,
-    parts: Split,
-    rank: Callable[[EncodedTable], tuple[Ints, Mapping[str, Floats]]],
-) -> dict[str, Rules]:
-    """Returns, by ranking, the rules for any model that was fitted on `parts.training`.
-
-    Args:
-        rank: from some rows to the model's choices and, by ranking, its scores.
-    """
-    training = np.random.RandomState(plan.seed).permutation(parts.training)[:_TRAINING_SAMPLE]
-    needed = np.unique(np.concatenate([training, *parts.samples]))
-    shares = np.bincount(labels[parts.training]) / len(parts.training)
-    views = [(table.take(needed), [index[~table.new_year[index]] for index in parts.samples])]
-    if (recent := _recent(columns, table, parts.training)) is not None:
-        # Thresholds that were tested with the year known say nothing about rows without it. And as
-        # years differ, the old ones must not make up for the latest.
-        later = in_new_year(columns, table.take(needed), np.ones(len(needed), dtype=bool))
-        views.append((later, [*(index[recent[index]] for index in parts.samples), *parts.samples]))
-    rules = collections.defaultdict(list)
-    for rows, samples in views:
-        choices, scores = rank(rows)
-        for name in scores:
-            ranked = Ranked(choices, scores[name], labels[needed])
-            seen, *held = (ranked.take(needed.searchsorted(i)) for i in (training, *samples))
-            rules[name].append(choose_rules(plan, max_missed, shares, seen, held))
-    return {name: Rules(*found) for name, found in rules.items()}
-
-
-def _recent(
-    columns: Sequence[Column], table: EncodedTable, training: Ints
-) -> NDArray[np.bool_] | None:
-    """Marks the latest years that make up a third of the rows, if a column holds years."""
-    spans = {np.ptp(c.limits): index for index, c in enumerate(in_use(columns)) if c.holds_years}
-    if not spans:
-        return None
-    years = table.rows[:, spans[min(spans)]]
-    known = years[training][~np.isnan(years[training])]
-    first = np.quantile(known, 2 / 3, method="lower") if len(known) else np.inf
-    return (years >= first) | table.new_year
-
-
-def _times(times: ArrayLike) -> Floats:
-    values = pd.Series(times)
-    numbers = as_numbers("times", values, unit_of(values) or PLAIN)
-    if np.isnan(numbers).any() or numbers.min() == numbers.max():
-        raise InputError("the latest rows cannot be found: times must differ, with none missing.")
-    return numbers
+    found = calibrate(plan, max_missed, codes, times, parts, unfamiliar(encoded, gaps) == "", rank)
+    rules = {ranking: rules for ranking, (rules, _) in found.items()}
+    backtest, held_out = found[plan.threshold_by][1], Spread.of(encoded.rows, parts.samples[-1])
+    return Automation(classifier, plan, gaps, rules, parts.copies, dated, backtest, held_out, past)

@@ -1,17 +1,18 @@
 """Divides the past rows into those to learn from and those to test the promises on."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from dam_ibp.credal.automation.plan import Plan
 from dam_ibp.credal.automation.thresholds import rows_needed
-from dam_ibp.credal.spn.credal_sets import Floats
-from dam_ibp.credal.spn.evidence import Ints
+from dam_ibp.credal.spn.arrays import Bools, Floats, Ints
+from dam_ibp.credal.tables.columns import unit_of
+from dam_ibp.files.errors import InputError
 
-_FEW_DIFFERENT_ROWS = 250
-_FEW_CONFLICTS = 0.05
+Times: TypeAlias = pd.Series | None  # Each row's date or number, to hold out the latest rows.
 
 
 class Split(NamedTuple):
@@ -29,18 +30,28 @@ class Split(NamedTuple):
     copies: int
 
 
-def split(rows: Floats, labels: Ints, plan: Plan, times: Floats | None = None) -> Split:
+def latest_rows(times: pd.Series, share: float) -> Bools:
+    """Marks about so many of the latest rows. Rows of the same time stay together."""
+    if unit_of(times) is None or times.hasnans or times.nunique() < 2:
+        raise InputError("times must be numbers or dates that differ, with none missing.")
+    later = times.rank(method="max", ascending=False).to_numpy() / len(times)
+    cuts = later[later < 1]
+    return later <= (cuts[abs(cuts - share).argmin()] if share else 0)
+
+
+def split(rows: Floats, labels: Ints, plan: Plan, times: Times = None) -> Split:
     """Holds out random rows, or the latest. Identical `rows` stay on one side.
 
     Stratifying by class would void the binomial test of a prediction's accuracy.
     """
     random, everyone = np.random.RandomState(plan.seed), np.arange(len(labels))
     order = random.permutation(everyone)
-    if times is not None:
-        order = order[np.argsort(-times[order], kind="stable")]
     drawn = np.isin(everyone, order[: round(plan.holdout * len(labels))])
+    if times is not None:
+        drawn = latest_rows(times, plan.holdout)
+        order = order[np.argsort(-times.rank().to_numpy()[order], kind="stable")]
     precedence = random.permutation(everyone) if times is None else order[::-1]
-    original = everyone if plan.count_copies else originals(rows, precedence)
+    original = everyone if plan.count_copies else _originals(rows, precedence)
     held = drawn[original]
     for label in np.setdiff1d(labels, labels[~held]):
         held[original == original[order[labels[order] == label][-1]]] = False
@@ -48,24 +59,15 @@ def split(rows: Floats, labels: Ints, plan: Plan, times: Floats | None = None) -
     if len(once) < rows_needed(plan.max_wrong, 1 - plan.confidence):
         held[:] = False  # No test can pass on so few, so the classifier may as well have them.
     samples = [once, np.flatnonzero(drawn)] if copies else [once]
-    return Split(np.flatnonzero(~held & _worth_learning(original, labels)), samples, copies)
+    return Split(np.flatnonzero(~held), samples, copies)
 
 
-def originals(rows: Floats, precedence: Ints) -> Ints:
+def row_hashes(rows: Floats) -> NDArray[np.uint64]:
+    return pd.util.hash_pandas_object(pd.DataFrame(rows), index=False).to_numpy()
+
+
+def _originals(rows: Floats, precedence: Ints) -> Ints:
     """Returns, for each row, the first in `precedence` that is identical to it."""
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(rows), index=False).to_numpy()
-    _, first, group = np.unique(hashes[precedence], return_index=True, return_inverse=True)
+    hashes = row_hashes(rows)[precedence]
+    _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
     return precedence[first][group][precedence.argsort()]
-
-
-def _worth_learning(original: Ints, labels: Ints) -> np.ndarray:
-    """Leaves out copies, unless the table looks as if its rows repeat by chance.
-
-    Then it has few different rows, or identical ones differ in class, and how often a row occurs
-    is what there is to learn. No promise rests on this guess.
-    """
-    first = ~pd.DataFrame({"original": original, "label": labels}).duplicated().to_numpy()
-    sizes = np.bincount(original)
-    different = np.count_nonzero(sizes)
-    conflicts = first.sum() - different
-    return first | (different < _FEW_DIFFERENT_ROWS or conflicts > _FEW_CONFLICTS * sum(sizes > 1))

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping
 from dam_ibp.files.errors import InputError
 
 ROBUSTNESS, PROBABILITY = RANKINGS = ("robustness", "probability")
+Limits = Mapping[Hashable, float]  # By class, the share of it that may be lost.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Plan:
     """
 
     target_accuracy: float = 0.94
-    max_missed: Mapping[Hashable, float] = dataclasses.field(default_factory=dict)
+    max_missed: Limits = dataclasses.field(default_factory=dict)
     confidence: float = 0.95
     threshold_by: str = PROBABILITY
     holdout: float = 0.3
@@ -43,11 +44,11 @@ class Plan:
             if not holds:
                 raise InputError(f"{name} must be {allowed}, not {getattr(self, name)!r}.")
 
-    def missed_shares(self, classes: list[Hashable]) -> list[float]:
-        """Returns the limit of the second promise for each class."""
+    def missed_shares(self, classes: list[Hashable]) -> Limits:
+        """Returns the limit of the second promise, for each class in turn."""
         if unknown := [name for name in self.max_missed if name not in classes]:
             raise InputError(f"max_missed names {unknown[0]!r}, which is not one of {classes}.")
-        return [self.max_missed.get(name, self.max_wrong) for name in classes]
+        return {name: self.max_missed.get(name, self.max_wrong) for name in classes}
 
     @property
     def max_wrong(self) -> float:

@@ -1,66 +1,47 @@
-"""Whether new, labelled rows show that a promise was broken."""
+"""Whether labelled rows show that a promise was broken."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import stats
 
-from dam_ibp.credal.automation.holdout import originals
-from dam_ibp.credal.automation.plan import Plan
-from dam_ibp.credal.automation.thresholds import ClassCounts, Rule, tally
-from dam_ibp.credal.spn.credal_sets import Floats
-from dam_ibp.credal.spn.evidence import Ints
+from dam_ibp.credal.automation.plan import Limits, Plan
+from dam_ibp.credal.automation.thresholds import tally
+from dam_ibp.credal.spn.arrays import Bools, Ints
 
-KEPT, UNCLEAR, BROKEN = "kept", "unclear", "broken"
-ACCURACY, MISSED = "accuracy", "missed"
+NO_ROWS, KEPT, BROKEN, UNCLEAR = "no rows", "kept", "broken", "unclear"
 
 
 class Decided(NamedTuple):
     """Which rows are automated, their predictions and their true classes."""
 
-    automated: NDArray[np.bool_]
+    automated: Bools
     choices: Ints
     labels: Ints
 
 
-def judge(
-    plan: Plan, rules: Sequence[Rule], names: Sequence[str], rows: Floats, sample: Decided
-) -> list[dict[str, Any]]:
+def judge(plan: Plan, max_missed: Limits, rows: Decided) -> list[dict[str, Any]]:
     """Returns a record for each promise: of `rows`, `errors` were wrong, and `limit` may be.
 
     A promise is kept if the errors are within its limit, and broken if they pass it by more than
-    chance explains. Between the two it is unclear. If every promise holds, the chance that any is
-    called broken is at most `1 - plan.confidence`. That test counts identical `rows` once.
+    chance explains. Between the two it is unclear. Every row counts: a fraud that is let through
+    500 times is 500 losses. If the rows are independent and every promise holds, the chance that
+    any is called broken is at most `1 - plan.confidence`.
     """
-    once = sample
-    if not plan.count_copies:
-        precedence = np.random.RandomState(plan.seed).permutation(len(rows))
-        index = np.unique(originals(rows, precedence))
-        once = Decided._make(part[index] for part in sample)
-    limits = np.array([[plan.max_wrong, rule.max_missed] for rule in rules])
-    errors, totals = _trials(tally(*sample, len(names)))
-    errors_once, totals_once = _trials(tally(*once, len(names)))
-    p_values = stats.binom.sf(errors_once - 1, totals_once, limits)
-    risk = (1 - plan.confidence) / max(1, ((totals_once > 0) & (limits < 1)).sum())
-    within = errors <= limits * totals + 1e-9
-    verdicts = np.select([within, p_values <= risk], [KEPT, BROKEN], UNCLEAR)
+    counts = tally(*rows, len(max_missed))
+    errors, totals = np.c_[counts.wrong, counts.lost], np.c_[counts.automated, counts.rows]
+    limits = np.array([[plan.max_wrong, limit] for limit in max_missed.values()])
+    risk = (1 - plan.confidence) / max(1, ((totals > 0) & (limits < 1)).sum())
+    unlikely = stats.binom.sf(errors - 1, totals, limits) <= risk
+    cases = [totals == 0, errors <= limits * totals + 1e-9, unlikely]
+    verdicts = np.select(cases, [NO_ROWS, KEPT, BROKEN], UNCLEAR)
+    columns = {"errors": errors, "rows": totals, "limit": limits, "verdict": verdicts}
     return [
-        {
-            "class": name,
-            "promise": promise,
-            "errors": int(errors[label, kind]),
-            "rows": int(totals[label, kind]),
-            "limit": float(limits[label, kind]),
-            "verdict": str(verdicts[label, kind]),
-        }
-        for label, name in enumerate(names)
-        for kind, promise in enumerate((ACCURACY, MISSED))
+        {"class": name, "promise": promise} | {k: x[label, kind].item() for k, x in columns.items()}
+        for label, name in enumerate(max_missed)
+        for kind, promise in enumerate(("accuracy", "missed"))
     ]
 
 
-def _trials(counts: ClassCounts) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the errors and the rows of each promise, `[classes, 2]`."""
-    errors = np.column_stack([counts.wrong, counts.lost])
-    return errors, np.column_stack([counts.automated, counts.rows])
+def any_broken(promises: list[dict[str, Any]]) -> bool:
+    return any(promise["verdict"] == BROKEN for promise in promises)

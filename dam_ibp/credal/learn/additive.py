@@ -8,11 +8,9 @@ and Domingos 2012), so correlated columns do not count their evidence twice.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import optimize, sparse
 
-from dam_ibp.credal.spn.credal_sets import Floats
-from dam_ibp.credal.spn.evidence import Ints
+from dam_ibp.credal.spn.arrays import Bools, Floats, Ints
 
 # The penalties that a column chooses from, as multiples of the classifier's `penalty`.
 _PENALTIES = 4.0 ** np.arange(-2, 3)
@@ -30,7 +28,7 @@ class Layout:
         patterns: `[slots, slots]`. Effects are fitted as sums of its rows.
     """
 
-    def __init__(self, sizes: Ints, ordered: NDArray[np.bool_]) -> None:
+    def __init__(self, sizes: Ints, ordered: Bools) -> None:
         self.sizes, self.ordered = sizes, ordered
         self.missing = (sizes + 1).cumsum() - 1
         self.starts = self.missing - sizes

@@ -1,8 +1,8 @@
 """The scikit-learn estimator."""
 
+import dataclasses
 import logging
-from collections.abc import Hashable, Mapping
-from numbers import Integral, Real
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -15,29 +15,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dam_ibp.credal.learn.settings import Settings
 from dam_ibp.credal.learn.structure import learn
-from dam_ibp.credal.spn.credal_sets import Floats
+from dam_ibp.credal.spn.arrays import Bools, Floats, Ints
 from dam_ibp.credal.spn.decisions import Decider
 from dam_ibp.credal.spn.network import CredalBounds, Network
-from dam_ibp.credal.tables.columns import IGNORED, EncodedTable, encode, in_use, infer_columns
+from dam_ibp.credal.tables.columns import Column, EncodedTable, encode, in_use, infer_columns
 from dam_ibp.files.errors import InputError
 
 MAX_CLASSES = 100
 
-_MINIMA: dict[str, tuple[Any, float]] = {
-    "gaussian_radius": (Real, 0),
-    "max_bins": (Integral, 2),
-    "min_rows": (Integral, 1),
-    "max_clusters": (Integral, 1),
-    "trees": (Integral, 0),
-    "smoothing": (Real, 1e-6),
-    "tuning_steps": (Integral, 0),
-    "penalty": (Real, 1e-6),
-}
-
 _logger = logging.getLogger(__name__)
 
 
-class CredalClassifier(ClassifierMixin, BaseEstimator):
+@dataclasses.dataclass(kw_only=True, eq=False, repr=False)
+class CredalClassifier(Settings, ClassifierMixin, BaseEstimator):
     """A sum-product network for tables, which says how robust each of its predictions is.
 
     Takes DataFrames or arrays of numbers and text, with NaN or None for a missing value. A
@@ -70,50 +60,26 @@ class CredalClassifier(ClassifierMixin, BaseEstimator):
         network_: the learnt tree. Its variables are the columns in use, then the class.
     """
 
-    def __init__(
-        self,
-        *,
-        types: Mapping[Hashable, str] | None = None,
-        costs: ArrayLike | None = None,
-        match_case: bool = False,
-        leaves: str = "histogram",
-        gaussian_radius: float = 0.0,
-        max_bins: int = 32,
-        trees: int = 4,
-        min_rows: int = 50,
-        max_clusters: int = 16,
-        smoothing: float = 300.0,
-        tuning_steps: int = 50,
-        penalty: float = 8.0,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.types = types
-        self.costs = costs
-        self.match_case = match_case
-        self.leaves = leaves
-        self.gaussian_radius = gaussian_radius
-        self.max_bins = max_bins
-        self.trees = trees
-        self.min_rows = min_rows
-        self.max_clusters = max_clusters
-        self.smoothing = smoothing
-        self.tuning_steps = tuning_steps
-        self.penalty = penalty
-        self.random_state = random_state
+    types: Mapping[Hashable, str] | None = None
+    costs: ArrayLike | None = None
+    match_case: bool = False
+    random_state: int | np.random.RandomState | None = 0
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self._check_parameters()
+    def fit(self, X: ArrayLike, y: ArrayLike, ignored: Iterable[Column] = ()) -> Self:
+        """`ignored` describes columns to leave out, for reasons that `X` alone may not show."""
+        self.check()
         table = self._table(X, reset=True)
         self.classes_, labels = read_labels(y)
         check_consistent_length(table, labels)
-        self.columns_ = infer_columns(table, self.types or {}, self.match_case)
+        given = {column.name: column for column in ignored}
+        inferred = infer_columns(table, self.types or {}, self.match_case)
+        self.columns_ = [given.get(column.name, column) for column in inferred]
         for column in self.columns_:
-            if column.note and column.kind == IGNORED:
+            if column.note and not column.used:
                 _logger.info("Column %r %s, so it is ignored.", column.name, column.note)
         sizes = [column.size for column in in_use(self.columns_)]
-        settings = Settings(*(getattr(self, name) for name in Settings._fields))
         rows, random = encode(self.columns_, table).rows, check_random_state(self.random_state)
-        network = Network(learn(rows, labels, sizes, settings, random))
+        network = Network(learn(rows, labels, sizes, self, random))
         self.network_ = Decider(network, len(sizes), self.costs).network  # This checks the costs.
         return self
 
@@ -140,7 +106,7 @@ class CredalClassifier(ClassifierMixin, BaseEstimator):
         rows = self.evidence(X)
         return self.network_.conditional_bounds(rows, self.decider_.variable, epsilon)
 
-    def credal_set(self, X: ArrayLike, epsilon: float) -> NDArray[np.bool_]:
+    def credal_set(self, X: ArrayLike, epsilon: float) -> Bools:
         """Returns `[rows, classes]`: the classes that no other dominates at `epsilon`."""
         return self.decider_.credal_set(self.evidence(X), epsilon)
 
@@ -187,17 +153,8 @@ class CredalClassifier(ClassifierMixin, BaseEstimator):
         numbered = names == [str(number) for number in range(len(names))]
         return not numbered or not set(names).isdisjoint(map(str, table.columns))
 
-    def _check_parameters(self) -> None:
-        if self.leaves not in ("histogram", "gaussian"):
-            raise InputError(f'leaves must be "histogram" or "gaussian", not {self.leaves!r}.')
-        for name, (kind, minimum) in _MINIMA.items():
-            value = getattr(self, name)
-            if not (isinstance(value, kind) and minimum <= value < np.inf):
-                number = "whole number" if kind is Integral else "number"
-                raise InputError(f"{name} must be a {number} from {minimum}, not {value!r}.")
 
-
-def read_labels(y: ArrayLike) -> tuple[NDArray, NDArray[np.intp]]:
+def read_labels(y: ArrayLike) -> tuple[NDArray, Ints]:
     """Returns the classes, sorted, and each row's number among them."""
     labels = column_or_1d(y, warn=True)
     if not len(labels):

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from dam_ibp.credal.learn.settings import Settings
-from dam_ibp.credal.spn.credal_sets import Floats
-from dam_ibp.credal.spn.evidence import Ints, bin_of
+from dam_ibp.credal.spn.arrays import Floats, Ints
+from dam_ibp.credal.spn.evidence import bin_of
 from dam_ibp.credal.spn.nodes import Categorical, Gaussian, Histogram, SpnNode
 
 
@@ -36,10 +36,6 @@ class Leaves:
                 self.sizes[column], self.codes[:, column] = len(edges) - 1, bin_of(values, edges)
         self.discrete = np.flatnonzero(self.sizes)
 
-    def counts(self, column: int, members: Ints | slice = slice(None)) -> Ints:
-        size = self.sizes[column]
-        return np.bincount(self.codes[members, column], minlength=size)[:size]
-
     def weighted(self, column: int, masses: Floats) -> SpnNode:
         """Returns a leaf whose weights are in proportion to `masses`."""
         if column in self.edges:
@@ -50,9 +46,10 @@ class Leaves:
         """Returns a leaf for the rows `members`, smoothed towards the whole table."""
         if not self.sizes[column]:
             return self._gaussian(column, members)
-        overall = self.counts(column) + 1
-        added = self.settings.smoothing * overall / overall.sum()
-        return self.weighted(column, self.counts(column, members) + added)
+        size, codes = self.sizes[column], self.codes[:, column]
+        everyone, own = (np.bincount(x, minlength=size)[:size] for x in (codes, codes[members]))
+        added = self.settings.smoothing * (everyone + 1) / (everyone + 1).sum()
+        return self.weighted(column, own + added)
 
     def _gaussian(self, column: int, members: Ints) -> Gaussian:
         everyone = self.rows[:, column]

@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dam_ibp.credal.learn.additive import Additive, AdditiveLoss, Rows, weigh_columns
 from dam_ibp.credal.learn.settings import Settings
-from dam_ibp.credal.spn.credal_sets import Floats
-from dam_ibp.credal.spn.evidence import Ints
+from dam_ibp.credal.spn.arrays import Bools, Floats, Ints
 
 _CANDIDATES = 32
 _MIN_EVIDENCE = 1.0  # A region's column keeps the effects that it had, unless it shows more.
@@ -24,8 +22,8 @@ class _Split(NamedTuple):
     """`left` marks some values of `column`, and `sides` the rows on the left and on the right."""
 
     column: int
-    left: NDArray[np.bool_]
-    sides: tuple[NDArray[np.bool_], NDArray[np.bool_]]
+    left: Bools
+    sides: tuple[Bools, Bools]
 
 
 class Grower:

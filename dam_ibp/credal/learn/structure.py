@@ -16,8 +16,8 @@ from dam_ibp.credal.learn.additive import Additive, AdditiveLoss, Layout, Rows
 from dam_ibp.credal.learn.leaves import Leaves
 from dam_ibp.credal.learn.regions import Grower
 from dam_ibp.credal.learn.settings import Settings
-from dam_ibp.credal.spn.credal_sets import Floats
-from dam_ibp.credal.spn.evidence import EvidenceRows, Ints
+from dam_ibp.credal.spn.arrays import Floats, Ints
+from dam_ibp.credal.spn.evidence import EvidenceRows
 from dam_ibp.credal.spn.nodes import Indicator, Product, SpnNode, Sum
 from dam_ibp.credal.spn.propagation import End, Pass
 

@@ -8,9 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dam_ibp.credal.spn.credal_sets import Floats
+from dam_ibp.credal.spn.arrays import Bools, Floats
 from dam_ibp.credal.spn.evidence import EvidenceRows
 from dam_ibp.credal.spn.nodes import Indicator, Product, SpnNode, Sum
 from dam_ibp.credal.spn.propagation import End, Pass
@@ -35,8 +34,8 @@ class Branches(NamedTuple):
         evidence: EvidenceRows,
         epsilon: float | Floats,
         stakes: Floats,
-        gains: NDArray[np.bool_],
-        losses: NDArray[np.bool_],
+        gains: Bools,
+        losses: Bools,
     ) -> Signed:
         """Returns the logs of the two sides of the rule for dominance, `[classes, rows]`.
 
@@ -49,9 +48,8 @@ class Branches(NamedTuple):
         sides = Signed(log(kept * stakes[:, None]), log((kept + epsilon) * stakes[:, None]))
         # The common factors scale both sides alike, so they matter only where they can be 0.
         possible = start(evidence, epsilon).log_product(self.common, End.LOWER) > -np.inf
-        for side, wanted, end in zip(
-            sides, (gains & possible, losses), (End.LOWER, End.UPPER), strict=True
-        ):
+        needs = (sides.gain, gains & possible, End.LOWER), (sides.loss, losses, End.UPPER)
+        for side, wanted, end in needs:
             side[~wanted] = -np.inf
             for label in np.flatnonzero(wanted.any(axis=1)):
                 index = np.flatnonzero(wanted[label])

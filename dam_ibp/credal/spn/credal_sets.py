@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dam_ibp.credal.spn.arrays import Floats
 from dam_ibp.files.errors import InputError
-
-Floats = NDArray[np.float64]
 
 _SLACK = 1e-9
 # What subtraction leaves of a weight that should be 0. A child that is 1e20 times its siblings

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import elementwise
 
-from dam_ibp.credal.spn.credal_sets import Floats
-from dam_ibp.credal.spn.evidence import EvidenceRows, Ints
+from dam_ibp.credal.spn.arrays import Bools, Floats, Ints
+from dam_ibp.credal.spn.evidence import EvidenceRows
 from dam_ibp.credal.spn.network import Network
 from dam_ibp.credal.spn.propagation import Pass
 from dam_ibp.credal.spn.signed_logs import Signed
@@ -49,10 +49,10 @@ class Decider:
         """Returns the class of least expected cost under the precise weights, `[rows]`."""
         return self._map(rows, self._decide)
 
-    def dominance(self, rows: ArrayLike, epsilon: float = 0.0) -> NDArray[np.bool_]:
+    def dominance(self, rows: ArrayLike, epsilon: float = 0.0) -> Bools:
         """Returns `[rows, a, b]`: whether class a dominates class b."""
 
-        def query(evidence: EvidenceRows) -> NDArray[np.bool_]:
+        def query(evidence: EvidenceRows) -> Bools:
             upward = self.network.start(evidence, epsilon)
             wins = np.zeros((len(evidence), self._size, self._size), dtype=bool)
             for choice in range(self._size):
@@ -61,12 +61,12 @@ class Decider:
 
         return self.network.map(rows, query, self.variable)
 
-    def credal_set(self, rows: ArrayLike, epsilon: float = 0.0) -> NDArray[np.bool_]:
+    def credal_set(self, rows: ArrayLike, epsilon: float = 0.0) -> Bools:
         """Returns `[rows, classes]`: the classes that no other dominates. Never empty."""
         if not (branches := self._branches):
             return self.dominance(rows, epsilon).sum(axis=1) == 0
 
-        def query(evidence: EvidenceRows) -> NDArray[np.bool_]:
+        def query(evidence: EvidenceRows) -> Bools:
             everywhere = np.ones((self._size, len(evidence)), dtype=bool)
             gain, loss = branches.ends(
                 self.network.start, evidence, epsilon, self._stakes, everywhere, everywhere

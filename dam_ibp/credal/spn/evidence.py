@@ -1,12 +1,9 @@
 """Rows of evidence, and the categories and bins that they fall in."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dam_ibp.credal.spn.credal_sets import Floats
+from dam_ibp.credal.spn.arrays import Floats, Ints
 from dam_ibp.credal.spn.nodes import DiscreteLeaf, Histogram
-
-Ints = NDArray[np.intp]
 
 
 class EvidenceRows:
@@ -36,6 +33,9 @@ class EvidenceRows:
         part = EvidenceRows(self.rows[index])
         part._codes = {key: codes[index] for key, codes in self._codes.items()}
         return part
+
+    def given(self, variable: int, value: int) -> "EvidenceRows":
+        return EvidenceRows(np.where(np.arange(self.rows.shape[1]) == variable, value, self.rows))
 
 
 def bin_of(values: Floats, edges: Floats) -> Ints:

@@ -7,18 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dam_ibp.credal.spn.arrays import Floats
 from dam_ibp.credal.spn.class_branches import Branches, find_branches
-from dam_ibp.credal.spn.credal_sets import Floats, check_epsilon
+from dam_ibp.credal.spn.credal_sets import check_epsilon
 from dam_ibp.credal.spn.evidence import EvidenceRows
-from dam_ibp.credal.spn.nodes import (
-    Categorical,
-    DiscreteLeaf,
-    Gaussian,
-    Indicator,
-    Leaf,
-    SpnNode,
-    walk,
-)
+from dam_ibp.credal.spn.nodes import Categorical, Indicator, Leaf, SpnNode, walk
 from dam_ibp.credal.spn.propagation import End, Pass
 from dam_ibp.credal.spn.stacked_sums import Stack
 from dam_ibp.files.errors import InputError
@@ -59,7 +52,7 @@ class Network:
         self.sizes = _sizes([node for node in nodes if isinstance(node, Leaf)])
         self._shared = frozenset(node for node, count in parents.items() if count > 1)
         self._stacks = {node: stack for node in nodes if (stack := Stack.of(node))}
-        self.exact = all(map(_is_precise_leaf, self._shared))
+        self.exact = all(node.fixed for node in self._shared)
 
     def log_probability(self, rows: ArrayLike) -> Floats:
         """Returns the log of each row's joint or marginal probability (or density), `[rows]`."""
@@ -85,13 +78,14 @@ class Network:
                 joint = joint - joint.max(axis=0)
                 return (joint - np.logaddexp.reduce(joint)).T
 
-        return self.map(rows, query, variable, pairwise=not self.branches(variable))
+        return self.map(rows, query, variable, pairwise=False)
 
     def log_joint(self, evidence: EvidenceRows, variable: int) -> Floats:
         """Returns `log S(x, evidence)` for each category x of `variable`, `[categories, rows]`."""
         if branches := self.branches(variable):
             return branches.log_joint(self.start(evidence))
-        return self.start(evidence).log_joint(self.root, variable, self.categories(variable))
+        cases = (evidence.given(variable, value) for value in range(self.categories(variable)))
+        return np.stack([self.start(case).log_value(self.root, End.CENTRE) for case in cases])
 
     def branches(self, variable: int) -> Branches | None:
         """Returns a subnetwork for each category of `variable`, if the network has that shape."""
@@ -120,21 +114,6 @@ class Network:
 
         lower, others = np.hsplit(self.map(rows, query, variable), 2)
         return CredalBounds(lower, 1 - others)
-
-    def expectation_bounds(
-        self, rows: ArrayLike, variable: int, utility: ArrayLike, epsilon: float = 0.0
-    ) -> CredalBounds:
-        """Returns bounds on `sum_x utility[x] S(variable = x, row)`, each `[rows]`, not in logs."""
-        values = np.asarray(utility, dtype=float)
-        if values.shape != (self.categories(variable),) or not np.isfinite(values).all():
-            raise InputError(f"utility needs a finite number for each category, not {values}.")
-        both = np.column_stack([values, -values])[:, :, None]
-
-        def query(evidence: EvidenceRows) -> Floats:
-            return self.start(evidence, epsilon).minimum(self.root, variable, both).value().T
-
-        lower, negated = self.map(rows, query, variable).T
-        return CredalBounds(lower, -negated)
 
     def categories(self, variable: int) -> int:
         """Returns the number of categories of a variable, which must be categorical."""
@@ -199,9 +178,3 @@ def _sizes(leaves: list[Leaf]) -> dict[int, int | None]:
         if (sizes.setdefault(variable, needed) or 0) < needed:
             raise InputError(f"variable {variable} has no category {needed - 1} to indicate.")
     return sizes
-
-
-def _is_precise_leaf(node: SpnNode) -> bool:
-    if isinstance(node, DiscreteLeaf):
-        return len(node.weights.centre) == 1
-    return isinstance(node, Indicator) or (isinstance(node, Gaussian) and node.radius == 0)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dam_ibp.credal.spn.credal_sets import CredalSet, Floats, as_set
+from dam_ibp.credal.spn.arrays import Floats
+from dam_ibp.credal.spn.credal_sets import CredalSet, as_set
 from dam_ibp.credal.spn.signed_logs import log
 from dam_ibp.files.errors import InputError
 
@@ -23,6 +24,7 @@ class SpnNode:
     scope: frozenset[int]
     children: tuple["SpnNode", ...] = ()
     depth = 1
+    fixed = False  # Whether it is a leaf that no epsilon can move.
 
 
 class Leaf(SpnNode):
@@ -35,6 +37,8 @@ class Leaf(SpnNode):
 
 class Indicator(Leaf):
     """1 where the variable equals `value`, else 0. It has no weights to contaminate."""
+
+    fixed = True
 
     def __init__(self, variable: int, value: int) -> None:
         super().__init__(variable)
@@ -58,7 +62,7 @@ class DiscreteLeaf(Leaf):
 
     def __init__(self, variable: int, weights: CredalSet, widths: Floats | float) -> None:
         super().__init__(variable)
-        self.weights = weights
+        self.weights, self.fixed = weights, len(weights.centre) == 1
         lower, centre, upper, ceiling = (
             np.concatenate([mass / widths, [1, 0]])
             for mass in (weights.lower, weights.centre, weights.upper, np.ones_like(weights.upper))
@@ -101,6 +105,7 @@ class Gaussian(Leaf):
                 f"not {mean}, {std} and {radius}."
             )
         self.mean, self.std, self.radius = float(mean), float(std), float(radius)
+        self.fixed = radius == 0
 
 
 class _Inner(SpnNode):

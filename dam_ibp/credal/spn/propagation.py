@@ -6,23 +6,16 @@ tree. A node with two parents may take other weights for each, which can only wi
 """
 
 import enum
-import functools
 import math
 from collections.abc import Container, Iterable, Mapping
 
 import numpy as np
 
-from dam_ibp.credal.spn.credal_sets import CredalSet, Floats
+from dam_ibp.credal.spn import nodes
+from dam_ibp.credal.spn.arrays import Floats
+from dam_ibp.credal.spn.credal_sets import CredalSet
 from dam_ibp.credal.spn.evidence import EvidenceRows
-from dam_ibp.credal.spn.nodes import (
-    Categorical,
-    DiscreteLeaf,
-    Gaussian,
-    Indicator,
-    Product,
-    SpnNode,
-    Sum,
-)
+from dam_ibp.credal.spn.nodes import DiscreteLeaf, Product, SpnNode, Sum
 from dam_ibp.credal.spn.signed_logs import Signed, log
 from dam_ibp.credal.spn.stacked_sums import MIN_EPSILON, Stack
 
@@ -53,7 +46,6 @@ class Pass:
     ) -> None:
         self._evidence, self._shared, self._stacks = evidence, shared, stacks
         self._epsilon, self._log_epsilon, self._log_kept = epsilon, log(epsilon), log(1 - epsilon)
-        self._log_kept_if_seen: dict[int, Floats] = {}
         self._values: dict[tuple[SpnNode, End], Floats] = {}
         self._factors: dict[tuple[SpnNode, SpnNode, End], Floats] = {}
 
@@ -67,39 +59,15 @@ class Pass:
             value = self.log_product(node.children, end)
         elif isinstance(node, Sum):
             value = self._sum(node.weights, self._children(node, end), end)
-        elif isinstance(node, Gaussian):
+        elif isinstance(node, nodes.Gaussian):
             value = self._gaussian(node, end)
         else:
-            assert isinstance(node, Indicator)
+            assert isinstance(node, nodes.Indicator)
             values = self._evidence.rows[:, node.variable]
             value = np.where(np.isnan(values) | (values == node.value), 0.0, -np.inf)
         if node in self._shared:
             self._values[node, end] = value
         return value
-
-    def log_joint(self, root: SpnNode, variable: int, size: int) -> Floats:
-        """Returns `log S(x, evidence)` for each category x of `variable`, `[size, rows]`."""
-        done: dict[SpnNode, Floats] = {}
-
-        def visit(node: SpnNode) -> Floats:
-            if node in done:
-                return done[node]
-            if isinstance(node, Product):
-                holder = _holder(node, variable)
-                value = visit(holder) + self._other_factors(node, holder, End.CENTRE)
-            elif isinstance(node, Sum):
-                terms = zip(log(node.weights.centre), node.children, strict=True)
-                value = functools.reduce(np.logaddexp, [w + visit(child) for w, child in terms])
-            elif isinstance(node, Categorical):
-                value = log(node.weights.centre)[:, None]
-            else:
-                assert isinstance(node, Indicator)
-                value = log(np.arange(size) == node.value)[:, None]
-            if node in self._shared:
-                done[node] = value
-            return value
-
-        return np.broadcast_to(visit(root), (size, len(self._evidence)))
 
     def minimum(self, root: SpnNode, variable: int, utility: Floats) -> Signed:
         """Returns the least `sum_x utility[x] S(x, evidence)`, `[queries, rows]`.
@@ -122,10 +90,10 @@ class Pass:
             elif isinstance(node, Sum):
                 parts = zip(*[visit(child) for child in node.children], strict=True)
                 value = self._signed_sum(node.weights, Signed(*map(np.stack, parts)))
-            elif isinstance(node, Categorical):
+            elif isinstance(node, nodes.Categorical):
                 value = self._signed_sum(node.weights, utilities)
             else:
-                assert isinstance(node, Indicator)
+                assert isinstance(node, nodes.Indicator)
                 value = Signed(utilities.gain[node.value], utilities.loss[node.value])
             if node in self._shared:
                 done[node] = value
@@ -148,13 +116,11 @@ class Pass:
             return leaf.tables.log_centre[codes]
         # The contaminating mass goes all to another value, or all to the one observed.
         if end is End.LOWER:
-            if leaf.variable not in self._log_kept_if_seen:
-                missing = np.isnan(self._evidence.rows[:, leaf.variable])
-                self._log_kept_if_seen[leaf.variable] = np.where(missing, 0.0, self._log_kept)
-            return leaf.tables.log_lower[codes] + self._log_kept_if_seen[leaf.variable]
+            missing = np.isnan(self._evidence.rows[:, leaf.variable])
+            return leaf.tables.log_lower[codes] + np.where(missing, 0.0, self._log_kept)
         return log(leaf.tables.upper[codes] + self._epsilon * leaf.tables.headroom[codes])
 
-    def _gaussian(self, leaf: Gaussian, end: End) -> Floats:
+    def _gaussian(self, leaf: nodes.Gaussian, end: End) -> Floats:
         shift = {End.LOWER: leaf.radius, End.CENTRE: 0.0, End.UPPER: -leaf.radius}[end]
         distance = np.maximum(abs(self._evidence.rows[:, leaf.variable] - leaf.mean) + shift, 0)
         with np.errstate(over="ignore"):

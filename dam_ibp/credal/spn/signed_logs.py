@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dam_ibp.credal.spn.credal_sets import Floats
+from dam_ibp.credal.spn.arrays import Floats, Ints
 
 
 class Signed(NamedTuple):
@@ -21,9 +21,6 @@ class Signed(NamedTuple):
     @classmethod
     def of(cls, values: Floats) -> "Signed":
         return cls(log(np.maximum(values, 0)), log(np.maximum(-values, 0)))
-
-    def value(self) -> Floats:
-        return np.exp(self.gain) - np.exp(self.loss)
 
     def margin(self) -> Floats:
         """Returns `gain - loss`, less what rounding could explain. Above 0, the number is too."""
@@ -41,7 +38,7 @@ class Signed(NamedTuple):
             size = np.maximum(*self) + log(-np.expm1(-abs(self.gain - self.loss)))
         return sign + 1j * (sign * np.where(sign == 0, 0, size))
 
-    def pick(self, index: NDArray[np.intp]) -> "Signed":
+    def pick(self, index: Ints) -> "Signed":
         """Returns, for each position along the other axes, one entry of the first."""
         return Signed(*(np.take_along_axis(part, index[None], axis=0)[0] for part in self))
 

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from dam_ibp.credal.spn.credal_sets import Floats
+from dam_ibp.credal.spn.arrays import Floats
 from dam_ibp.credal.spn.evidence import EvidenceRows
 from dam_ibp.credal.spn.nodes import DiscreteLeaf, Histogram, Product, SpnNode, Sum
 from dam_ibp.credal.spn.signed_logs import log

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dam_ibp.credal.tables.columns import DATE, as_dates, as_numbers
+from dam_ibp.credal.tables.columns import DATE, as_dates
 from dam_ibp.credal.tables.quantities import Quantity, QuantityReader, infer_quantity
 from dam_ibp.credal.tables.spellings import spelling_key
 from dam_ibp.files.errors import InputError, error_at
@@ -130,15 +130,14 @@ class CaseFile:
         return pd.DataFrame(table, batch.cells.index).drop(index=list(faults))
 
     def times(self, batch: CaseBatch, name: str) -> pd.Series:
-        """Returns a column of dates or numbers as numbers, without the rows that are skipped."""
+        """Returns a column of dates or numbers, without the rows that are skipped."""
         quantity = infer_quantity(self.text(batch.cells[name]), declared=True) or Quantity()
         values = self.parse(batch, [], {name: quantity})[name]
         for row in values.index[values.isna()]:
             self.skip(error_at(self.path, batch.lines[row], f'has no time in column "{name}".'))
-        values = values.dropna()
         if values.nunique() == 1:
             raise error_at(self.path, None, f'has one time in column "{name}", so no latest rows.')
-        return pd.Series(as_numbers(name, values, quantity.unit), values.index)
+        return values.dropna()
 
     def skip(self, error: InputError) -> None:
         """Counts and shows a bad row, or stops the run."""

@@ -65,18 +65,10 @@ class QuantityReader:
         Args:
             lines: The different cells of each column in one batch, each with its first line.
         """
-        assumed = {
-            notation.noun: self._assume(
-                notation,
-                [
-                    cell
-                    for name in lines
-                    if quantities[name].notation is notation
-                    for cell in lines[name]
-                ],
-            )
-            for notation in (NUMBERS, DATES)
-        }
+        assumed = {}
+        for each in (NUMBERS, DATES):
+            names = [name for name in lines if quantities[name].notation is each]
+            assumed[each.noun] = self._assume(each, [x for name in names for x in lines[name]])
         values = {}
         for name, quantity in quantities.items():
             notation = quantity.notation

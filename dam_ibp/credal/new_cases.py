@@ -1,4 +1,4 @@
-"""Reads a whole file of labelled cases for a fitted model."""
+"""Reads a file of new cases for a fitted model, with or without their labels."""
 
 from typing import NamedTuple
 
@@ -6,15 +6,38 @@ import numpy as np
 import pandas as pd
 
 from dam_ibp.credal.model_dir import Roles, TableModel
-from dam_ibp.credal.score_file import NewCases
-from dam_ibp.credal.spn.credal_sets import Floats
-from dam_ibp.credal.spn.evidence import Ints
-from dam_ibp.credal.tables.case_file import CaseBatch
-from dam_ibp.credal.tables.columns import EncodedTable
+from dam_ibp.credal.spn.arrays import Ints
+from dam_ibp.credal.tables.case_file import CaseBatch, CaseFile, Source
+from dam_ibp.credal.tables.columns import EncodedTable, encode, needed
+from dam_ibp.credal.tables.quantities import Quantity
 from dam_ibp.credal.tables.spellings import Lookup
 from dam_ibp.files.errors import error_at
 
 BLANK, _UNKNOWN = -1, -2
+
+
+class NewCases(CaseFile):
+    """A file that has the columns of a fitted model. `features` spells them as the file does."""
+
+    def __init__(self, model: TableModel, source: Source) -> None:
+        self._columns = needed(model.automation.classifier.columns_)
+        names = [column.name for column in self._columns]
+        super().__init__(source, names)
+        self.features = self.require(names, "that the model needs")
+
+    def find_role(self, asked: str | None, fitted: str | None) -> str | None:
+        """Returns a column that must be there if it is `asked` for, and may be if `fit` had it."""
+        if asked:
+            return self.require([asked], "that a flag names")[0]
+        return self.find(fitted) if fitted else None
+
+    def encode(self, batch: CaseBatch) -> tuple[CaseBatch, EncodedTable]:
+        """Returns the rows that are not skipped, as text and as the network takes them."""
+        found = dict(zip(self.features, self._columns, strict=True))
+        quantities = {n: Quantity(c.unit, c.limits, c.whole) for n, c in found.items() if c.limits}
+        table = self.parse(batch, [name for name in found if name not in quantities], quantities)
+        table = table.rename(columns=lambda name: found[name].name)
+        return batch.take(table.index), encode(self._columns, table)
 
 
 class Labelled(NamedTuple):
@@ -30,7 +53,7 @@ class Labelled(NamedTuple):
     table: EncodedTable
     labels: Ints
     expert: Ints
-    times: Floats | None
+    times: pd.Series | None
     unlabelled: int
 
 
@@ -46,8 +69,8 @@ def read_labelled(model: TableModel, file: NewCases, roles: Roles) -> Labelled:
     unlabelled = int(((labels == BLANK) & (expert != _UNKNOWN)).sum())
     keep, times = (labels >= 0) & (expert != _UNKNOWN), None
     if roles.time:
-        dated = file.times(batch.take(batch.cells.index[keep]), roles.time)
-        keep, times = batch.cells.index.isin(dated.index), dated.to_numpy()
+        times = file.times(batch.take(batch.cells.index[keep]), roles.time)
+        keep = batch.cells.index.isin(times.index)
     if not keep.any():
         raise error_at(file.path, None, f'has no row with a label in column "{roles.label}".')
     cells = batch.cells[keep]
