@@ -1,19 +1,20 @@
 """The Python interface: load a model, predict, verify, or search a function."""
 
-import contextlib
 import functools
+import json
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dam_ibp.data.given import Given, given_examples
+from dam_ibp.data.examples import Example
+from dam_ibp.data.given import Given, given_examples, with_read_labels
+from dam_ibp.evaluation import runner
 from dam_ibp.models import storage
 from dam_ibp.models.external.classifier import label_by_label
 from dam_ibp.models.external.function import FunctionClassifier, ScoreFunction
 from dam_ibp.models.external.thresholds import Threshold
-from dam_ibp.verify import runner
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options, device_name
 from dam_ibp.verify.results import Explanation, Result, Witness
@@ -43,6 +44,7 @@ class Model:
 
         Args:
             pairs: texts, (premise, hypothesis) pairs, mappings with those names, or a DataFrame.
+                A `label` beside them is read as a file's is.
             options: `property="label"` asks whether a deletion changes the label, and
                 `explain=True` which words it rests on. These, and `unit`, `target`, `side`,
                 `max_deletions`, `protect`, `tolerance`, `allowed_rise`, `verifier`, `budget`,
@@ -50,7 +52,8 @@ class Model:
         """
         chosen, model = Options.named(options), self.classifier
         problem = functools.partial(runner.problem, model, chosen)
-        return list(runner.verify(model, given_examples(pairs, model.inputs, problem), chosen))
+        examples = list(given_examples(pairs, model.inputs, problem))
+        return list(runner.verify(model, _labelled(examples, model), chosen))
 
     def export(self, path: str | Path, format: str | None = None) -> None:
         """Writes the network as a "saved_model" or as "onnx", which run without this package.
@@ -69,6 +72,27 @@ class Model:
         return export.encode(model, given_examples(examples, model.inputs, model.problem))
 
 
+def _labelled(examples: list[Example], model: Classifier) -> list[Example]:
+    """Reads the examples' labels as classes of the model."""
+    if not any(example.label for example in examples):
+        return examples
+    if isinstance(model, FunctionClassifier) and not model.labels:
+        model.logits([examples[0].texts])  # Its first answer names the classes.
+    if len(model.outputs) > 1:  # One label cannot give each output's yes or no.
+        return [example._replace(label=None) for example in examples]
+    return with_read_labels(examples, model.classes, was_given_its_order(model))
+
+
+def was_given_its_order(model: Classifier) -> bool:
+    """Whether the user chose the order of the classes, which integer labels refer to."""
+    if model.outputs != (None,):  # Of one score, 1 is a yes.
+        return True
+    if isinstance(model, FunctionClassifier):
+        return model.was_given_labels
+    runs = (path for path in model.files if path.name == "run.json")
+    return any(json.loads(path.read_bytes()).get("settings", {}).get("labels") for path in runs)
+
+
 def load(
     directory: str | Path | None = None,
     *,
@@ -79,25 +103,15 @@ def load(
 ) -> Model:
     """Loads a model directory, a shipped model by its name, or "hf:NAME_OR_FOLDER".
 
-    The default is the shipped SNLI model. `device` is "cpu", "gpu" or "gpu:N"; without it, a GPU
-    is used if there is one. `base` names a guarded model's base model, if it is a function or has
-    moved. `independent` and `threshold` are as for `search`.
+    The default is the shipped SNLI model. `device` is "cpu", "gpu" or "gpu:N"; without it, an hf:
+    model uses a GPU if there is one. `base` names a guarded model's base model, if it is a
+    function or has moved. `independent` and `threshold` are as for `search`.
     """
-    with _placed(directory, device):
-        classifier = storage.load(directory, base)
+    classifier = storage.load(directory, base)
     label_by_label(classifier, independent, threshold)
     if device is not None:
         classifier.use_device(device_name(device))
     return Model(classifier)
-
-
-def _placed(name: str | Path | None, device: str | None) -> contextlib.AbstractContextManager:
-    """Keeps the weights of a network that is to run on the CPU off the GPU."""
-    if device is None or device_name(device) != "cpu" or storage.is_external(name):
-        return contextlib.nullcontext()
-    import tensorflow as tf
-
-    return tf.device("cpu")
 
 
 def from_keras(

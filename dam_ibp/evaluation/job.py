@@ -1,0 +1,161 @@
+"""Verifies a source of examples, and writes the results, the summary and the report."""
+
+import collections
+import contextlib
+import dataclasses
+import itertools
+import logging
+import sys
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import tqdm
+
+from dam_ibp.data.examples import ExampleSource, noun
+from dam_ibp.evaluation import caveats, runner
+from dam_ibp.evaluation.baseline import Baseline, Changes
+from dam_ibp.evaluation.journal import Run
+from dam_ibp.evaluation.metrics import Tally
+from dam_ibp.files import atomic
+from dam_ibp.files.journal import Journal, Record
+from dam_ibp.report.findings import Findings
+from dam_ibp.report.records import write_records
+from dam_ibp.verify.classifier import Classifier
+from dam_ibp.verify.options import Options
+
+if TYPE_CHECKING:  # It needs the cluster extra.
+    from dam_ibp.evaluation.cluster import Cluster
+
+_logger = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Outputs:
+    output: str | None = None
+    summary: str | None = None
+    report: str | None = None
+
+
+def evaluate(
+    classifier: Classifier,
+    source: ExampleSource,
+    options: Options,
+    outputs: Outputs,
+    *,
+    limit: int | None = None,
+    threads: int | None = None,
+    cluster: "Cluster | None" = None,
+    baseline: Baseline | None = None,
+    reuse_answers: bool = False,
+    extra: Mapping[str, Any] | None = None,
+    on_record: Callable[[Record], None] = lambda record: None,
+) -> dict[str, Any]:
+    """Returns the summary, with `extra` in it. A stopped run that writes a file can go on."""
+    # Reading is quick and verifying is not, so a bad row is found before the work starts.
+    total = sum(1 for _ in itertools.islice(source, limit))
+    options = runner.settled(options, classifier)
+    run, question = Run(classifier, source, options, threads), options.question(source.inputs)
+    if baseline:
+        examples, has_verdicts = itertools.islice(source, limit), options.verifier != "none"
+        baseline.check(examples, classifier.outputs, question, has_verdicts)
+    job: dict[str, Any] = {
+        **dataclasses.asdict(options),
+        "side": question["side"],
+        "limit": limit,
+        "model_sha256": classifier.fingerprint(),
+        "input": source.name,
+        "input_sha256": source.fingerprint(),
+    }
+    tally = Tally(classifier.can_prove(options), options.method.scores)
+    findings, changes = Findings(question["side"]), Changes()
+    listeners = [tally.add, findings.add, on_record, *([changes.add] if baseline else [])]
+    if outputs.report:
+        from dam_ibp.report.verification import Report  # Jinja and matplotlib are slow to import
+
+        listeners.append((report := Report(question["side"])).add)
+    compared: Callable[[Iterable[Record]], Iterable[Record]] = (
+        baseline.compared if baseline else iter
+    )
+
+    with contextlib.ExitStack() as stack:
+        first = outputs.output or outputs.summary or outputs.report
+        journal = (
+            stack.enter_context(run.journal(Path(first), job, reuse_answers)) if first else None
+        )
+        started = time.perf_counter()
+        records = stack.enter_context(contextlib.closing(_records(run, journal, total, cluster)))
+        for record in compared(_in_order(run, records, total)):
+            for listener in listeners:
+                listener(record)
+
+        found = findings.ranked()
+        summary = {
+            **tally.figures(),
+            "findings": [each.to_record() for each in found],
+            **({"baseline": baseline.path, **changes.figures()} if baseline else {}),
+            **(extra or {}),
+            "seconds": round(time.perf_counter() - started, 3),
+            "skipped_rows": _skipped(source, limit),
+            **job,
+            "model": classifier.name,
+            "model_revision": classifier.revision,
+            "outputs": list(filter(None, classifier.outputs)) or None,
+            "notice": classifier.notice,
+            "device": ", ".join(sorted(cluster.devices if cluster else ())) or classifier.device,
+            "warnings": caveats.ignored_side(classifier, source, options, limit),
+        }
+        if outputs.output and journal:
+            write_records(outputs.output, compared(_in_order(run, journal.records(), total)))
+        if outputs.summary:
+            atomic.write_json(outputs.summary, summary)
+        if outputs.report:
+            atomic.write_text(outputs.report, report.html(summary, found))
+    return summary
+
+
+def _records(
+    run: Run, journal: Journal | None, total: int, cluster: "Cluster | None"
+) -> Generator[Record, None, None]:
+    """Those that a stopped run finished, and then the others, as each is finished."""
+    each, name = len(run.classifier.outputs), noun(run.source.inputs)
+    stored = collections.Counter(record["row"] for record in (journal.records() if journal else ()))
+    done = {row for row, outputs in stored.items() if outputs >= each}
+    if journal and done:
+        _logger.info(f"going on after the {len(done):,} {name}s that an earlier run finished")
+        yield from journal.records()
+    examples = itertools.islice(run.source, total)
+    if cluster:
+        batches = cluster.verify((one for one in examples if one.row not in done), run.options)
+    else:
+        results = runner.as_finished(run.classifier, examples, run.options, run.threads, done)
+        batches = ([result.to_record() for result in batch] for batch in results)
+    shown = _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty()
+    with tqdm.tqdm(
+        total=total, initial=len(done), unit=name, disable=not shown, leave=False, delay=1
+    ) as bar:
+        for records in batches:
+            if journal:
+                journal.append(records)
+            bar.update(sum(record["output"] == run.classifier.outputs[-1] for record in records))
+            yield from records
+
+
+def _in_order(run: Run, records: Iterator[Record], total: int) -> Iterator[Record]:
+    """Holds back each record until those of the rows before it have come."""
+    waiting: dict[tuple[int, str | None], Record] = {}
+    for example in itertools.islice(run.source, total):
+        for wanted in ((example.row, output) for output in run.classifier.outputs):
+            while wanted not in waiting:
+                record = next(records)
+                waiting[record["row"], record["output"]] = record
+            yield waiting.pop(wanted)
+
+
+def _skipped(source: ExampleSource, limit: int | None) -> int:
+    """The bad rows up to the last example verified. A source counts them only at its end."""
+    if limit is None:
+        return source.skipped
+    last = next(itertools.islice(source, limit - 1, None), None)
+    return source.skipped if last is None else last.row + 1 - limit
