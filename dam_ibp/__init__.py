@@ -12,7 +12,16 @@ from typing import TYPE_CHECKING, Any
 from dam_ibp.files.errors import InputError
 
 if TYPE_CHECKING:
-    from dam_ibp.api import Explanation, Model, Result, Witness, from_keras, load, search
+    from dam_ibp.api import (
+        Explanation,
+        Model,
+        Result,
+        Witness,
+        from_keras,
+        from_sklearn,
+        load,
+        search,
+    )
     from dam_ibp.layers import IBPModel
     from dam_ibp.training.hypermodel import HyperModel
 
@@ -25,6 +34,7 @@ __all__ = [
     "Result",
     "Witness",
     "from_keras",
+    "from_sklearn",
     "load",
     "search",
 ]

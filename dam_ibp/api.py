@@ -15,11 +15,22 @@ from dam_ibp.models import storage
 from dam_ibp.models.external.classifier import label_by_label
 from dam_ibp.models.external.function import FunctionClassifier, ScoreFunction
 from dam_ibp.models.external.thresholds import Threshold
+from dam_ibp.models.scikit.classifier import PipelineClassifier
+from dam_ibp.models.scikit.estimators import is_estimator
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options, device_name
 from dam_ibp.verify.results import Explanation, Result, Witness
 
-__all__ = ["Explanation", "Model", "Result", "Witness", "from_keras", "load", "search"]
+__all__ = [
+    "Explanation",
+    "Model",
+    "Result",
+    "Witness",
+    "from_keras",
+    "from_sklearn",
+    "load",
+    "search",
+]
 
 # Lets a beam run to the end of a text of 60 words.
 _BEAM_BUDGET = 20_000
@@ -140,6 +151,21 @@ def from_keras(
     return Model(classifier(model, encode, labels, split, word_by_word))
 
 
+def from_sklearn(pipeline: Any, labels: Iterable[str] | Mapping[int, str] | None = None) -> Model:
+    """Gives a fitted scikit-learn pipeline `predict` and `verify`, which asks about the label.
+
+    Word counts or TF-IDF before a linear classifier or naive Bayes get bounds for deletions.
+    Anything else is asked about each edited text.
+
+    Args:
+        pipeline: takes a list of strings, and has `decision_function` or `predict_proba`.
+        labels: new names for its `classes_`, in that order.
+    """
+    classifier = PipelineClassifier(pipeline, labels)
+    classifier.usual_property = "label"
+    return Model(classifier)
+
+
 def search(
     function: ScoreFunction,
     pairs: Iterable[Given],
@@ -174,7 +200,8 @@ def search(
     method = Options(verifier).method
     if verifier != "complete" and options.get("budget") is None:
         options["budget"] = method.budget or _BEAM_BUDGET
-    classifier = FunctionClassifier(function, labels, probabilities)
+    kind = PipelineClassifier if is_estimator(function) else FunctionClassifier
+    classifier = kind(function, labels, probabilities)
     classifier.label_by_label(independent, threshold)
     classifier.batch_independent |= bool(batch_independent)
     return Model(classifier).verify(pairs, verifier=verifier, **options)

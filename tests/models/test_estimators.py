@@ -5,12 +5,14 @@ import types
 
 import numpy as np
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
-from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 import dam_ibp
@@ -81,3 +83,56 @@ def test_labels_rename_its_classes_and_never_reorder_them(monkeypatch):
 def test_what_has_no_scores_for_its_prediction_is_refused(estimator, labels, message):
     with pytest.raises(dam_ibp.InputError, match=message):
         dam_ibp.search(fitted(estimator, labels), TEXTS)
+
+
+def centred(features):
+    """Depends on the batch: a text alone becomes all zeros."""
+    return features.toarray() - features.toarray().mean(0)
+
+
+class Centring(LogisticRegression):
+    def decision_function(self, features):
+        return super().decision_function(centred(features))
+
+
+@pytest.mark.parametrize(
+    ("steps", "part"),
+    [
+        ([FunctionTransformer(centred), LogisticRegression()], "FunctionTransformer.func"),
+        ([Centring()], "Centring"),
+        ([CalibratedClassifierCV(Centring(), cv=2)], "Centring"),
+    ],
+)
+def test_a_step_of_the_users_own_is_not_trusted_with_batches(steps, part):
+    pipeline = make_pipeline(TfidfVectorizer(), *steps).fit(TRAINING, TWO)
+    model = dam_ibp.from_sklearn(pipeline)
+    assert part in model.classifier.notice
+    results = model.verify(TEXTS, max_deletions=1)
+    assert {each.verdict for each in results} == {"proved"}
+    assert [each.prediction for each in results] == [pipeline.predict([t])[0] for t in TEXTS]
+    pipeline.batch_independent = True
+    assert not dam_ibp.from_sklearn(pipeline).classifier.costly
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        RandomForestClassifier(3, random_state=0),
+        CalibratedClassifierCV(LinearSVC(), cv=2),
+        GridSearchCV(LogisticRegression(), {"C": [1, 30]}, cv=2),
+    ],
+)
+def test_stock_steps_are_sent_batches_and_asked_the_label(estimator):
+    calls = []
+
+    def lowered(text):
+        calls.append(text)
+        return text.lower()
+
+    pipeline = make_pipeline(TfidfVectorizer(preprocessor=lowered), estimator).fit(TRAINING, TWO)
+    model = dam_ibp.from_sklearn(pipeline)
+    assert not model.classifier.costly
+    [result] = model.verify(["good fun film"], edit="typo", protect=["good", "fun"])
+    assert result.verdict in ("proved", "violated")
+    assert len(set(calls)) > 900
+    assert model.verify(TEXTS[:1])[0].question["property"] == "label"

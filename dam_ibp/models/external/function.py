@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dam_ibp.files.errors import InputError, error_at
-from dam_ibp.models.external import estimators, pipelines, scores
+from dam_ibp.models.external import pipelines, scores
 from dam_ibp.models.external.batcher import Texts
 from dam_ibp.models.external.classifier import ExternalClassifier
 from dam_ibp.models.external.probabilities import (
@@ -24,7 +24,6 @@ from dam_ibp.verify.logits import Logits
 ScoreFunction: TypeAlias = Callable[[list[Any]], object]
 Labels: TypeAlias = Iterable[str] | Mapping[int, str] | None
 
-_BATCH = 64
 _PROBED_TEXTS = 4
 
 
@@ -37,15 +36,13 @@ class FunctionClassifier(ExternalClassifier):
     name = "the function"
     provable = False
     rounding = 1e-6
+    batch = 64  # the most texts in one call
 
     def __init__(
         self, function: ScoreFunction, labels: Labels = None, probabilities: bool | None = None
     ) -> None:
         super().__init__()
-        if estimators.is_estimator(function):
-            function = estimator = estimators.Estimator(function)
-            labels = estimator.names(scores.label_names(labels))
-        elif not callable(function):
+        if not callable(function):
             cause = "is not a function, nor a pipeline of scikit-learn or transformers."
             raise error_at(self.name, None, cause)
         self._function, self._caller = function, pipelines.Caller(self._run)
@@ -55,8 +52,6 @@ class FunctionClassifier(ExternalClassifier):
         self._are_probabilities: bool | None = None
         self._has_warned = False
         self.describe(labels, probabilities)
-        # Nobody chose the order of an estimator's classes: it sorts them.
-        self.was_given_labels &= not isinstance(function, estimators.Estimator)
         self._independent = getattr(function, "independent", False) is True
         self.batch_independent = getattr(function, "batch_independent", False) is True
 
@@ -82,7 +77,7 @@ class FunctionClassifier(ExternalClassifier):
         order = sorted(range(len(texts)), key=lambda at: sum(map(len, texts[at])))
         empty = [at for at in order if not all(map(str.strip, texts[at]))]
         order = [at for at in order if at not in empty]
-        batches = [order[start : start + _BATCH] for start in range(0, len(order), _BATCH)]
+        batches = [order[at : at + self.batch] for at in range(0, len(order), self.batch)]
         parts = [self._call([texts[at] for at in batch]) for batch in batches]
         parts += [self._call_if_able(texts[at]) for at in empty]
         return np.concatenate(parts)[np.argsort(order + empty)]

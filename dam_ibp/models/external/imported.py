@@ -10,6 +10,8 @@ from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.files.hashing import file_sha256
 from dam_ibp.models.external.function import FunctionClassifier
 from dam_ibp.models.external.scores import label_names
+from dam_ibp.models.scikit.classifier import PipelineClassifier
+from dam_ibp.models.scikit.estimators import is_estimator
 from dam_ibp.verify.classifier import Classifier
 
 # The user's code may raise anything. Its `sys.exit()` would end a gated run with a pass.
@@ -41,12 +43,16 @@ class ImportedFunction(FunctionClassifier):
             raise InputError(f"{self.name} raised {_told(error)}") from error
 
 
+class ImportedPipeline(ImportedFunction, PipelineClassifier):
+    """A fitted pipeline of scikit-learn."""
+
+
 def load(reference: str) -> Classifier:
     """The name may also be that of a `dam_ibp.Model`, such as `from_keras` makes."""
     name, (found, files) = f"py:{reference}", _import(reference)
     classifier = getattr(found, "classifier", None)
     if not isinstance(classifier, Classifier):
-        return ImportedFunction(name, found, files)
+        return (ImportedPipeline if is_estimator(found) else ImportedFunction)(name, found, files)
     classifier.name, classifier.files = name, [*classifier.files, *files]
     return classifier
 

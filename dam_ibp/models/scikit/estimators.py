@@ -44,10 +44,13 @@ class Estimator:
         return given if given and not shared else own
 
     def __call__(self, texts: list[Any]) -> dict[str, np.ndarray]:
-        predicted = np.asarray(self._model.predict(texts))
+        inputs, model = texts, self._model
+        if _is_plain_pipeline(model):  # Most of the time goes on the features: make them once.
+            inputs, model = _features(model, texts), model[-1]
+        predicted = np.asarray(model.predict(inputs))
         if predicted.ndim > 1:
             raise InputError(_SEVERAL)
-        values = np.asarray(getattr(self._model, self._method)(texts))
+        values = np.asarray(getattr(model, self._method)(inputs))
         if values.ndim == 1:  # Of two classes, it gives the second one's lead.
             values = np.column_stack([np.zeros(len(values)), values])
         chosen = predicted[:, None] == np.asarray(self._model.classes_)
@@ -59,6 +62,20 @@ class Estimator:
         if self._method == "predict_proba":
             values = np.log(np.maximum(values, _LEAST_PROBABILITY, dtype=np.float64))
         return {"logits": values}
+
+
+def _is_plain_pipeline(model: Any) -> bool:
+    from sklearn.pipeline import Pipeline
+
+    is_patched = any(map(callable, vars(model).values()))
+    return type(model) is Pipeline and len(model) > 1 and not is_patched
+
+
+def _features(pipeline: Any, inputs: Any) -> Any:
+    """A slice of the pipeline would ask a last step that has no state whether it is fitted."""
+    for _, step in pipeline.steps[:-1]:
+        inputs = inputs if step is None or step == "passthrough" else step.transform(inputs)
+    return inputs
 
 
 def _method(model: Any) -> str:
