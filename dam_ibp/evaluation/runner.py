@@ -113,7 +113,7 @@ def problem(classifier: Classifier, options: Options, example: Example) -> str |
     side = options.side_of(example.inputs)
     for at, (name, text) in enumerate(zip(example.inputs, example.texts, strict=True)):
         by_sentence = at == side and options.unit == "sentence"
-        is_long = len(text) > MAX_TOKENS and not by_sentence
+        is_long = len(text) > MAX_TOKENS and not (by_sentence or classifier.any_length)
         if is_long and (cause := length_problem(classifier.split(text))):
             return f"the {name} {cause}."
     if (cause := classifier.problem(example)) or options.unit != "sentence":

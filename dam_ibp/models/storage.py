@@ -9,7 +9,11 @@ from dam_ibp.models.schemes import is_external, load_external
 from dam_ibp.verify.classifier import Classifier
 
 # The module whose `load(directory, manifest)` opens each kind. Only the one in use is imported.
-KINDS = {"dam": "dam_ibp.models.dam.storage", "guarded": "dam_ibp.models.guarded.storage"}
+KINDS = {
+    "dam": "dam_ibp.models.dam.storage",
+    "guarded": "dam_ibp.models.guarded.storage",
+    "ngram": "dam_ibp.models.ngram.storage",
+}
 # The names of the models in the package, and their folders.
 SHIPPED = {
     "shipped": "certified",

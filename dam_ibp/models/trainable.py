@@ -95,6 +95,12 @@ class Trainable(abc.ABC, Generic[Config]):
     def network(self, config: Config) -> keras.Model:
         """A new, built network that takes a batch, with the weights that a run starts from."""
 
+    def optimizer(self, config: Config, rate: object) -> keras.Optimizer:
+        """A new optimizer, whose learning `rate` is a Keras schedule."""
+        import keras
+
+        return keras.optimizers.Adam(rate)
+
     @abc.abstractmethod
     def batches(self, config: Config, first_step: int, replicas: int) -> tf.data.Dataset:
         """Endless batches, `replicas` for each step, that depend on the seed and the step alone."""

@@ -12,7 +12,7 @@ from dam_ibp.models.training_config import TrainingConfig
 
 
 class Trainer(keras.Model):
-    """Minimises the loss of one stage with Adam.
+    """Minimises the loss of one stage.
 
     It wraps the network so that a saved network holds nothing of how it was trained.
     """
@@ -28,7 +28,7 @@ class Trainer(keras.Model):
         self.means = [keras.metrics.Mean(name) for name in trainable.loss_figures]
         self.steps_in_call = 1  # A callback sets it before each call of `train_function`.
         self.built = True
-        optimizer = keras.optimizers.Adam(_FlatThenLinear(config))
+        optimizer = trainable.optimizer(config, _FlatThenLinear(config))
         self.compile(optimizer, jit_compile=config.jit_compile)
         optimizer.build(self.network.trainable_variables)
 

@@ -33,6 +33,7 @@ class Classifier(abc.ABC):
         costly: whether each text that it reads takes long, as a transformer's does. The searches
             of a chunk then share their calls, and so all end together.
         reads_strings: whether its `Encoded` can `read` any string, and not only reductions.
+        any_length: whether it can be verified on a text of any number of words.
         usual_property: what it is asked if the user does not say, unless that is the confidence.
         hashed: whether its fingerprint covers all that decides its answers. It cannot for a user's
             own code, which may load weights or call a service.
@@ -50,6 +51,7 @@ class Classifier(abc.ABC):
     provable = True
     costly = False
     reads_strings = False
+    any_length = False
     usual_property: str | None = None
     hashed = True
     outputs: tuple[str | None, ...] = (None,)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import unicodedata
 from collections.abc import Sequence
 
@@ -35,6 +36,17 @@ class Typos(SiteEdits):
             if at < len(self.text) and at not in kept:
                 sites.append(Site(at, at + 1, ["", *self.alphabet.replace(self.text[at], "")]))
         return sites
+
+    @property
+    def most(self) -> float:
+        return math.inf
+
+    def more_than(self, limit: float) -> bool:
+        """The insertions at one end of the text often tell, without a list of all the sites."""
+        edges = {edge for span in self.protected for edge in span}
+        has_free_end = not edges.issuperset((0, len(self.text)))
+        at_least = len(set(self.alphabet)) ** self.max_edits if self.sizes and has_free_end else 0
+        return at_least > limit or super().more_than(limit)
 
     def allows(self, edits: Sequence[Edit]) -> bool:
         for start, end in self.protected:

@@ -10,6 +10,7 @@ from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.perturbations.base import Perturbations
 from dam_ibp.verify.perturbations.edits import SiteEdits
 from dam_ibp.verify.perturbations.reductions import Reductions
+from dam_ibp.verify.perturbations.typos import Typos
 from dam_ibp.verify.search import Found, Outcome, Search
 from dam_ibp.verify.solvers import (
     audit,
@@ -202,7 +203,8 @@ class Exact(Solver):
         return [goal]
 
     def step(self, perturbations: Perturbations, fewest: int) -> int:
-        return max(fewest, 2 * fewest - 2)
+        """Each further typo costs many times the work, and any other edit only a little more."""
+        return fewest if isinstance(perturbations, Typos) else max(fewest, 2 * fewest - 2)
 
     def can_settle(self, ledger: Ledger, perturbations: Perturbations, spare: int = 0) -> bool:
         return True

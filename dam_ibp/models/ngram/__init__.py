@@ -1,0 +1,1 @@
+"""A sum over the words and letters of a text, whose worst case under any edits is exact."""

@@ -1,0 +1,1 @@
+"""Training the n-gram model on the worst edits of its texts."""

@@ -1,0 +1,53 @@
+"""The n-gram model in Keras, and its optimizer. Both touch only the patterns of a batch."""
+
+from collections.abc import Mapping
+
+import keras
+import tensorflow as tf
+
+from dam_ibp.layers.interval import Tensor
+
+
+class NgramNetwork(keras.Model):
+    """A weight for each pattern and class, and a bias for each class."""
+
+    def __init__(self, rows: int, classes: int) -> None:
+        super().__init__()
+        self.table = self.add_weight((rows, classes), "zeros", name="table")
+        self.bias = self.add_weight((classes,), "zeros", name="bias")
+        self.built = True
+
+    def call(self, batch: Mapping[str, Tensor]) -> Tensor:
+        """The logits `[texts, classes]`, from the sparse "counts" `[texts, rows]` of some "rows"."""
+        weights = tf.gather(self.table.value, batch["rows"])
+        return tf.sparse.sparse_dense_matmul(batch["counts"], weights) + self.bias
+
+
+class RowAdagrad(keras.optimizers.Optimizer):
+    """Adagrad with one sum of squares for each row, so that a step keeps its direction.
+
+    Keras's own Adagrad would visit every row at each step.
+    """
+
+    def __init__(self, learning_rate: object, damping: float, rates=None) -> None:
+        super().__init__(learning_rate)
+        self.damping, self.rates = damping, tf.constant(rates)
+
+    def build(self, variables: list[keras.Variable]) -> None:
+        super().build(variables)
+        self._squares = [self.add_variable(each.shape[:-1], name="squares") for each in variables]
+
+    def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
+        squares = self._squares[self._get_variable_index(variable)].value
+        if not isinstance(gradient, tf.IndexedSlices):
+            total = squares.assign_add(tf.reduce_sum(tf.square(gradient), -1))
+            variable.assign_sub(learning_rate * tf.math.rsqrt(total + self.damping)[..., None] * gradient)
+            return
+        rows, values = gradient.indices, gradient.values  # No row comes twice.
+        total = tf.gather(squares, rows) + tf.reduce_sum(tf.square(values), -1)
+        squares.scatter_update(tf.IndexedSlices(total, rows))
+        rates = learning_rate * tf.math.rsqrt(total + self.damping) * tf.gather(self.rates, rows)
+        variable.scatter_sub(tf.IndexedSlices(rates[:, None] * values, rows))
+
+    def get_config(self) -> dict[str, object]:
+        return {**super().get_config(), "damping": self.damping}

@@ -1,0 +1,229 @@
+"""Trains the n-gram model on its texts and on their worst edits, and calibrates it."""
+
+import collections
+import dataclasses
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+from scipy import optimize, special
+
+from dam_ibp.data.examples import Example
+from dam_ibp.data.substitutes import Substitutes
+from dam_ibp.data.vectors import WordVectors
+from dam_ibp.files.errors import InputError, error_at
+from dam_ibp.layers.interval import Tensor
+from dam_ibp.models.ngram import kernel, storage
+from dam_ibp.models.ngram.automaton import Automaton
+from dam_ibp.models.ngram.classifier import NgramClassifier
+from dam_ibp.models.ngram.paths import Walker
+from dam_ibp.models.ngram.patterns import Patterns
+from dam_ibp.models.ngram.spelling import words_of
+from dam_ibp.models.ngram.training.attack import Attacker, Texts
+from dam_ibp.models.ngram.training.config import NgramConfig
+from dam_ibp.models.ngram.training.network import NgramNetwork, RowAdagrad
+from dam_ibp.models.ngram.weights import Weights as WholeWeights
+from dam_ibp.models.trainable import (
+    Figures,
+    Loss,
+    StepState,
+    Trainable,
+    TrainingData,
+    Weights,
+    variety,
+)
+
+_MAX_PATTERNS, _MAX_WEIGHTS = 400_000, 12_000_000
+_VALIDATED_AT_ONCE = 256
+
+
+class NgramTrainable(Trainable[NgramConfig]):
+    loss_figures = ("loss", "clean_loss", "edited_loss")
+
+    def __init__(self, config: NgramConfig) -> None:
+        self._config = config
+        self._table = Substitutes.of(config.substitutes) if config.substitutes else None
+        self.origin = {"table of substitutes": self._table and self._table.sha256}
+
+    def read(self, data: TrainingData, vectors: WordVectors | None) -> None:
+        config, self._data, classes = self._config, data, len(data.labels)
+        train = [words_of(example.texts[0])[: config.max_tokens] for example in data.train]
+        held = [words_of(example.texts[0]) for example in data.validation]
+        limit = min(_MAX_PATTERNS, _MAX_WEIGHTS // classes)
+        self._patterns = Patterns.commonest(train, config.min_count, config.min_pair_count, limit)
+        if not self._patterns.strings:
+            raise InputError(
+                f"no word or run of letters occurs {config.min_count} times in the training texts, "
+                "so there is nothing to learn from. Add texts, or lower --min_count."
+            )
+        self._automaton = Automaton.of(self._patterns.strings)
+        words = collections.Counter(itertools.chain(*train))
+        words.update(dict.fromkeys(itertools.chain(*held), 0))
+        self._attacker = Attacker(words, self._substitutes(words), self._automaton)
+        self._train, self._held = (Texts.of(part, self._attacker.numbers) for part in (train, held))
+        self._labels, self._held_labels = (_labels(part, data) for part in (data.train, data.validation))
+
+    def network(self, config: NgramConfig) -> NgramNetwork:
+        return NgramNetwork(1 + len(self._patterns.strings), len(self._data.labels))
+
+    def optimizer(self, config: NgramConfig, rate: object) -> keras.Optimizer:
+        spaces = np.array([0] + [p.count(" ") for p in self._patterns.strings])
+        rates = np.array([1, 1, config.word_rate, config.pair_rate], np.float32)[spaces]
+        if config.scaling:
+            if not hasattr(self, "_tally"):
+                self._tally = np.zeros((len(rates), len(self._data.labels)))
+                for c in range(len(self._data.labels)):
+                    t = self._train.take(np.flatnonzero(self._labels == c))
+                    r, i, n = kernel.count_patterns(self._automaton, self._attacker.strings, t.pieces, t.starts[[0, -1]], 1)
+                    self._tally[r[i[:, 1]], c] = n
+            t = self._tally; prior = t.sum(0) / t.sum()
+            p = (t + config.noise * prior) / (t.sum(1, keepdims=True) + config.noise)
+            kl = (p * np.log(p / prior)).sum(1).clip(0) ** (config.scaling / 2)
+            rates *= (kl / kl.mean()).astype(np.float32)
+        return RowAdagrad(rate, config.damping, rates)
+
+    def batches(self, config: NgramConfig, first_step: int, replicas: int) -> tf.data.Dataset:
+        examples, taught = len(self._labels), self._data.taught
+
+        @functools.lru_cache(2)
+        def order(epoch: int) -> np.ndarray:
+            return np.random.default_rng([config.seed, 0, epoch]).permutation(examples)
+
+        def endless() -> Iterator[dict[str, object]]:
+            for step in itertools.count(first_step):
+                seen = range(step * config.batch_size, (step + 1) * config.batch_size)
+                rows = np.array([order(at // examples)[at % examples] for at in seen])
+                own = np.equal.outer(self._labels[rows], range(len(self._data.labels)))
+                yield {"step": step, "examples": rows, "targets": taught.targets[rows] if taught else own}
+
+        signature = {
+            "step": tf.TensorSpec([], tf.int64),
+            "examples": tf.TensorSpec([config.batch_size], tf.int64),
+            "targets": tf.TensorSpec([config.batch_size, len(self._data.labels)]),
+        }
+        return tf.data.Dataset.from_generator(endless, output_signature=signature)
+
+    def loss(self, network: NgramNetwork, config: NgramConfig, state: StepState) -> Loss:
+        """The cross-entropy of each text, and that of its worst edit of each kind."""
+        variants = 1 + len(config.threats) * config.draws
+        attack = functools.partial(self._attacked, config)
+
+        def measure(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+            given = [tf.stop_gradient(each) for each in (network.table.value, network.bias.value)]
+            rows, indices, counts = tf.numpy_function(
+                attack, [*given, batch["step"], batch["examples"]], [tf.int32, tf.int64, tf.float32]
+            )
+            rows = tf.reshape(rows, [-1])
+            shape = [variants * config.batch_size, tf.size(rows, tf.int64)]
+            found = network({"rows": rows, "counts": tf.SparseTensor(indices, counts, shape)})
+            found = tf.reshape(found, [variants, config.batch_size, -1])
+            # An edited text's counts are its differences from the text's own.
+            logits = tf.concat([found[:1], found[:1] + found[1:] - network.bias], 0)
+            losses = -tf.reduce_mean(tf.reduce_sum(batch["targets"] * tf.nn.log_softmax(logits), -1), -1)
+            clean, edited = losses[0], tf.reduce_mean(losses[1:]) if config.threats else losses[0]
+            weight = config.loss_weight * state.progress()
+            loss = (clean + weight * edited) / (1 + weight)
+            return {"loss": loss, "clean_loss": clean, "edited_loss": edited}
+
+        return measure
+
+    def _attacked(
+        self, config: NgramConfig, table: np.ndarray, bias: np.ndarray, step: int, examples: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Counts the patterns of a batch's texts, and then of their worst edits."""
+        generator = np.random.default_rng([config.seed, 1, int(step)])
+        texts, labels = self._train.take(examples), self._labels[examples]
+        texts = texts.thinned(generator.random(len(texts.pieces)) >= config.word_dropout)
+        every = [texts]
+        if config.threats:
+            walker = Walker.of(self._automaton, table.copy())
+            leads = self._attacker.leads(walker, texts, labels)
+            for threat in config.threats:
+                drawn = (leads + bias) / config.heat + generator.gumbel(size=leads.shape)
+                for _ in range(config.draws):
+                    rivals = _strongest(drawn, labels)
+                    drawn[np.arange(len(labels)), rivals] = -np.inf
+                    every.append(self._attacker.worst(walker, texts, labels, threat, rivals))
+        strings = self._attacker.strings
+        return kernel.count_patterns(self._automaton, strings, *Texts.joined(every), len(labels))
+
+    def validator(self, config: NgramConfig) -> Callable[[Weights], Figures]:
+        attacker, labels = self._attacker, self._held_labels
+
+        def is_robust(walker: Walker, bias: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            texts, own, stays = self._held.take(rows), labels[rows], np.ones(len(rows), bool)
+            for threat in config.threats:
+                edited = attacker.worst(walker, texts, own, threat, lambda leads: _strongest(leads + bias, own))
+                stays &= (attacker.leads(walker, edited, own) + bias).argmax(1) == own
+            return stays
+
+        def validate(weights: Weights) -> Figures:
+            table, bias = weights
+            walker = Walker.of(self._automaton, table.copy())
+            logits = attacker.leads(walker, self._held, labels) + bias
+            right = np.flatnonzero(logits.argmax(1) == labels)
+            parts = (right[at : at + _VALIDATED_AT_ONCE] for at in range(0, len(right), _VALIDATED_AT_ONCE))
+            return {
+                "accuracy": len(right) / len(labels),
+                "robust_accuracy": sum(int(is_robust(walker, bias, rows).sum()) for rows in parts) / len(labels),
+                "nll": -float(special.log_softmax(logits, 1)[range(len(labels)), labels].mean()),
+                "variety": variety(logits.argmax(1), labels),
+            }
+
+        return validate
+
+    def preview(
+        self, config: NgramConfig, weights: Weights, training: Mapping[str, object], directory: Path
+    ) -> None:
+        self.export(config, weights, training, directory)
+
+    def export(
+        self, config: NgramConfig, weights: Weights, training: Mapping[str, object], directory: Path
+    ) -> Figures:
+        whole = WholeWeights.rounded(self._patterns, *weights)
+        logits = whole.logits(example.texts[0] for example in self._data.validation)
+        scale = calibration(logits, self._held_labels)
+        model = NgramClassifier(dataclasses.replace(whole, unit=whole.unit * scale), self._data.labels)
+        storage.save(model, {**training, "temperature": 1 / scale}, directory)
+        return {}
+
+    def _substitutes(self, words: Mapping[str, int]) -> dict[str, list[str]]:
+        """The spelt replacements of each word. Those of a phrase are left out."""
+        found = collections.defaultdict(list)
+        for pair in self._table.pairs if self._table else ():
+            word, new = (" ".join(words_of(each)) for each in pair)
+            if word in words:
+                found[word].append(new)
+        if self._table and not found:
+            raise error_at(self._table.name, None, "lists no word of the training texts.")
+        return found
+
+
+def calibration(logits: np.ndarray, labels: np.ndarray) -> float:
+    """The factor of the logits that makes the labels likeliest.
+
+    As in Platt scaling, the labels are a little in doubt, so that a few rows that are all right do
+    not make the model certain.
+    """
+    doubt = 1 / (len(labels) + 2)
+    expected = (1 - doubt) * logits[range(len(labels)), labels] + doubt * logits.mean(1)
+
+    def loss(log_scale: float) -> float:
+        scale = np.exp(log_scale)
+        return float(np.mean(special.logsumexp(scale * logits, 1) - scale * expected))
+
+    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-3, 3)).x))
+
+
+def _labels(examples: Sequence[Example], data: TrainingData) -> np.ndarray:
+    places = {label: at for at, label in enumerate(data.labels)}
+    return np.array([places[str(example.label)] for example in examples])
+
+
+def _strongest(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each row's highest class, other than its label."""
+    return np.where(np.equal.outer(labels, range(scores.shape[1])), -np.inf, scores).argmax(1)
