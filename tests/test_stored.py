@@ -20,7 +20,7 @@ def write_many_pairs():
     Path("many.csv").write_text("\n".join([header, *(rows[:4] * 512), *rows[4:10]]) + "\n")
 
 
-@pytest.mark.parametrize(("version", "kept"), [(1, False), (2, False), (3, True)])
+@pytest.mark.parametrize(("version", "kept"), [(1, False), (2, False), (3, True), (4, True)])
 def test_a_journal_goes_on_and_an_old_one_has_its_proofs_redone(
     version, kept, tmp_path, monkeypatch
 ):
