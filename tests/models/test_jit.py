@@ -10,7 +10,7 @@ import numba
 import pytest
 from numba.core import event
 
-from dam_ibp.models.dam.kernel import cache, jit
+from dam_ibp.models.compiled import cache, jit
 
 
 def added():
@@ -62,14 +62,21 @@ def test_a_warm_cache_that_is_read_only_is_used(monkeypatch, logged):
 
 
 def test_a_change_to_any_source_is_compiled_again(tmp_path, monkeypatch, logged):
-    (tmp_path / "kernel").mkdir()
-    monkeypatch.setattr(cache, "_KERNEL", tmp_path / "kernel")
-    paths = [tmp_path / name for name in ("kernel/callee.py", "tail.py", "arithmetic.py")]
+    (tmp_path / "kind").mkdir()
+    monkeypatch.setattr(cache, "_MODELS", tmp_path)
+    sources = {
+        "entry": "from dam_ibp.models.kind import (\n    other,\n    callee,\n)",
+        "callee": "from dam_ibp.models.kind.constants import ONE",
+        "constants": "ONE = 1",
+    }
+    paths = [tmp_path / "kind" / f"{name}.py" for name in sources]
     for path in paths:
-        path.touch()
+        path.write_text(sources[path.stem])
     for count, path in enumerate(paths, 1):
-        path.write_text("changed")
-        assert [added(), added()] == [2, 2] and logged.text.count("compiling") == count
+        path.write_text(f"{sources[path.stem]}\n# changed")
+        for _ in range(2):
+            assert jit.entry(eval(compile("lambda x: x + 1", paths[0], "eval"), globals()))(1) == 2
+        assert logged.text.count("compiling") == count
 
 
 def test_without_a_folder_it_says_that_every_run_compiles(monkeypatch, logged):

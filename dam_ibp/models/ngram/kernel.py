@@ -8,15 +8,16 @@ matters. Weights are whole numbers and lengths are float64, so every sum is exac
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64 as uint
 
-from dam_ibp.models.dam.kernel import jit
+from dam_ibp.models.compiled import jit
 from dam_ibp.models.ngram.automaton import SPACE, START, Automaton
 from dam_ibp.models.ngram.lattice import EDITS, FIRST, LAST, SOURCE, Lattice, Strings
 
 NONE = -1
 # The paths that are held at once have at most so many lengths, or edits on their trails.
 _MOST_HELD = 1 << 26
-_FIRST_ROOM = 1024
+_FIRST_ROOM, _FEW = 1024, 4
 _MOST_ENDING = 5  # patterns at one place: three runs of letters, a word and a pair
 
 
@@ -35,7 +36,7 @@ class Paths(NamedTuple):
     earlier: np.ndarray
 
 
-@jit.quick_entry
+@jit.entry
 def longest_paths(
     automaton: Automaton,
     table: np.ndarray,
@@ -104,10 +105,15 @@ def longest_paths(
                             start = spans[there, before, 0]
                             if edits and rivals == 1:
                                 trail, trailed = _noted(paths, start, start + size, trail, trailed)
-                            count = _follow(
-                                automaton, table, lattice, arc, paths, start, start + size,
-                                spans[here, level, 0], count, label, rival, slots,
-                            )  # fmt: skip
+                            given = arc, start, start + size, spans[here, level, 0], count
+                            walked = automaton, table, lattice, paths, slots, label, rival
+                            # Each copy is compiled for its own number of rivals.
+                            if rivals == 1:
+                                count = _follow(*walked, 1, *given)
+                            elif rivals <= _FEW:
+                                count = _follow(*walked, min(rivals, _FEW), *given)
+                            else:
+                                count = _follow(*walked, rivals, *given)
                     spans[here, level, 1] = count
 
         for level in range(levels):
@@ -125,48 +131,51 @@ def _follow(
     automaton: Automaton,
     table: np.ndarray,
     lattice: Lattice,
-    arc: int,
     paths: Paths,
+    slots: np.ndarray,
+    label: int,
+    rival: int,
+    rivals: int,
+    arc: int,
     start: int,
     stop: int,
     arrived: int,
     count: int,
-    label: int,
-    rival: int,
-    slots: np.ndarray,
 ) -> int:
     """Extends the paths from `start` to `stop` by an arc. Returns the new `count` of all paths.
 
-    Those from `arrived` on are at the arc's target already.
+    Those from `arrived` on are at the arc's target already. Indices are unsigned, which spares
+    Numba's test for negative ones.
     """
     moves, rows, (symbols, starts) = automaton.moves, automaton.rows, lattice.strings
     states, leads, latest, earlier = paths
-    is_edit, rivals = lattice.arcs[arc, EDITS], leads.shape[1]
-    for path in range(start, stop):
-        for string in range(lattice.arcs[arc, FIRST], lattice.arcs[arc, LAST]):
-            state = states[path]
+    is_edit, own, new = lattice.arcs[arc, EDITS], uint(label), uint(count)
+    first, last = uint(lattice.arcs[arc, FIRST]), uint(lattice.arcs[arc, LAST])
+    for path in range(uint(start), uint(stop)):
+        for string in range(first, last):
+            state = uint(states[path])
             for at in range(rivals):
-                leads[count, at] = leads[path, at]
-            for place in range(starts[string], starts[string + 1]):
+                leads[new, at] = leads[path, at]
+            for place in range(uint(starts[string]), uint(starts[string + uint(1)])):
                 symbol, previous = symbols[place], state
-                state = moves[state, symbol]
+                state = uint(moves[state, symbol])
                 if symbol != SPACE or state != previous:
-                    row = rows[state]
-                    own = table[row, label]
+                    row = uint(rows[state])
+                    weight = table[row, own]
                     for at in range(rivals):
-                        leads[count, at] += table[row, np.uint64(rival + at)] - own
-            slot = slots[state]
-            if not (arrived <= slot < count and states[slot] == state):
-                slot = slots[state] = count
-                states[slot] = state
-            if rivals == 1 and (slot == count or leads[count, 0] > leads[slot, 0]):
-                latest[slot] = arc << 32 | string if is_edit else latest[path]
+                        leads[new, at] += table[row, uint(rival + at)] - weight
+            # The state's slot is stale unless it holds a path that has arrived in that state.
+            slot = min(uint(slots[state]), new)
+            slot = slot if (slot >= uint(arrived)) & (uint(states[slot]) == state) else new
+            slots[state], states[slot] = slot, state
+            if rivals == 1 and leads[new, 0] >= leads[slot, 0]:
+                latest[slot] = arc << 32 | np.int64(string) if is_edit else latest[path]
                 earlier[slot] = earlier[path]
             for at in range(rivals):
-                new, old = leads[count, at], leads[slot, at]
-                leads[slot, at] = new if new > old else old
-            count += slot == count
-    return count
+                longer = leads[new, at] > leads[slot, at]
+                leads[slot, at] = leads[new, at] if longer else leads[slot, at]
+            new += uint(slot == new)
+    return np.int64(new)
 
 
 @jit.inner

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel.jit import any_order, inner
+from dam_ibp.models.compiled.jit import any_order, inner
 
 
 class Node(NamedTuple):

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dam_ibp.models.compiled.jit import any_order, inner
 from dam_ibp.models.dam.kernel.arrays import Node, dot, falling, largest_sum
 from dam_ibp.models.dam.kernel.boxes import NodeBoxes
 from dam_ibp.models.dam.kernel.elementary import larger, smaller
 from dam_ibp.models.dam.kernel.free_words import FreeWords
-from dam_ibp.models.dam.kernel.jit import any_order, inner
 from dam_ibp.models.dam.kernel.softplus_box import Tangents, relax, tangents
 from dam_ibp.models.dam.tail import AlignedPair, Dense, Tail
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from dam_ibp.models.compiled.jit import any_order
 from dam_ibp.models.dam.kernel.backward import Linear
 from dam_ibp.models.dam.kernel.boxes import NodeBoxes
 from dam_ibp.models.dam.kernel.free_words import FreeWords
-from dam_ibp.models.dam.kernel.jit import any_order
 from dam_ibp.models.dam.tail import AlignedPair, Tail
 
 

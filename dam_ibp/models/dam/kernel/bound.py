@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dam_ibp.models.compiled.jit import entry, inner
 from dam_ibp.models.dam.kernel.arrays import Node, counted
 from dam_ibp.models.dam.kernel.backward import linear_bound
 from dam_ibp.models.dam.kernel.blame import blame
 from dam_ibp.models.dam.kernel.boxes import node_boxes, through
 from dam_ibp.models.dam.kernel.elementary import larger
 from dam_ibp.models.dam.kernel.free_words import free_words
-from dam_ibp.models.dam.kernel.jit import entry, inner
 from dam_ibp.models.dam.kernel.softplus_box import Box
 from dam_ibp.models.dam.tail import AlignedPair, Tail
 

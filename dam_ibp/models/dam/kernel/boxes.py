@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dam_ibp.models.compiled.jit import inner
 from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
 from dam_ibp.models.dam.kernel.directions import float32_error, reach
 from dam_ibp.models.dam.kernel.elementary import TINY, entropy, larger
 from dam_ibp.models.dam.kernel.free_words import FreeWords
-from dam_ibp.models.dam.kernel.jit import inner
 from dam_ibp.models.dam.kernel.softplus_box import Box, box
 from dam_ibp.models.dam.tail import AlignedPair, Dense, Tail
 

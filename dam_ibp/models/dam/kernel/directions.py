@@ -10,9 +10,9 @@ bound's work, so they are float32. Their ranges are widened by the worst case of
 
 import numpy as np
 
+from dam_ibp.models.compiled.jit import inner, scalar
 from dam_ibp.models.dam.kernel.elementary import TINY, larger, smaller
 from dam_ibp.models.dam.kernel.free_words import FreeWords
-from dam_ibp.models.dam.kernel.jit import inner, scalar
 
 # The levels of `_cut`. One cut alone leaves the tree a tenth more work.
 _CUTS = (0.15, 0.5)

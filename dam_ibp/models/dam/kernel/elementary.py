@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
+from dam_ibp.models.compiled.jit import inner, scalar
 from dam_ibp.models.dam.arithmetic import MIN_POWER
-from dam_ibp.models.dam.kernel.jit import inner, scalar
 
 # Keeps products clear of the subnormal numbers, which are slow.
 TINY = 1e-12

@@ -6,9 +6,9 @@ time dispatching. Every pair that uses this copy checks it against the first pas
 
 import numpy as np
 
+from dam_ibp.models.compiled.jit import inner, quick_entry
 from dam_ibp.models.dam.kernel.arrays import counted
 from dam_ibp.models.dam.kernel.elementary import softmax, softplus
-from dam_ibp.models.dam.kernel.jit import inner, quick_entry
 from dam_ibp.models.dam.merged import MergedPair
 from dam_ibp.models.dam.rounding import error_of, moved_attention
 from dam_ibp.models.dam.tail import Activations, AlignedPair, Tail

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dam_ibp.models.compiled.jit import inner
 from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
 from dam_ibp.models.dam.kernel.elementary import softmax
-from dam_ibp.models.dam.kernel.jit import inner
 
 # Beyond these log-odds against the fixed words, sums of odds could overflow.
 _MAX_LOG_ODDS = 600.0

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dam_ibp.models.compiled.jit import inner
 from dam_ibp.models.dam.kernel.elementary import TINY, larger, sigmoid, smaller, softplus
-from dam_ibp.models.dam.kernel.jit import inner
 
 _NARROWEST = 1e-9
 

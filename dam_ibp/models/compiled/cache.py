@@ -1,4 +1,4 @@
-"""Where the kernel's machine code is kept between runs.
+"""Where a kernel's machine code is kept between runs.
 
 Numba's own cache runs damaged code, misses a change to a callee in another file, and is not read
 from a folder that cannot be written to.
@@ -8,6 +8,7 @@ import functools
 import hashlib
 import logging
 import pickle
+import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -20,15 +21,22 @@ from dam_ibp.files import atomic
 from dam_ibp.files.errors import InputError
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_KERNEL = Path(__file__).parent
+_MODELS = Path(__file__).parents[1]
+_IMPORT = re.compile(r"^from dam_ibp\.models\.(\S+) import (\([^)]*|.*)", re.MULTILINE)
 
 _logger = logging.getLogger(__name__)
 
 
-def sources_hash() -> str:
-    """Of all the files that the machine code depends on."""
-    beside = [_KERNEL.parent / name for name in ("arithmetic.py", "tail.py")]
-    sources = (path.read_bytes() for path in [*sorted(_KERNEL.glob("*.py")), *beside])
+def sources_hash(path: Path) -> str:
+    """Of a file, and of the models' files that it imports, directly or through others."""
+    files, sources = [path], []
+    for file in files:
+        sources.append(file.read_bytes())
+        for package, names in _IMPORT.findall(sources[-1].decode()):
+            folder = _MODELS.joinpath(*package.split("."))
+            named = [folder, *(folder / name for name in re.findall(r"\w+", names))]
+            modules = (each.with_suffix(".py") for each in named)
+            files += [each for each in modules if each not in files and each.is_file()]
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 

@@ -1,4 +1,4 @@
-"""How the kernel is compiled: once for an installation, and with IEEE's infinities and NaN."""
+"""How a kernel is compiled: once for an installation, and with IEEE's infinities and NaN."""
 
 import contextlib
 import functools
@@ -6,6 +6,7 @@ import logging
 import signal
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,8 +15,8 @@ import threadpoolctl
 from numba.core import event
 
 from dam_ibp.evaluation import workers
-from dam_ibp.models.dam.kernel import cache
-from dam_ibp.models.dam.kernel.wide import WideCompiler
+from dam_ibp.models.compiled import cache
+from dam_ibp.models.compiled.wide import WideCompiler
 
 F = TypeVar("F", bound=Callable)
 
@@ -46,7 +47,7 @@ def quick_entry(function: F) -> F:
 
 def entry(function: F, quick: bool = False) -> F:
     """Compiles a function that Python calls, and keeps the machine code beside the bytecode."""
-    function.__qualname__ += "_" + cache.sources_hash()
+    function.__qualname__ += "_" + cache.sources_hash(Path(function.__code__.co_filename))
     compiled: Any = _compiled(function)
     compiled._cache = cache.CheckedCache(function, (lambda _: None) if quick else _before_compiling)
 

@@ -1,0 +1,1 @@
+"""How the loops of any kind of model are compiled, and kept between runs."""
