@@ -29,9 +29,9 @@ from dam_ibp.files import atomic
 from dam_ibp.models.dam.training.config import METHODS
 from dam_ibp.report.plain_text import plain
 from dam_ibp.teaching.unlabelled import read_unlabelled
-from dam_ibp.training.config import check_phase_in, for_texts
+from dam_ibp.training.config import check_phase_in
 from dam_ibp.training.data import check_vectors, read_data
-from dam_ibp.training.directory import as_begun, check_ours
+from dam_ibp.training.directory import check_ours, settle
 
 _logger = logging.getLogger(__name__)
 
@@ -61,10 +61,10 @@ def _run(values: flags.FlagValues) -> None:
         runtime.start_tensorflow(values.threads, values.threads)
     unlabelled: list[Example] = []
     data = read_data(source, unlabelled if teaching else None)
-    # A teacher labels only what the student reads, and would take far longer over long texts.
-    if not (teaching or values["max_tokens"].present):
-        config = for_texts(config, data.inputs)
-    config = as_begun(directory, config)
+    given = {name for name in values if values[name].present}
+    if teaching:  # It reads all that the student does, and would take far longer over long texts.
+        given.add("max_tokens")
+    config = settle(directory, config, data, given)
     labelled, examples = data, len(data.train)
     if teaching:
         unlabelled += read_unlabelled(teaching, source.format, data.inputs)

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import os
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple, TypeVar
 
 from dam_ibp.data.example_file import ExampleFormat
@@ -33,7 +33,7 @@ class Kind(NamedTuple):
 
 
 HYPERBAND_FACTOR = 3
-TEXT_TOKENS = 512
+_TEXT_TOKENS = 512
 
 DEFAULT_KIND = "dam"
 KINDS: Mapping[str, Kind] = {
@@ -93,14 +93,25 @@ class SweepConfig:
             check_phase_in(longest, examples, "sweep_phase_in_steps")
 
 
-def for_texts(config: TrainingConfig, inputs: tuple[str, ...]) -> TrainingConfig:
-    """Raises the default `max_tokens` for single texts, which are often whole documents.
-
-    The usual 48 suit sentences, whose attention grows with the product of two lengths. A network
-    that was trained on the starts of documents would meet far larger sums when it reads them whole.
-    """
-    is_network = isinstance(config, DamConfig) and inputs == SINGLE
-    return dataclasses.replace(config, max_tokens=TEXT_TOKENS) if is_network else config
+def for_data(config: TrainingConfig, data: TrainingData, given: Collection[str]) -> TrainingConfig:
+    """Sets the defaults that depend on the data, for the settings that are not `given`."""
+    if not isinstance(config, DamConfig):
+        return config
+    # Single texts are often documents. A network that was trained on their starts alone would meet
+    # far larger sums when it reads them whole.
+    if data.inputs == SINGLE and "max_tokens" not in given:
+        config = dataclasses.replace(config, max_tokens=_TEXT_TOKENS)
+    # A class must lead by log(classes) to outweigh all its rivals. Larger votes need smaller steps,
+    # and with many classes fewer texts can be stable, and fewer can spare a word to noise.
+    if config.votes and "vote_size" not in given and (size := math.log2(len(data.labels))) > 1:
+        config = dataclasses.replace(
+            config,
+            vote_size=size,
+            learning_rate=config.learning_rate / size,
+            loss_weight=config.loss_weight / size,
+            vector_noise=config.vector_noise / size,
+        )
+    return config
 
 
 def check(config: TrainingConfig, data: TrainingData) -> None:

@@ -8,7 +8,7 @@ import json
 import logging
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from dam_ibp.data.example_file import ExampleFormat
@@ -16,11 +16,12 @@ from dam_ibp.data.vectors import WordVectors, load_vectors
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.versioned import Format
 from dam_ibp.models import manifest
+from dam_ibp.models.trainable import TrainingData
 from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.training import checkpoint
-from dam_ibp.training.config import kind_of
+from dam_ibp.training.config import for_data, kind_of
 
-# Version 2 has the same fields. It marks the runs that began after the changes in `_REVISED`.
+# Version 2 has the same fields. It marks the runs that began under the settings of `settle`.
 FORMAT = Format("dam-ibp run", 2)
 FILENAME = "run.json"
 
@@ -28,9 +29,8 @@ _WRITTEN = (FILENAME, manifest.FILENAME, "sweep.json")
 _VECTORS = ("vectors/table.npy", "vectors/index.json", "vectors/sha256")
 _LOOKED_AT_BYTES = 200
 
-# What our flagfiles and defaults for single texts gave in version 1, and what they give now.
+# What our flagfiles for single texts gave in version 1, and what they give now.
 _REVISED = (
-    ("max_tokens", 48, 512),
     ("epochs", 6, 20),
     ("epochs", 7, 20),
     ("batch_size", 32, 64),
@@ -125,21 +125,26 @@ def begin(
     vectors.save(directory / "vectors")
 
 
-def as_begun(directory: Path, config: TrainingConfig) -> TrainingConfig:
-    """Lets a version 1 run go on under its own command, where we have since revised a setting."""
+def settle(
+    directory: Path, config: TrainingConfig, data: TrainingData, given: Collection[str]
+) -> TrainingConfig:
+    """The settings to train with, of which the user or a flagfile named those in `given`.
+
+    A version 1 run goes on under its own command: it had no defaults that depend on the data, and
+    it keeps what its flagfile said when it began.
+    """
     check_ours(directory, config)
-    if not _has_progress(directory):
-        return config
-    record = FORMAT.read(directory / FILENAME)
+    record = FORMAT.read(directory / FILENAME) if _has_progress(directory) else None
+    if not record or record["format_version"] > 1:
+        return for_data(config, data, given)
     kept = {
         name: record["settings"][name]
         for name, then, now in _REVISED
         if (record["settings"].get(name), getattr(config, name, None)) == (then, now)
     }
-    if record["format_version"] > 1 or not kept:
-        return config
-    shown = " ".join(f"--{name}={value}" for name, value in kept.items())
-    _logger.info(f"{directory}: an earlier release began this run, so it keeps {shown}")
+    if kept:
+        shown = " ".join(f"--{name}={value}" for name, value in kept.items())
+        _logger.info(f"{directory}: an earlier release began this run, so it keeps {shown}")
     return dataclasses.replace(config, **kept)
 
 

@@ -17,9 +17,9 @@ from dam_ibp.files.errors import InputError
 from dam_ibp.models.trainable import Figures
 from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.training.checkpoint import Checkpoint
-from dam_ibp.training.config import HYPERBAND_FACTOR, check_phase_in, for_texts, split_settings
+from dam_ibp.training.config import HYPERBAND_FACTOR, check_phase_in, split_settings
 from dam_ibp.training.data import read_data
-from dam_ibp.training.directory import as_begun
+from dam_ibp.training.directory import settle
 from dam_ibp.training.run import Run, Trained, open_run
 from dam_ibp.training.trainer import Trainer
 
@@ -150,7 +150,6 @@ class HyperModel(RunHyperModel):
     def __init__(self, model_dir: str | os.PathLike[str], space: Space, **settings: object) -> None:
         source, config = split_settings(settings)
         data, directory = read_data(source), Path(model_dir)
-        if "max_tokens" not in settings:
-            config = as_begun(directory, for_texts(config, data.inputs))
+        config = settle(directory, config, data, settings)
         with open_run(data, config, directory, {"sweep": "keras_tuner"}) as run:
             super().__init__(run, space)

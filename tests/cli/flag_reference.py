@@ -11,7 +11,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "training-flags.md"
 OPENING = """# The training flags
 
 These are all the flags of `dam-ibp-train`. [Train and tune](training.md) explains how they work
-together. A flagfile can change any default, and a switch such as `--fold` is turned off by `--nofold`.
+together. A flagfile can change any default. To turn off a switch such as `--fold`, give `--nofold`.
 
 This page is made from the flags by `python -m tests.cli.flag_reference`."""
 

@@ -1,5 +1,7 @@
 import csv
 import json
+import pkgutil
+import re
 import shutil
 
 import numpy as np
@@ -162,6 +164,15 @@ def test_a_saved_row_of_each_format_is_shown(tmp_path, version, name):
     strictly = 100 * row["ibp_nofold"]["certified_accuracy"]
     assert float(line["Strictly verified"]) == pytest.approx(strictly)
     assert bool(line["Verified"]) == (version == 3)
+
+
+def test_the_table_of_equations_names_functions_that_exist():
+    text = (toy.ROOT / "docs" / "reproduce.md").read_text("utf-8")
+    named = re.findall(r"\[`([\w.]+)`\]\(\.\./([\w/]+)\.py\)", text)
+    assert len(named) > 15
+    for name, path in named:
+        module = path.replace("/", ".")
+        assert pkgutil.resolve_name(f"{module}:{name}").__module__ == module
 
 
 def test_the_classes_share_out_the_certified_accuracy():

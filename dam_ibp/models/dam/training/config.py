@@ -71,6 +71,11 @@ class DamConfig(TrainingConfig):
     votes: bool = setting(
         False, "Make each logit a sum of bounded votes, one from each word. It sets --units."
     )
+    vote_size: float = setting(
+        1.0,
+        "Multiplies each vote. If not set, it is log2 of the number of classes, and "
+        "--learning_rate, --loss_weight and --vector_noise are divided by that.",
+    )
     vector_noise: float = setting(
         0.0, "The length of the noise that training adds to each word vector, whose own is 1."
     )

@@ -97,11 +97,11 @@ def _align_signs(network: DecomposableAttention, side: str, slack: Slack) -> Non
         layer.kernel.constraint = Forbid(signs > 0, signs < 0, slack)
 
 
-def make_votes(network: DecomposableAttention, side: str) -> None:
+def make_votes(network: DecomposableAttention, side: str, size: float) -> None:
     """Makes each logit a sum of one bounded vote from each word, so no word can outweigh the rest.
 
     There is a unit for each class. G's second layer only negates its input, so `g_j` is between 0
-    and log 2. H hands `v2` on to the logits, and takes nothing from `v1`.
+    and log 2. H hands `v2` on to the logits, times `size`, and takes nothing from `v1`.
     """
     units = network.architecture.units
     fixed = [
@@ -112,7 +112,7 @@ def make_votes(network: DecomposableAttention, side: str) -> None:
         (network.aggregate_bias, tf.fill([units], _LINEAR)),
         (network.aggregate_second.kernel, tf.eye(units)),
         (network.aggregate_second.bias, tf.zeros(units)),
-        (network.classify.kernel, tf.eye(units)),
+        (network.classify.kernel, size * tf.eye(units)),
     ]
     for weights, value in fixed:
         weights.constraint = lambda _, value=value: value

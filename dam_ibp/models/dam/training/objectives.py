@@ -102,7 +102,7 @@ class Objective:
     def constrain(self) -> None:
         """Puts constraints on the network's weights."""
         if self.config.votes:
-            constraints.make_votes(self.network, self.config.side)
+            constraints.make_votes(self.network, self.config.side, self.config.vote_size)
         if self.config.center_classes:
             self.network.classify.kernel.constraint = constraints.CenterClasses()
         if self.config.sign_share:
