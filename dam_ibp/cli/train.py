@@ -1,5 +1,6 @@
 """Trains a model.
 
+  dam-ibp-train --flagfile=flags/text.cfg --train_file=FILE --model_dir=DIR
   dam-ibp-train --flagfile=flags/snli_ibp.cfg --model_dir=DIR
   dam-ibp-train --flagfile=flags/finetune.cfg --train_file=FILE --model_dir=DIR
   dam-ibp-train --flagfile=flags/teach.cfg --teacher=hf:NAME --train_file=FILE --model_dir=DIR
@@ -9,6 +10,7 @@
           a file holds pairs (premise, hypothesis, label) or single texts (text, label)
   method  --method=NAME   --loss_weight=W   --steps=N   --seed=N
 {methods}
+  texts   --robust_to=typo:1,delete:1   [--substitutes=FILE]   (with flags/text.cfg)
   start   --embeddings=FILE|HUB_NAME|random   or   --init_from=DIR|shipped
   teach   --teacher=hf:NAME|py:MODULE:FUNCTION   [--unlabelled_file=F]   [--edits=N]
   choice  --select_by=accuracy|verified_accuracy|paper_verified_accuracy   --sweep=grid|hyperband
@@ -60,7 +62,7 @@ def _run(values: flags.FlagValues) -> None:
     if source.dataset and not source.train_file:  # a corpus may come through TensorFlow
         runtime.start_tensorflow(values.threads, values.threads)
     unlabelled: list[Example] = []
-    data = read_data(source, unlabelled if teaching else None)
+    data = read_data(source, unlabelled if teaching else None, config.any_length)
     given = {name for name in values if values[name].present}
     if teaching:  # It reads all that the student does, and would take far longer over long texts.
         given.add("max_tokens")

@@ -55,7 +55,7 @@ def read_teaching(values: flags.FlagValues) -> TeachingConfig | None:
             if values[name].present and name != "probabilities":
                 raise flags.Error(f"--{name} needs --teacher=hf:NAME or py:MODULE:FUNCTION.")
         return None
-    if values.kind != DEFAULT_KIND:
+    if not KINDS[values.kind].config.can_be_taught:
         raise flags.Error(f"--kind={values.kind} cannot be taught. Drop it, or --teacher.")
     said = values.probabilities if values["probabilities"].present else None
     teaching = options.read(values, TeachingConfig, probabilities=said)

@@ -3,10 +3,11 @@
 import collections
 import difflib
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 
 from dam_ibp.data.example_file import ExampleFile, ExampleFormat
-from dam_ibp.data.examples import PAIR
+from dam_ibp.data.examples import PAIR, Example, text_problem
 from dam_ibp.data.label_names import NLI_LABELS, label_key
 from dam_ibp.files.errors import InputError, error_at
 
@@ -16,7 +17,9 @@ _TOTALS = ("total", "total:", "totals", "grandtotal", "sum")
 _WELL_KNOWN = {*NLI_LABELS, "positive", "negative"}
 
 
-def infer_labels(path: str | Path, format: ExampleFormat) -> tuple[str, ...]:
+def infer_labels(
+    path: str | Path, format: ExampleFormat, problem: Callable[[Example], str | None] = text_problem
+) -> tuple[str, ...]:
     """Returns `format.labels`, or else the file's labels: in NLI order, or sorted.
 
     For pairs, 0, 1 and 2 are the NLI labels, as TFDS and Hugging Face number them. A label on under
@@ -26,7 +29,7 @@ def infer_labels(path: str | Path, format: ExampleFormat) -> tuple[str, ...]:
         raise InputError(f'--labels needs two or more labels, and got only "{format.labels[0]}".')
     if format.labels:
         return format.labels
-    source = ExampleFile(path, format)
+    source = ExampleFile(path, format, problem=problem)
     spellings = _count_spellings(source)
     total = sum(counts.total() for counts in spellings.values())
     labels = {

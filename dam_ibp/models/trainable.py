@@ -85,7 +85,7 @@ class Trainable(abc.ABC, Generic[Config]):
 
     @abc.abstractmethod
     def read(self, data: TrainingData, vectors: WordVectors) -> None:
-        """Encodes the examples, and keeps them."""
+        """Encodes the examples, and keeps them. `vectors` is None unless it `needs_vectors`."""
 
     def prepare(self, directory: Path) -> None:
         """May do work that the run keeps in `directory`, and refuse before any training."""

@@ -42,6 +42,10 @@ class TrainingConfig:
     fixed: ClassVar[tuple[str, ...]] = ("embeddings", "max_tokens")
     # What only the last fitting uses, so that a run may go on with other values.
     refitted: ClassVar[tuple[str, ...]] = ()
+    # Whether the kind reads word vectors, texts of any length, and a teacher's targets.
+    needs_vectors: ClassVar[bool] = True
+    any_length: ClassVar[bool] = False
+    can_be_taught: ClassVar[bool] = True
 
     embeddings: str = setting(
         "sentence-transformers/all-MiniLM-L6-v2",

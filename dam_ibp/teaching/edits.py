@@ -25,7 +25,7 @@ _MAX_CUT, _MAX_PHRASE = 5, 8
 _PATIENCE = 2000
 
 
-def edits(sources: Sequence[Texts], vectors: WordVectors) -> Iterator[Texts]:
+def edits(sources: Sequence[Texts], vectors: WordVectors | None) -> Iterator[Texts]:
     """Yields edits that differ from the sources and from one another, the same in every run."""
     generator = random.Random(0)
     some = generator.sample(sources, min(len(sources), _MAX_SOURCES))
@@ -57,7 +57,7 @@ class _Editor:
         self,
         sources: Sequence[Texts],
         tokens: dict[str, list[str]],
-        vectors: WordVectors,
+        vectors: WordVectors | None,
         generator: random.Random,
     ) -> None:
         self._sources, self._tokens, self._random = sources, tokens, generator
@@ -176,6 +176,7 @@ class _PairEditor(_Editor):
 
     @functools.cached_property
     def _substitutes(self) -> Substitutes:
+        assert self._vectors, "every kind of model that reads pairs has word vectors"
         pairs = [(self._tokens[first], self._tokens[second]) for first, second in self._sources]
         return Substitutes(list(self._tokens.values()), pairs, self._vectors)
 

@@ -83,7 +83,8 @@ def prepare(
     }
     vectors = _vectors_of_earlier_run(directory, identity)
     vectors = vectors or open_trainable(training).vectors
-    vectors = vectors or open_vectors(training.embeddings, data.encoding)
+    if training.needs_vectors and not vectors:
+        vectors = open_vectors(training.embeddings, data.encoding)
     rows, edited = _questions(config, data, unlabelled, vectors, training.max_tokens)
     questions, given = [*rows, *edited], data.train if config.teacher_share else []
     if not questions:
@@ -133,7 +134,7 @@ def _questions(
     config: TeachingConfig,
     data: TrainingData,
     unlabelled: Sequence[Example],
-    vectors: WordVectors,
+    vectors: WordVectors | None,
     max_tokens: int,
 ) -> tuple[list[Example], list[Example]]:
     """The unlabelled rows and the edits. None is a validation row, nor is made from one."""

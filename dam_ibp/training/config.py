@@ -12,6 +12,7 @@ from dam_ibp.data.examples import SINGLE
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.dam.training.config import DamConfig
 from dam_ibp.models.guarded.config import GuardConfig
+from dam_ibp.models.ngram.training.config import NgramConfig
 from dam_ibp.models.trainable import Trainable, TrainingData
 from dam_ibp.models.training_config import TrainingConfig
 
@@ -42,6 +43,9 @@ KINDS: Mapping[str, Kind] = {
         GuardConfig,
         "dam_ibp.models.guarded.training:GuardTrainable",
         ("model.keras", "base_logits.npz"),
+    ),
+    "ngram": Kind(
+        NgramConfig, "dam_ibp.models.ngram.training.trainable:NgramTrainable", ("ngram.npz",)
     ),
 }
 

@@ -1,14 +1,16 @@
 """The examples and the word vectors of a run."""
 
 import dataclasses
+import functools
 import hashlib
 import logging
+import sys
 from pathlib import Path
 
 from dam_ibp.data import hub
 from dam_ibp.data.corpora import Corpus
 from dam_ibp.data.example_file import ExampleFile
-from dam_ibp.data.examples import Example, ExampleSource, noun
+from dam_ibp.data.examples import Example, ExampleSource, noun, text_problem
 from dam_ibp.data.labels import NLI_LABELS, infer_labels
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.data.vector_files import read_vectors
@@ -24,16 +26,20 @@ _HELD_OUT_SHARE = 0.1
 _MAX_HELD_OUT = 10_000
 
 
-def read_data(config: DataConfig, unlabelled: list[Example] | None = None) -> TrainingData:
+def read_data(
+    config: DataConfig, unlabelled: list[Example] | None = None, any_length: bool = False
+) -> TrainingData:
     """A file wins over a dataset. Without validation data, some examples are held out.
 
     Training rows that have no label are added to `unlabelled`, or else left out.
     """
+    problem = functools.partial(text_problem, limit=sys.maxsize) if any_length else text_problem
     train: ExampleSource
     validation: ExampleSource | None = None
     if config.train_file:
-        labels = infer_labels(config.train_file, config.format)
-        train = ExampleFile(config.train_file, dataclasses.replace(config.format, labels=labels))
+        labels = infer_labels(config.train_file, config.format, problem)
+        format = dataclasses.replace(config.format, labels=labels)
+        train = ExampleFile(config.train_file, format, problem=problem)
     elif config.dataset:
         train, labels = _corpus(config, "train")
         if not config.validation_file:
@@ -44,7 +50,7 @@ def read_data(config: DataConfig, unlabelled: list[Example] | None = None) -> Tr
         format = dataclasses.replace(config.format, labels=labels)
         order_given = bool(config.format.labels)
         validation = ExampleFile(
-            config.validation_file, format, train.inputs, order_given=order_given
+            config.validation_file, format, train.inputs, problem, order_given=order_given
         )
     # Contents count and paths do not, so a run can move to another machine.
     identity = {

@@ -50,7 +50,7 @@ def check_ours(directory: Path, config: TrainingConfig) -> None:
     ]
     has_run = (directory / FILENAME).exists()
     if not (foreign or has_run):
-        if _has_progress(directory) or (directory / "model.keras").exists():
+        if has_progress(directory) or (directory / "model.keras").exists():
             raise error_at(directory, None, "holds other models. Choose a new --model_dir.")
         foreign = [name for name in _VECTORS if os.path.lexists(directory / name)]
     if foreign:
@@ -80,14 +80,14 @@ def _is_ours(path: Path) -> bool:
         return False
 
 
-def _has_progress(directory: Path) -> bool:
+def has_progress(directory: Path) -> bool:
     return (directory / manifest.FILENAME).exists() or any(directory.rglob(checkpoint.FILENAME))
 
 
 def stored_vectors(
     directory: Path, config: TrainingConfig, identity: Mapping[str, object], whole: bool = True
 ) -> WordVectors | None:
-    """The word vectors of the run that goes on in `directory`, or None if a run may begin there.
+    """The word vectors of the run that goes on in `directory`, if there is one and it has any.
 
     Args:
         identity: all but `config` that the run must find unchanged: its data, its teacher, ...
@@ -97,7 +97,7 @@ def stored_vectors(
         InputError: if the directory holds another run, or files that this one would replace.
     """
     check_ours(directory, config)
-    if not _has_progress(directory):
+    if not has_progress(directory):
         return None
     record = FORMAT.read(directory / FILENAME)
     # A setting that a later release adds has a default that changes nothing.
@@ -113,16 +113,21 @@ def stored_vectors(
     if changes:
         cause = f"holds a run with other settings ({'; '.join(changes)})."
         raise error_at(directory, None, f"{cause} Restore them, or choose a new --model_dir.")
-    return load_vectors(directory / "vectors", str(record["vectors"]))
+    kind = record["vectors"]
+    return load_vectors(directory / "vectors", str(kind)) if kind else None
 
 
 def begin(
-    directory: Path, config: TrainingConfig, identity: Mapping[str, object], vectors: WordVectors
+    directory: Path,
+    config: TrainingConfig,
+    identity: Mapping[str, object],
+    vectors: WordVectors | None,
 ) -> None:
     """Records a new run. `run.json` comes first, as it shows that the other files are ours."""
-    record = {"settings": _settings(config, identity), "vectors": vectors.kind}
+    record = {"settings": _settings(config, identity), "vectors": vectors and vectors.kind}
     FORMAT.write(directory / FILENAME, record)
-    vectors.save(directory / "vectors")
+    if vectors:
+        vectors.save(directory / "vectors")
 
 
 def settle(
@@ -134,7 +139,7 @@ def settle(
     it keeps what its flagfile said when it began.
     """
     check_ours(directory, config)
-    record = FORMAT.read(directory / FILENAME) if _has_progress(directory) else None
+    record = FORMAT.read(directory / FILENAME) if has_progress(directory) else None
     if not record or record["format_version"] > 1:
         return for_data(config, data, given)
     kept = {

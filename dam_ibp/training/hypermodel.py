@@ -149,7 +149,7 @@ class HyperModel(RunHyperModel):
 
     def __init__(self, model_dir: str | os.PathLike[str], space: Space, **settings: object) -> None:
         source, config = split_settings(settings)
-        data, directory = read_data(source), Path(model_dir)
+        data, directory = read_data(source, any_length=config.any_length), Path(model_dir)
         config = settle(directory, config, data, settings)
         with open_run(data, config, directory, {"sweep": "keras_tuner"}) as run:
             super().__init__(run, space)

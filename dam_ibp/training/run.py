@@ -5,9 +5,10 @@ import dataclasses
 import logging
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from dam_ibp.data.examples import noun
+from dam_ibp.data.vectors import WordVectors
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.models.trainable import Figures, Trainable, TrainingData
@@ -16,7 +17,7 @@ from dam_ibp.training import selection
 from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.config import check, open_trainable
 from dam_ibp.training.data import open_vectors
-from dam_ibp.training.directory import FILENAME, begin, check_ours, stored_vectors
+from dam_ibp.training.directory import FILENAME, begin, check_ours, has_progress, stored_vectors
 from dam_ibp.training.directory import FORMAT as FORMAT
 from dam_ibp.training.stage import Stage
 
@@ -134,18 +135,19 @@ def open_run(
     trainable = open_trainable(config)
     identity = {**data.identity, **(more or {}), **trainable.origin}
     with contextlib.nullcontext() if joins else atomic.locked(directory):
-        stored = stored_vectors(directory, config, identity)
-        if stored:
+        vectors = stored_vectors(directory, config, identity) or trainable.vectors
+        if goes_on := has_progress(directory):
             _logger.info(f"{directory}: going on from where this run stopped")
         elif joins and not (directory / FILENAME).exists():
             raise error_at(directory, None, "is not the chief's directory. Workers must share it.")
-        vectors = stored or trainable.vectors or open_vectors(config.embeddings, data.encoding)
-        trainable.read(data, vectors)
+        if config.needs_vectors and not vectors:
+            vectors = open_vectors(config.embeddings, data.encoding)
+        trainable.read(data, cast(WordVectors, vectors))
         trainable.prepare(directory)
         _logger.info(
             f"{len(data.train):,} {noun(data.inputs)}s to train on, "
             f"{len(data.validation):,} to validate"
         )
-        if not (stored or joins):
+        if not (goes_on or joins):
             begin(directory, config, identity, vectors)
         yield Run(config, directory, trainable, len(data.train), data.name)

@@ -45,10 +45,15 @@ def quick_entry(function: F) -> F:
     return entry(function, quick=True)
 
 
-def entry(function: F, quick: bool = False) -> F:
+def bare_entry(function: F) -> F:
+    """An `entry` that makes no array, and so need not count references in its loops."""
+    return entry(function, _nrt=False)
+
+
+def entry(function: F, quick: bool = False, **options: Any) -> F:
     """Compiles a function that Python calls, and keeps the machine code beside the bytecode."""
     function.__qualname__ += "_" + cache.sources_hash(Path(function.__code__.co_filename))
-    compiled: Any = _compiled(function)
+    compiled: Any = _compiled(function, **options)
     compiled._cache = cache.CheckedCache(function, (lambda _: None) if quick else _before_compiling)
 
     @functools.wraps(function)

@@ -14,6 +14,7 @@ class GuardConfig(TrainingConfig):
         *("proved_share", "sharpness", "short_share"),
         *("probabilities", "min_error_share"),
     )
+    can_be_taught: ClassVar[bool] = False
 
     model: str | None = setting(
         None, "The model to guard: hf:NAME_OR_FOLDER or py:MODULE:FUNCTION."

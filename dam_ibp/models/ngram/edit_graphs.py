@@ -136,7 +136,7 @@ def _distinct(alphabet: str) -> tuple[str, str]:
 def _guarded(
     arcs: np.ndarray, protected: Sequence[tuple[int, int]], strings: Sequence[str], joining: int
 ) -> np.ndarray:
-    """Leaves out the paths that `Typos.allows` refuses. The first strings are the `joining` ones."""
+    """Leaves out the paths that `Typos.allows` refuses. The `joining` strings come first."""
     is_choice = (arcs[:, EDITS] == 1) & (arcs[:, FIRST] == 0)
     letters, others = arcs[is_choice], arcs[is_choice]
     letters[:, LAST] = others[:, FIRST] = joining
@@ -150,7 +150,9 @@ def _guarded(
         was_edited = bool(mode & _EDITED)
         refused = enters & ~is_edit & was_edited & bool(mode & _JOINING)
         refused |= is_joining & (is_edit | was_edited) & bool(mode & _AFTER_PROTECTED)
-        spelling = _JOINING * is_joining + _EDITED * is_edit + _AFTER_PROTECTED * (leaves & ~is_edit)
+        spelling = (
+            _JOINING * is_joining + _EDITED * is_edit + _AFTER_PROTECTED * (leaves & ~is_edit)
+        )
         moved = arcs.copy()
         moved[:, SOURCE] = _MODES * arcs[:, SOURCE] + mode
         moved[:, TARGET] = _MODES * arcs[:, TARGET] + np.where(is_empty, mode | _EDITED, spelling)

@@ -15,205 +15,236 @@ from dam_ibp.models.ngram.automaton import SPACE, START, Automaton
 from dam_ibp.models.ngram.lattice import EDITS, FIRST, LAST, SOURCE, Lattice, Strings
 
 NONE = -1
-# The paths that are held at once have at most so many lengths, or edits on their trails.
-_MOST_HELD = 1 << 26
-_FIRST_ROOM, _FEW = 1024, 4
+_FEW = 4  # rivals
+_AT_ONCE = 2048  # paths, which the processor's cache can hold
+_BLOCK = 32  # paths that follow an arc together
 _MOST_ENDING = 5  # patterns at one place: three runs of letters, a word and a pair
 
 
 class Paths(NamedTuple):
-    """The longest paths found so far. The trail is kept only for a single rival.
+    """Room for the paths that are being extended. Their edits are kept only for a single rival.
 
     Attributes:
         leads: `[paths, rivals]`. Each rival's may be that of another path to the same place.
         latest: a path's last edit, as `arc << 32 | string`, unless it is on the trail already.
         earlier: the place on the trail of the edits before that.
+        trail: each row has an edit, and the place of the one before it.
+        owners: for each state, the path that the others in that state are merged into.
     """
 
     states: np.ndarray
     leads: np.ndarray
     latest: np.ndarray
     earlier: np.ndarray
+    trail: np.ndarray
+    owners: np.ndarray
 
 
-@jit.entry
+@jit.bare_entry
 def longest_paths(
     automaton: Automaton,
     table: np.ndarray,
     lattice: Lattice,
     jobs: np.ndarray,
-    rivals: int,
-    levels: int,
     unlimited: bool,
     allowance: float,
-    slots: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Finds the largest leads after each number of edits below `levels`.
+    paths: Paths,
+    spans: np.ndarray,
+    found: np.ndarray,
+    heads: np.ndarray,
+) -> int:
+    """Finds the largest leads at each level, which is a number of edits.
 
     Args:
         table: for each row, the summed weights of all the patterns that end with its own.
         jobs: for each text, its first node, its last node, its label and its first rival.
-        rivals: how many columns of the table, from the first rival on, to find the leads of.
         unlimited: the last level also has the paths with any more edits.
-        allowance: how many times an arc may be followed. Past that, all leads are infinite.
-        slots: room for an int32 for each state, which may hold anything.
+        allowance: how many times a path may be extended.
+        spans: room `[a power of two, levels, 2]` for where the paths to the latest nodes lie.
+        found: is raised to the leads, `[jobs, levels, rivals]`.
+        heads: gets the place of each path's last edit on the trail, `[jobs, levels]`.
 
     Returns:
-        The leads `[jobs, levels, rivals]`, the place `[jobs, levels]` of each path's last edit on
-        the trail, and the trail. Its rows have an edit and the place of the one before.
+        The length of the trail, or `NONE` if the allowance or the room ran out.
     """
-    found = np.full((len(jobs), levels, rivals), -np.inf)
-    heads = np.full((len(jobs), levels), NONE)
-    paths, trail, trailed = _room(_FIRST_ROOM, rivals), np.empty((_FIRST_ROOM, 2), np.int64), 0
-    arcs, modes, ring = lattice.arcs, lattice.modes, 1
-    while ring < (lattice.reach + 1) * modes:
-        ring *= 2
-    # The paths to a node, at a level, are those from `spans[node % ring, level, 0]` to `[..., 1]`.
-    spans = np.zeros((ring, levels, 2), np.int64)
-
+    arcs, modes, ring, trailed = lattice.arcs, lattice.modes, len(spans) - 1, 0
+    _, levels, rivals = found.shape
     for job in range(len(jobs)):
         first, last, label, rival = jobs[job, 0], jobs[job, 1], jobs[job, 2], jobs[job, 3]
-        count = 0
+        paths.states[0], paths.latest[0], paths.earlier[0], count = START, NONE, NONE, 1
+        for at in range(rivals):
+            paths.leads[0, at] = 0
         for position in range(first, last + 1, modes):
-            oldest = max(position - lattice.reach * modes, first) & (ring - 1)
-            for level in range(levels):
-                for node in range(position, position + modes):
-                    here = node & (ring - 1)
-                    spans[here, level, 0] = count
-                    if node == first and level == 0:
-                        paths.states[0], paths.latest[0], paths.earlier[0] = START, NONE, NONE
-                        paths.leads[0], count = 0.0, 1
-                    for arc in range(lattice.entering[node], lattice.entering[node + 1]):
-                        source, edits = arcs[arc, SOURCE], arcs[arc, EDITS]
-                        there, choices = source & (ring - 1), arcs[arc, LAST] - arcs[arc, FIRST]
-                        top = level if unlimited and level == levels - 1 else level - edits
-                        for before in range(max(level - edits, 0), top + 1):
-                            size = spans[there, before, 1] - spans[there, before, 0]
-                            if source < first or not size:
-                                continue
-                            allowance -= size * choices
-                            wanted = min(size * choices, len(slots)) + 1
-                            held = count - spans[oldest, 0, 0] + wanted
-                            if allowance < 0 or max(held * rivals, trailed) > _MOST_HELD:
-                                found[:] = np.inf
-                                return found, heads, trail
-                            if count + wanted > len(paths.states):
-                                gone = spans[oldest, 0, 0]
-                                paths = _moved(paths, gone, count, 2 * held)
-                                spans -= gone
-                                count -= gone
-                            start = spans[there, before, 0]
+            if position > first:
+                oldest = max(position - lattice.reach * modes, first)
+                count = _forget(paths, spans, spans[oldest & ring, 0, 0], count)
+            for turn in range(levels * modes):
+                level, node = (
+                    (turn, position) if modes == 1 else (turn // modes, position + turn % modes)
+                )
+                arrived = 0 if node == first and level == 0 else count
+                merged = count - arrived
+                for arc in range(lattice.entering[node], lattice.entering[node + 1]):
+                    source, edits = arcs[arc, SOURCE], arcs[arc, EDITS]
+                    if source < first:
+                        continue
+                    choices = arcs[arc, LAST] - arcs[arc, FIRST]
+                    top = level if unlimited and level == levels - 1 else level - edits
+                    for before in range(max(level - edits, 0), top + 1):
+                        start, end = (
+                            spans[source & ring, before, 0],
+                            spans[source & ring, before, 1],
+                        )
+                        while start < end:
+                            stop = min(start + _BLOCK, end)
+                            allowance -= (stop - start) * choices
+                            is_full = count + (stop - start) * choices > len(paths.leads)
+                            if (
+                                allowance < 0
+                                or is_full
+                                or trailed + stop - start > len(paths.trail)
+                            ):
+                                return NONE
                             if edits and rivals == 1:
-                                trail, trailed = _noted(paths, start, start + size, trail, trailed)
-                            given = arc, start, start + size, spans[here, level, 0], count
-                            walked = automaton, table, lattice, paths, slots, label, rival
+                                trailed = _note(paths, start, stop, trailed)
+                            given = automaton, table, lattice, paths, label, rival, arc, start, stop
                             # Each copy is compiled for its own number of rivals.
                             if rivals == 1:
-                                count = _follow(*walked, 1, *given)
+                                count = _extend(*given, count, 1)
                             elif rivals <= _FEW:
-                                count = _follow(*walked, min(rivals, _FEW), *given)
+                                count = _extend(*given, count, min(rivals, _FEW))
                             else:
-                                count = _follow(*walked, rivals, *given)
-                    spans[here, level, 1] = count
+                                count = _extend(*given, count, rivals)
+                            if count - arrived > 4 * merged + _AT_ONCE:
+                                count = _merged(paths, arrived, count)
+                                merged = count - arrived
+                            start = stop
+                if count - arrived > max(merged, 1):
+                    count = _merged(paths, arrived, count)
+                spans[node & ring, level, 0], spans[node & ring, level, 1] = arrived, count
 
         for level in range(levels):
-            for path in range(spans[last & (ring - 1), level, 0], spans[last & (ring - 1), level, 1]):
+            for path in range(spans[last & ring, level, 0], spans[last & ring, level, 1]):
                 if rivals == 1 and paths.leads[path, 0] > found[job, level, 0]:
-                    trail, trailed = _noted(paths, path, path + 1, trail, trailed)
+                    if trailed == len(paths.trail):
+                        return NONE
+                    trailed = _note(paths, path, path + 1, trailed)
                     heads[job, level] = paths.earlier[path]
                 for at in range(rivals):
                     found[job, level, at] = max(found[job, level, at], paths.leads[path, at])
-    return found, heads, trail
+    return trailed
 
 
 @jit.scalar
-def _follow(
+def _extend(
     automaton: Automaton,
     table: np.ndarray,
     lattice: Lattice,
     paths: Paths,
-    slots: np.ndarray,
     label: int,
     rival: int,
-    rivals: int,
     arc: int,
     start: int,
     stop: int,
-    arrived: int,
     count: int,
+    rivals: int,
 ) -> int:
     """Extends the paths from `start` to `stop` by an arc. Returns the new `count` of all paths.
 
-    Those from `arrived` on are at the arc's target already. Indices are unsigned, which spares
-    Numba's test for negative ones.
+    Indices are unsigned, which spares Numba's test for negative ones.
     """
     moves, rows, (symbols, starts) = automaton.moves, automaton.rows, lattice.strings
-    states, leads, latest, earlier = paths
-    is_edit, own, new = lattice.arcs[arc, EDITS], uint(label), uint(count)
-    first, last = uint(lattice.arcs[arc, FIRST]), uint(lattice.arcs[arc, LAST])
-    for path in range(uint(start), uint(stop)):
-        for string in range(first, last):
-            state = uint(states[path])
+    leads, new, own = paths.leads, uint(count), uint(label)
+    for string in range(uint(lattice.arcs[arc, FIRST]), uint(lattice.arcs[arc, LAST])):
+        begin, end = uint(starts[string]), uint(starts[string + uint(1)])
+        edit = arc << 32 | np.int64(string) if lattice.arcs[arc, EDITS] else NONE
+        for path in range(uint(start), uint(stop)):
+            state = uint(paths.states[path])
             for at in range(rivals):
                 leads[new, at] = leads[path, at]
-            for place in range(uint(starts[string]), uint(starts[string + uint(1)])):
+            for place in range(begin, end):
                 symbol, previous = symbols[place], state
                 state = uint(moves[state, symbol])
-                if symbol != SPACE or state != previous:
-                    row = uint(rows[state])
-                    weight = table[row, own]
-                    for at in range(rivals):
-                        leads[new, at] += table[row, uint(rival + at)] - weight
-            # The state's slot is stale unless it holds a path that has arrived in that state.
-            slot = min(uint(slots[state]), new)
-            slot = slot if (slot >= uint(arrived)) & (uint(states[slot]) == state) else new
-            slots[state], states[slot] = slot, state
-            if rivals == 1 and leads[new, 0] >= leads[slot, 0]:
-                latest[slot] = arc << 32 | np.int64(string) if is_edit else latest[path]
-                earlier[slot] = earlier[path]
-            for at in range(rivals):
-                longer = leads[new, at] > leads[slot, at]
-                leads[slot, at] = leads[new, at] if longer else leads[slot, at]
-            new += uint(slot == new)
+                row = uint(rows[state]) * uint((symbol != SPACE) | (state != previous))
+                weight = table[row, own]
+                for at in range(rivals):
+                    leads[new, at] += table[row, uint(rival + at)] - weight
+            paths.states[new] = state
+            if rivals == 1:
+                paths.latest[new] = paths.latest[path] if edit == NONE else edit
+                paths.earlier[new] = paths.earlier[path]
+            new += uint(1)
     return np.int64(new)
 
 
 @jit.inner
-def _room(size: int, rivals: int) -> Paths:
-    latest, earlier = np.empty(size, np.int64), np.empty(size, np.int64)
-    return Paths(np.empty(size, np.int32), np.empty((size, rivals), np.float64), latest, earlier)
-
-
-@jit.inner
-def _moved(paths: Paths, start: int, stop: int, size: int) -> Paths:
-    """Moves the paths that are still needed to the front, with room for `size` in all."""
+def _merged(paths: Paths, start: int, stop: int) -> int:
+    """Leaves one path in each state, with the largest leads. Returns where they then stop."""
     rivals = paths.leads.shape[1]
-    new = paths if size <= len(paths.states) else _room(2 * size, rivals)
-    for path in range(start, stop):
-        to = path - start
-        new.states[to], new.latest[to] = paths.states[path], paths.latest[path]
-        new.earlier[to] = paths.earlier[path]
+    if rivals == 1:
+        return _merge(paths, start, stop, 1)
+    if rivals <= _FEW:
+        return _merge(paths, start, stop, min(rivals, _FEW))
+    return _merge(paths, start, stop, rivals)
+
+
+@jit.scalar
+def _merge(paths: Paths, start: int, stop: int, rivals: int) -> int:
+    """In three loops, as in one each path would have to wait for the one before it."""
+    states, leads, latest, earlier, _, owners = paths
+    for path in range(uint(start), uint(stop)):
+        owners[uint(states[path])] = path
+    for path in range(uint(start), uint(stop)):
+        owner = uint(owners[uint(states[path])])
+        if rivals == 1:
+            longer = path if leads[path, 0] > leads[owner, 0] else owner
+            latest[owner], earlier[owner] = latest[longer], earlier[longer]
         for at in range(rivals):
-            new.leads[to, at] = paths.leads[path, at]
-    return new
+            one, other = leads[path, at], leads[owner, at]
+            leads[owner, at] = one if one > other else other
+    new = uint(start)
+    for path in range(uint(start), uint(stop)):
+        is_owner = uint(owners[uint(states[path])]) == path
+        _copy(paths, path, new, rivals)
+        new += uint(is_owner)
+    return np.int64(new)
 
 
-@jit.inner
-def _noted(
-    paths: Paths, start: int, stop: int, trail: np.ndarray, trailed: int
-) -> tuple[np.ndarray, int]:
+@jit.scalar
+def _copy(paths: Paths, path: int, to: int, rivals: int) -> None:
+    paths.states[to] = paths.states[path]
+    if rivals == 1:
+        paths.latest[to], paths.earlier[to] = paths.latest[path], paths.earlier[path]
+    for at in range(rivals):
+        paths.leads[to, at] = paths.leads[path, at]
+
+
+@jit.scalar
+def _forget(paths: Paths, spans: np.ndarray, gone: int, count: int) -> int:
+    """Drops the first paths, which no arc needs any more, once that is worth moving the others."""
+    if gone < 4 * (count - gone) + _AT_ONCE:
+        return count
+    for path in range(gone, count):
+        _copy(paths, path, path - gone, paths.leads.shape[1])
+    for node in range(len(spans)):
+        for level in range(spans.shape[1]):
+            spans[node, level, 0] -= gone
+            spans[node, level, 1] -= gone
+    return count - gone
+
+
+@jit.scalar
+def _note(paths: Paths, start: int, stop: int, trailed: int) -> int:
     """Puts the last edits of these paths on the trail. Most paths end before they need that."""
-    if trailed + stop - start > len(trail):
-        longer = np.empty((2 * (trailed + stop - start), 2), np.int64)
-        for at in range(trailed):
-            longer[at, 0], longer[at, 1] = trail[at, 0], trail[at, 1]
-        trail = longer
     for path in range(start, stop):
         if paths.latest[path] != NONE:
-            trail[trailed, 0], trail[trailed, 1] = paths.latest[path], paths.earlier[path]
+            paths.trail[trailed, 0], paths.trail[trailed, 1] = (
+                paths.latest[path],
+                paths.earlier[path],
+            )
             paths.latest[path], paths.earlier[path] = NONE, trailed
             trailed += 1
-    return trail, trailed
+    return trailed
 
 
 @jit.quick_entry

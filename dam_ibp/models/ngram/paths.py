@@ -2,6 +2,7 @@
 
 import functools
 import math
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,13 @@ import numpy as np
 from dam_ibp.models.ngram import kernel
 from dam_ibp.models.ngram.automaton import Automaton
 from dam_ibp.models.ngram.lattice import Lattice
+
+_MOST_PATHS, _MOST_LEADS, _LONGEST_TRAIL = 1 << 21, 1 << 24, 1 << 23
+_of_thread = threading.local()
+
+
+class TooMuchWork(Exception):
+    """A pass ran out of its allowance, or of room for its paths."""
 
 
 class Longest(NamedTuple):
@@ -30,9 +38,8 @@ class Longest(NamedTuple):
 class Walker:
     """An automaton, and a `table` with the summed weights of all that ends with each pattern."""
 
-    def __init__(self, automaton: Automaton, table: np.ndarray, slots: np.ndarray | None = None):
+    def __init__(self, automaton: Automaton, table: np.ndarray) -> None:
         self.automaton, self.table = automaton, table
-        self._slots = np.zeros(len(automaton.rows), np.int32) if slots is None else slots
 
     @classmethod
     def of(cls, automaton: Automaton, weights: np.ndarray) -> "Walker":
@@ -49,7 +56,7 @@ class Walker:
         # A dot product of n terms in float32 errs by less than (n + 2) 2^-24 sum |terms|.
         error = (len(direction) + 4) * 2.0**-23 * self._largest
         table[1:, 1] = np.ceil(self.table[1:] @ direction.astype(np.float32) + error)
-        return Walker(self.automaton, table, self._slots)
+        return Walker(self.automaton, table)
 
     def longest(
         self,
@@ -60,10 +67,36 @@ class Walker:
         unlimited: bool = False,
         allowance: float = math.inf,
     ) -> Longest:
-        """See `kernel.longest_paths`."""
-        settings = rivals, levels, unlimited, float(allowance), self._slots
-        return Longest(*kernel.longest_paths(self.automaton, self.table, lattice, jobs, *settings))
+        """Takes the jobs of `kernel.longest_paths`, or raises `TooMuchWork`."""
+        paths = _room(len(self.automaton.rows), rivals)
+        ring = 1 << ((lattice.reach + 1) * lattice.modes - 1).bit_length()
+        spans, heads = (
+            np.zeros((ring, levels, 2), np.int64),
+            np.full((len(jobs), levels), kernel.NONE),
+        )
+        leads = np.full((len(jobs), levels, rivals), -np.inf)
+        given = self.automaton, self.table, lattice, jobs, unlimited, float(allowance)
+        trailed = kernel.longest_paths(*given, paths, spans, leads, heads)
+        if trailed == kernel.NONE:
+            raise TooMuchWork
+        return Longest(leads, heads, paths.trail[:trailed].copy())
 
     @functools.cached_property
     def _largest(self) -> float:
         return float(max(self.table.max(), -self.table.min()))
+
+
+def _room(states: int, rivals: int) -> kernel.Paths:
+    """Each thread keeps its own. Only the pages that a pass touches take memory."""
+    if not hasattr(_of_thread, "room") or len(_of_thread.room.owners) < states:
+        _of_thread.room = kernel.Paths(
+            np.empty(_MOST_PATHS, np.int32),
+            np.empty(_MOST_LEADS),
+            np.empty(_MOST_PATHS, np.int64),
+            np.empty(_MOST_PATHS, np.int64),
+            np.empty((_LONGEST_TRAIL, 2), np.int64),
+            np.empty(states, np.int32),
+        )
+    room: kernel.Paths = _of_thread.room
+    size = min(_MOST_LEADS // rivals, _MOST_PATHS)
+    return room._replace(leads=room.leads[: size * rivals].reshape(size, rivals))

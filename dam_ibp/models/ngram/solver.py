@@ -16,7 +16,7 @@ import numpy as np
 
 from dam_ibp.models.ngram.edit_graphs import EditGraph
 from dam_ibp.models.ngram.lattice import SOURCE, TARGET
-from dam_ibp.models.ngram.paths import Longest, Walker
+from dam_ibp.models.ngram.paths import Longest, TooMuchWork, Walker
 from dam_ibp.models.ngram.weights import Weights
 from dam_ibp.verify.bounds import Bounds
 from dam_ibp.verify.encoded import Encoded
@@ -30,10 +30,6 @@ _ROUNDS = 6
 _MIXTURES = np.linspace(0, 1, 17)[:, None]
 # Sums are exact. Only turning one into a logit rounds, by far less than this share.
 _ROUNDING = 1e-10
-
-
-class _TooMuchWork(Exception):
-    pass
 
 
 class _Levels(NamedTuple):
@@ -74,7 +70,7 @@ class WorstCase:
                 if worst.batch is None or edits.contains(worst.batch)[0]:
                     return Bounds(goal, edits, worst.upper, worst=worst.batch)
             worst = self._worst(goal, _Levels(sizes))
-        except _TooMuchWork:
+        except TooMuchWork:
             return None
         return Bounds(goal, edits, worst.upper, worst=worst.batch)
 
@@ -156,21 +152,20 @@ class WorstCase:
             self._known[key] = self._pass(self._walker, levels, label, first, rivals)
         return self._known[key]
 
-    def _pass(self, walker: Walker, levels: _Levels, label: int, first: int, rivals: int) -> Longest:
+    def _pass(
+        self, walker: Walker, levels: _Levels, label: int, first: int, rivals: int
+    ) -> Longest:
         lattice = self._graph.lattice
         job, allowance = np.array([[0, lattice.end, label, first]]), self._allowance / (3 + rivals)
-        longest = walker.longest(
-            lattice, job, rivals, levels.sizes.stop, levels.unlimited, allowance
-        )
-        if longest.leads[0, 0, 0] == math.inf:
-            raise _TooMuchWork
-        return longest
+        return walker.longest(lattice, job, rivals, levels.sizes.stop, levels.unlimited, allowance)
 
     def _text(self, longest: Longest, level: int) -> np.ndarray:
         lattice = self._graph.lattice
         arcs, strings = longest.edits(np.array([0]), np.array([level]))[::-1].T
         starts, ends = (lattice.arcs[arcs, column] // lattice.modes for column in (SOURCE, TARGET))
-        return self._graph.made([*zip(starts.tolist(), ends.tolist(), strings.tolist(), strict=True)])
+        return self._graph.made(
+            [*zip(starts.tolist(), ends.tolist(), strings.tolist(), strict=True)]
+        )
 
     def _logits(self, batch: np.ndarray) -> np.ndarray:
         return self._encoded.score(batch).values[0]

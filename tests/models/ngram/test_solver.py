@@ -79,7 +79,7 @@ def test_the_bound_on_other_edits_is_the_worst_case(seed, asked):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_bound_on_log_odds_holds(seed):
-    generator, model, text = drawn(seed, 4)
+    _, model, text = drawn(seed, 4)
     encoded = encoded_of(model, f"{text} ab a")
     edits = Reductions.allowed([False] * len(encoded.units), 2)
     floors = [same_label(encoded.full, abstain_below=each) for each in (0.3, 0.5, 0.8)]
@@ -94,8 +94,16 @@ def test_verdicts_and_radii_are_those_of_brute_force(seed, abstain_below):
     text, long = f"not {text}", f"a ab not, abba {text} a Ab ab " + "a " * 22
     units, asked = Words(long).tokens, {"abstain_below": abstain_below}
     for given, strings, options in [
-        (text, plain_edits.typos(text, 2, "ab ", ["not"]), {"edit": "typo", "alphabet": "ab ", "max_edits": 2, "protect": "not"}),
-        (long[:30], plain_edits.substitutions(long[:30], 4, TABLE), {"edit": "substitute", "substitutes": TABLE, "max_edits": 4}),
+        (
+            text,
+            plain_edits.typos(text, 2, "ab ", ["not"]),
+            {"edit": "typo", "alphabet": "ab ", "max_edits": 2, "protect": "not"},
+        ),
+        (
+            long[:30],
+            plain_edits.substitutions(long[:30], 4, TABLE),
+            {"edit": "substitute", "substitutes": TABLE, "max_edits": 4},
+        ),
         (long, plain_edits.truncations(long, 99, units), {"edit": "truncate"}),
     ]:
         [result] = model.verify([given], **options, **asked)

@@ -1,8 +1,7 @@
 """The settings of `train.py --kind=ngram`."""
 
 import dataclasses
-import math
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple
 
 from dam_ibp.data.examples import SINGLE
 from dam_ibp.files.errors import InputError
@@ -11,7 +10,7 @@ from dam_ibp.verify.options import EDITS, MAX_TYPOS
 
 _FIGURES = ("accuracy", "robust_accuracy")
 # The flags of all kinds that mean nothing here.
-_UNUSED = ("embeddings", "jit_compile", "strategy")
+_UNUSED = ("embeddings", "jit_compile", "strategy", "clip_norm")
 
 
 class Threat(NamedTuple):
@@ -25,7 +24,7 @@ class Threat(NamedTuple):
 class NgramConfig(TrainingConfig):
     fixed: ClassVar[tuple[str, ...]] = ("max_tokens", "min_count", "min_pair_count", "substitutes")
     needs_vectors: ClassVar[bool] = False
-    can_be_taught: ClassVar[bool] = True
+    any_length: ClassVar[bool] = True
 
     robust_to: str = setting(
         "typo:1,delete:1",
@@ -41,19 +40,13 @@ class NgramConfig(TrainingConfig):
     word_dropout: float = setting(
         0.1, "The share of a text's words that each step leaves out.", maximum=0.9
     )
-    damping: float = setting(1e-4, "TODO")
-    heat: float = setting(1.0, "TODO")
-    draws: int = setting(1, "TODO")
-    decay: float = setting(0.0, "TODO")
-    scaling: float = setting(0.0, "TODO")
-    word_rate: float = setting(1.0, "TODO")
-    pair_rate: float = setting(1.0, "TODO")
-    noise: float = setting(0.0, "TODO")
 
     max_tokens: int = setting(1000, "Training cuts texts to so many words.", minimum=1)
-    learning_rate: float = setting(0.05, "Adagrad's learning rate.")
-    clip_norm: float = setting(0.0, "Gradients are clipped to this norm, or not at all if 0.")
-    loss_weight: float = setting(3.0, "The weight of the worst edits, where the text's own is 1.")
+    learning_rate: float = setting(
+        0.18, "Adagrad's rate. It is scaled up for many classes, and down for long texts."
+    )
+    clip_norm: float = setting(0.0, "Not for this kind, as Adagrad limits its own steps.")
+    loss_weight: float = setting(2.0, "The weight of the worst edits, where the text's own is 1.")
     select_by: str = setting(
         "robust_accuracy", "The validation figure that chooses the model.", choices=_FIGURES
     )
@@ -61,7 +54,7 @@ class NgramConfig(TrainingConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in _UNUSED:
-            if getattr(self, name) != getattr(TrainingConfig, name):
+            if getattr(self, name) != getattr(NgramConfig, name):
                 raise InputError(f"--{name} is not a setting of --kind=ngram.")
         if any(each.edit == "substitute" for each in self.threats) != bool(self.substitutes):
             raise InputError(

@@ -3,9 +3,13 @@
 from collections.abc import Mapping
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from dam_ibp.layers.interval import Tensor
+
+# Keeps the first steps of a rare pattern small.
+_DAMPING = 1e-4
 
 
 class NgramNetwork(keras.Model):
@@ -18,7 +22,7 @@ class NgramNetwork(keras.Model):
         self.built = True
 
     def call(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """The logits `[texts, classes]`, from the sparse "counts" `[texts, rows]` of some "rows"."""
+        """Logits `[texts, classes]`, from the sparse "counts" `[texts, rows]` of some "rows"."""
         weights = tf.gather(self.table.value, batch["rows"])
         return tf.sparse.sparse_dense_matmul(batch["counts"], weights) + self.bias
 
@@ -27,11 +31,15 @@ class RowAdagrad(keras.optimizers.Optimizer):
     """Adagrad with one sum of squares for each row, so that a step keeps its direction.
 
     Keras's own Adagrad would visit every row at each step.
+
+    Args:
+        paces: multiplies the learning rate, for each row of the table.
+        bias_pace: does so for the bias.
     """
 
-    def __init__(self, learning_rate: object, damping: float, rates=None) -> None:
+    def __init__(self, learning_rate: object, paces: np.ndarray, bias_pace: float) -> None:
         super().__init__(learning_rate)
-        self.damping, self.rates = damping, tf.constant(rates)
+        self._paces, self._bias_pace = tf.constant(paces, tf.float32), bias_pace
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
@@ -39,15 +47,13 @@ class RowAdagrad(keras.optimizers.Optimizer):
 
     def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
         squares = self._squares[self._get_variable_index(variable)].value
-        if not isinstance(gradient, tf.IndexedSlices):
-            total = squares.assign_add(tf.reduce_sum(tf.square(gradient), -1))
-            variable.assign_sub(learning_rate * tf.math.rsqrt(total + self.damping)[..., None] * gradient)
+        if not isinstance(gradient, tf.IndexedSlices):  # the bias
+            total = squares.assign_add(tf.reduce_sum(tf.square(gradient)))
+            rate = learning_rate * self._bias_pace * tf.math.rsqrt(total + _DAMPING)
+            variable.assign_sub(rate * gradient)
             return
         rows, values = gradient.indices, gradient.values  # No row comes twice.
         total = tf.gather(squares, rows) + tf.reduce_sum(tf.square(values), -1)
         squares.scatter_update(tf.IndexedSlices(total, rows))
-        rates = learning_rate * tf.math.rsqrt(total + self.damping) * tf.gather(self.rates, rows)
+        rates = learning_rate * tf.gather(self._paces, rows) * tf.math.rsqrt(total + _DAMPING)
         variable.scatter_sub(tf.IndexedSlices(rates[:, None] * values, rows))
-
-    def get_config(self) -> dict[str, object]:
-        return {**super().get_config(), "damping": self.damping}

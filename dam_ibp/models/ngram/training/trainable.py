@@ -23,7 +23,7 @@ from dam_ibp.models.ngram.classifier import NgramClassifier
 from dam_ibp.models.ngram.paths import Walker
 from dam_ibp.models.ngram.patterns import Patterns
 from dam_ibp.models.ngram.spelling import words_of
-from dam_ibp.models.ngram.training.attack import Attacker, Texts
+from dam_ibp.models.ngram.training.attack import Aim, Attacker, Texts, strongest
 from dam_ibp.models.ngram.training.config import NgramConfig
 from dam_ibp.models.ngram.training.network import NgramNetwork, RowAdagrad
 from dam_ibp.models.ngram.weights import Weights as WholeWeights
@@ -38,7 +38,9 @@ from dam_ibp.models.trainable import (
 )
 
 _MAX_PATTERNS, _MAX_WEIGHTS = 400_000, 12_000_000
-_VALIDATED_AT_ONCE = 256
+_COUNTED_AT_ONCE, _VALIDATED_AT_ONCE, _MOST_ATTACKED = 1024, 128, 1024
+# A pattern is taken to have occurred so many more times, in texts of all classes.
+_PRIOR_COUNT = 10
 
 
 class NgramTrainable(Trainable[NgramConfig]):
@@ -47,7 +49,7 @@ class NgramTrainable(Trainable[NgramConfig]):
     def __init__(self, config: NgramConfig) -> None:
         self._config = config
         self._table = Substitutes.of(config.substitutes) if config.substitutes else None
-        self.origin = {"table of substitutes": self._table and self._table.sha256}
+        self.origin = {"substitutes": self._table and self._table.sha256}
 
     def read(self, data: TrainingData, vectors: WordVectors | None) -> None:
         config, self._data, classes = self._config, data, len(data.labels)
@@ -65,26 +67,36 @@ class NgramTrainable(Trainable[NgramConfig]):
         words.update(dict.fromkeys(itertools.chain(*held), 0))
         self._attacker = Attacker(words, self._substitutes(words), self._automaton)
         self._train, self._held = (Texts.of(part, self._attacker.numbers) for part in (train, held))
-        self._labels, self._held_labels = (_labels(part, data) for part in (data.train, data.validation))
+        self._labels, self._held_labels = (
+            _labels(part, data) for part in (data.train, data.validation)
+        )
 
     def network(self, config: NgramConfig) -> NgramNetwork:
         return NgramNetwork(1 + len(self._patterns.strings), len(self._data.labels))
 
     def optimizer(self, config: NgramConfig, rate: object) -> keras.Optimizer:
-        spaces = np.array([0] + [p.count(" ") for p in self._patterns.strings])
-        rates = np.array([1, 1, config.word_rate, config.pair_rate], np.float32)[spaces]
-        if config.scaling:
-            if not hasattr(self, "_tally"):
-                self._tally = np.zeros((len(rates), len(self._data.labels)))
-                for c in range(len(self._data.labels)):
-                    t = self._train.take(np.flatnonzero(self._labels == c))
-                    r, i, n = kernel.count_patterns(self._automaton, self._attacker.strings, t.pieces, t.starts[[0, -1]], 1)
-                    self._tally[r[i[:, 1]], c] = n
-            t = self._tally; prior = t.sum(0) / t.sum()
-            p = (t + config.noise * prior) / (t.sum(1, keepdims=True) + config.noise)
-            kl = (p * np.log(p / prior)).sum(1).clip(0) ** (config.scaling / 2)
-            rates *= (kl / kl.mean()).astype(np.float32)
-        return RowAdagrad(rate, config.damping, rates)
+        # The label must lead by log(classes), and a longer text has more patterns to lead with.
+        pace = np.log(len(self._data.labels)) / np.sqrt(self._train.lengths.mean())
+        return RowAdagrad(rate, pace * self._telling, float(pace))
+
+    @functools.cached_property
+    def _telling(self) -> np.ndarray:
+        """How much each pattern tells of the class, by the training texts. The mean is 1.
+
+        A pattern that tells little learns slowly, which leaves an edit less noise to use.
+        """
+        counts = np.zeros((1 + len(self._patterns.strings), len(self._data.labels)), np.float32)
+        for label in range(counts.shape[1]):
+            for some in _chunks(np.flatnonzero(self._labels == label), _COUNTED_AT_ONCE):
+                pieces, starts = self._train.take(some)
+                rows, _, found = kernel.count_patterns(
+                    self._automaton, self._attacker.strings, pieces, starts[[0, -1]], 1
+                )
+                counts[rows, label] += found
+        prior = (counts.sum(0) + 1) / (counts.sum() + counts.shape[1])
+        shares = (counts + _PRIOR_COUNT * prior) / (counts.sum(1, keepdims=True) + _PRIOR_COUNT)
+        telling = np.sqrt(special.rel_entr(shares, prior).sum(1).clip(1e-8))
+        return telling / telling.mean()
 
     def batches(self, config: NgramConfig, first_step: int, replicas: int) -> tf.data.Dataset:
         examples, taught = len(self._labels), self._data.taught
@@ -98,7 +110,11 @@ class NgramTrainable(Trainable[NgramConfig]):
                 seen = range(step * config.batch_size, (step + 1) * config.batch_size)
                 rows = np.array([order(at // examples)[at % examples] for at in seen])
                 own = np.equal.outer(self._labels[rows], range(len(self._data.labels)))
-                yield {"step": step, "examples": rows, "targets": taught.targets[rows] if taught else own}
+                yield {
+                    "step": step,
+                    "examples": rows,
+                    "targets": taught.targets[rows] if taught else own,
+                }
 
         signature = {
             "step": tf.TensorSpec([], tf.int64),
@@ -109,7 +125,7 @@ class NgramTrainable(Trainable[NgramConfig]):
 
     def loss(self, network: NgramNetwork, config: NgramConfig, state: StepState) -> Loss:
         """The cross-entropy of each text, and that of its worst edit of each kind."""
-        variants = 1 + len(config.threats) * config.draws
+        variants = 1 + len(config.threats)
         attack = functools.partial(self._attacked, config)
 
         def measure(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -123,7 +139,9 @@ class NgramTrainable(Trainable[NgramConfig]):
             found = tf.reshape(found, [variants, config.batch_size, -1])
             # An edited text's counts are its differences from the text's own.
             logits = tf.concat([found[:1], found[:1] + found[1:] - network.bias], 0)
-            losses = -tf.reduce_mean(tf.reduce_sum(batch["targets"] * tf.nn.log_softmax(logits), -1), -1)
+            losses = -tf.reduce_mean(
+                tf.reduce_sum(batch["targets"] * tf.nn.log_softmax(logits), -1), -1
+            )
             clean, edited = losses[0], tf.reduce_mean(losses[1:]) if config.threats else losses[0]
             weight = config.loss_weight * state.progress()
             loss = (clean + weight * edited) / (1 + weight)
@@ -132,7 +150,12 @@ class NgramTrainable(Trainable[NgramConfig]):
         return measure
 
     def _attacked(
-        self, config: NgramConfig, table: np.ndarray, bias: np.ndarray, step: int, examples: np.ndarray
+        self,
+        config: NgramConfig,
+        table: np.ndarray,
+        bias: np.ndarray,
+        step: int,
+        examples: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Counts the patterns of a batch's texts, and then of their worst edits."""
         generator = np.random.default_rng([config.seed, 1, int(step)])
@@ -143,33 +166,35 @@ class NgramTrainable(Trainable[NgramConfig]):
             walker = Walker.of(self._automaton, table.copy())
             leads = self._attacker.leads(walker, texts, labels)
             for threat in config.threats:
-                drawn = (leads + bias) / config.heat + generator.gumbel(size=leads.shape)
-                for _ in range(config.draws):
-                    rivals = _strongest(drawn, labels)
-                    drawn[np.arange(len(labels)), rivals] = -np.inf
-                    every.append(self._attacker.worst(walker, texts, labels, threat, rivals))
+                # With Gumbel noise, a rival is drawn in proportion to its probability.
+                rivals = strongest(leads + bias + generator.gumbel(size=leads.shape), labels)
+                aim = Aim(labels, rivals, generator.random(len(labels)))
+                every.append(self._attacker.worst(walker, texts, threat, aim))
         strings = self._attacker.strings
         return kernel.count_patterns(self._automaton, strings, *Texts.joined(every), len(labels))
 
     def validator(self, config: NgramConfig) -> Callable[[Weights], Figures]:
-        attacker, labels = self._attacker, self._held_labels
-
-        def is_robust(walker: Walker, bias: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            texts, own, stays = self._held.take(rows), labels[rows], np.ones(len(rows), bool)
-            for threat in config.threats:
-                edited = attacker.worst(walker, texts, own, threat, lambda leads: _strongest(leads + bias, own))
-                stays &= (attacker.leads(walker, edited, own) + bias).argmax(1) == own
-            return stays
+        """The robust accuracy is that on the edits which training would make, in a sample."""
+        attacker, labels, generator = self._attacker, self._held_labels, np.random.default_rng(0)
+        sample, draws = generator.permutation(len(labels)), generator.random(len(labels))
+        sample = sample[:_MOST_ATTACKED]
 
         def validate(weights: Weights) -> Figures:
             table, bias = weights
-            walker = Walker.of(self._automaton, table.copy())
+            walker, robust = Walker.of(self._automaton, table.copy()), 0
             logits = attacker.leads(walker, self._held, labels) + bias
-            right = np.flatnonzero(logits.argmax(1) == labels)
-            parts = (right[at : at + _VALIDATED_AT_ONCE] for at in range(0, len(right), _VALIDATED_AT_ONCE))
+            is_right, rivals = logits.argmax(1) == labels, strongest(logits, labels)
+            for rows in _chunks(sample[is_right[sample]], _VALIDATED_AT_ONCE):
+                aim, stays = Aim(labels[rows], rivals[rows], draws[rows], bias), is_right[rows]
+                for threat in config.threats:
+                    edited = attacker.worst(walker, self._held.take(rows), threat, aim)
+                    stays &= (attacker.leads(walker, edited, aim.labels) + bias).argmax(
+                        1
+                    ) == aim.labels
+                robust += int(stays.sum())
             return {
-                "accuracy": len(right) / len(labels),
-                "robust_accuracy": sum(int(is_robust(walker, bias, rows).sum()) for rows in parts) / len(labels),
+                "accuracy": float(is_right.mean()),
+                "robust_accuracy": robust / len(sample),
                 "nll": -float(special.log_softmax(logits, 1)[range(len(labels)), labels].mean()),
                 "variety": variety(logits.argmax(1), labels),
             }
@@ -187,7 +212,9 @@ class NgramTrainable(Trainable[NgramConfig]):
         whole = WholeWeights.rounded(self._patterns, *weights)
         logits = whole.logits(example.texts[0] for example in self._data.validation)
         scale = calibration(logits, self._held_labels)
-        model = NgramClassifier(dataclasses.replace(whole, unit=whole.unit * scale), self._data.labels)
+        model = NgramClassifier(
+            dataclasses.replace(whole, unit=whole.unit * scale), self._data.labels
+        )
         storage.save(model, {**training, "temperature": 1 / scale}, directory)
         return {}
 
@@ -224,6 +251,5 @@ def _labels(examples: Sequence[Example], data: TrainingData) -> np.ndarray:
     return np.array([places[str(example.label)] for example in examples])
 
 
-def _strongest(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each row's highest class, other than its label."""
-    return np.where(np.equal.outer(labels, range(scores.shape[1])), -np.inf, scores).argmax(1)
+def _chunks(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    return (rows[at : at + size] for at in range(0, len(rows), size))

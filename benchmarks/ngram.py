@@ -1,0 +1,160 @@
+"""The n-gram model beside TF-IDF under the same edits, and beside a constant answer.
+
+DAM_IBP_DATA=DIR python -m benchmarks.ngram --out=DIR [--sample=100] [DATASET ...]
+
+It trains each model with flags/text.cfg, unless --out has it already, and verifies the whole test
+set. TF-IDF has no solver for typos or substitutes, so it is attacked on a sample of the texts.
+"""
+
+import argparse
+import collections
+import os
+import random
+import resource
+import string
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+import dam_ibp
+from dam_ibp.data.example_file import ExampleFile
+from dam_ibp.data.substitutes import Substitutes
+
+ROOT, DATA = Path(__file__).parents[1], Path(os.environ.get("DAM_IBP_DATA", "."))
+NEIGHBOURS = DATA / "edits" / "counterfitted_neighbours.tsv.gz"
+QUESTIONS = {
+    "1 typo": {"edit": "typo"},
+    "2 typos": {"edit": "typo", "max_edits": 2},
+    "1 deletion": {"max_deletions": 1},
+    "2 deletions": {"max_deletions": 2},
+    "all substitutes": {"edit": "substitute", "max_edits": "all"},
+}
+# To TF-IDF, every other character of printable ASCII is the same as one of these.
+TFIDF_OPTIONS = {
+    "typo": {"alphabet": string.ascii_lowercase + string.digits + "_ ", "budget": 6000},
+    "substitute": {"budget": 1500},
+}
+CALIBRATION_BINS = 10
+
+
+class Dataset(NamedTuple):
+    train: str
+    questions: tuple[str, ...]
+    flags: tuple[str, ...] = ()
+
+
+DATASETS = {
+    "clinc150": Dataset("clinc150_train", ("1 typo", "1 deletion")),
+    "sst2": Dataset("sst2_phrases_train", ("1 typo", "1 deletion", "2 deletions")),
+    "agnews": Dataset("agnews_train", ("1 typo", "2 typos", "1 deletion")),
+    "imdb": Dataset(
+        "imdb_large_train",
+        ("all substitutes",),
+        ("--robust_to=substitute:all", f"--substitutes={NEIGHBOURS}"),
+    ),
+}
+
+
+def path_of(name):
+    return next((DATA / "text").glob(f"{name}.tsv*"))
+
+
+def rows_of(name):
+    examples = ExampleFile(path_of(name), problem=lambda example: None)
+    return [{"text": each.texts[0], "label": each.label} for each in examples]
+
+
+def train(name, directory):
+    flags = [f"--flagfile={ROOT}/flags/text.cfg", f"--model_dir={directory}", "--threads=1"]
+    flags += [f"--train_file={path_of(DATASETS[name].train)}", *DATASETS[name].flags]
+    flags += [f"--validation_file={path_of(f'{name}_validation')}"]
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run([sys.executable, ROOT / "train.py", *flags], check=True)
+    seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    print(f"{name}: the command took {seconds:.0f} CPU seconds")
+
+
+def verified(model, rows, options):
+    """The results, and the CPU milliseconds that one took once all was loaded."""
+    model.verify(rows[:1], **options)
+    started = time.process_time()
+    results = model.verify(rows, **options)
+    return results, 1000 * (time.process_time() - started) / len(rows)
+
+
+def shares(results):
+    """Right and proved, and in brackets right and not refuted, if that is more."""
+    right = collections.Counter(each.verdict for each in results if each.prediction == each.label)
+    proved, at_most = (
+        100 * n / len(results) for n in (right["proved"], right.total() - right["violated"])
+    )
+    return f"{proved:.1f}" + (f" (at most {at_most:.1f})" if right["undecided"] else "")
+
+
+def calibration_error(results):
+    said = np.array([each.probability for each in results])
+    gaps = said - [each.prediction == each.label for each in results]
+    return np.abs(np.bincount((said * CALIBRATION_BINS).astype(int), gaps)).sum() / len(results)
+
+
+def measure(name, directory, sample):
+    if not (directory / "model.json").exists():
+        train(name, directory)
+    model, rows = dam_ibp.load(directory), rows_of(f"{name}_test")
+    texts, labels = zip(*(row.values() for row in rows_of(DATASETS[name].train)), strict=True)
+    features = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
+    pipeline = make_pipeline(features, LinearSVC(random_state=0)).fit(texts, labels)
+    tfidf, places = (
+        dam_ibp.from_sklearn(pipeline),
+        random.Random(0).sample(range(len(rows)), sample),
+    )
+
+    texts, labels = zip(*(row.values() for row in rows), strict=True)
+    constant = 100 * max(collections.Counter(labels).values()) / len(rows)
+    results, ms = verified(model, rows, {"verifier": "none"})
+    accuracy = 100 * np.mean([each.prediction == each.label for each in results])
+    print(f"{name}: {len(rows):,} texts; calibration error {calibration_error(results):.1%}")
+    print(f"| Percent | N-grams | ms a text | On {sample} texts | TF-IDF on those | Constant |")
+    theirs = f"{100 * pipeline.score(texts, labels):.1f} (of all)"
+    print(f"| Accuracy | {accuracy:.1f} | {ms:.2f} | | {theirs} | {constant:.1f} |")
+    for question in DATASETS[name].questions:
+        options = {"property": "label", **QUESTIONS[question]}
+        if options.get("edit") == "substitute":
+            options["substitutes"] = Substitutes.of(NEIGHBOURS)
+        results, ms = verified(model, rows, options)
+        asked = options | TFIDF_OPTIONS.get(options.get("edit"), {})
+        theirs = shares(tfidf.verify([rows[at] for at in places], **asked))
+        ours = shares([results[at] for at in places])
+        print(f"| {question} | {shares(results)} | {ms:.2f} | {ours} | {theirs} | {constant:.1f} |")
+    if name == "agnews":
+        growth(model, rows)
+
+
+def growth(model, rows, texts=100):
+    """The same characters as short texts, and joined into texts ten times as long."""
+    short = [row["text"] for row in rows[:texts]]
+    long = [" ".join(short[at : at + 10]) for at in range(0, texts, 10)]
+    for question in ("1 typo", "2 typos"):
+        (_, few), (_, many) = (verified(model, each, QUESTIONS[question]) for each in (short, long))
+        print(f"{question}: {few:.2f} ms a text, and {many:.2f} ms at ten times the length")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True, help="where the models go")
+    parser.add_argument("--sample", type=int, default=100, help="texts for TF-IDF's edits")
+    parser.add_argument("datasets", nargs="*", choices=DATASETS)
+    arguments = parser.parse_args()
+    for name in arguments.datasets or DATASETS:
+        measure(name, arguments.out / name, arguments.sample)
+
+
+if __name__ == "__main__":
+    main()
