@@ -42,9 +42,9 @@ def _describe_backtest(periods: Sequence["Period"]) -> Iterator[str]:
     """Shows the promise that fared worst in each period."""
     from dam_ibp.files.grid import as_cell
 
-    def badness(promise: Mapping[str, Any]) -> tuple[bool, float]:
+    def badness(promise: Mapping[str, Any]) -> tuple[bool, float, int]:
         share = promise["errors"] / max(promise["rows"], 1)
-        return promise["verdict"] == "broken", share / promise["limit"]
+        return promise["verdict"] == "broken", share / promise["limit"], promise["rows"]
 
     lines = []
     for first, last, promises in periods:
