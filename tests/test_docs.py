@@ -17,6 +17,7 @@ from dam_ibp.verify.options import Options
 from tests import toy
 
 README, PAGES = toy.ROOT / "README.md", sorted((toy.ROOT / "docs").glob("*.md"))
+OTHERS = [toy.ROOT / "CHANGELOG.md", toy.ROOT / "dam_ibp/models/shipped/README.md"]
 COMMAND = re.compile(r"(?:dam-ibp-|python -m dam_ibp\.)(\w+) (.*)")
 # These install, or serve until they are stopped.
 NOT_OURS = ("pip ", "make ", "tensorboard ", "dask ", "#")
@@ -113,7 +114,7 @@ def test_the_examples_run(page, workplace, eager):
         exec(block, names)
 
 
-@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, *OTHERS, *PAGES], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text()):
         path = page.parent / target if target else page
