@@ -73,7 +73,7 @@ class Run:
 
             count = journal.finished
             if count and not stored.still_hold(model, count, replay, asked=reuse):
-                stored.say_why_not(model, asked=reuse)
+                stored.say_why_not(model, stored.set_aside(journal.path), asked=reuse)
                 journal.clear()
             try:
                 yield journal

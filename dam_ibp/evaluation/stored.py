@@ -6,10 +6,13 @@ for that, and only if the model still gives a sample of them.
 """
 
 import logging
+import shutil
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
+from dam_ibp.files import atomic
 from dam_ibp.verify.classifier import Classifier
 
 _REPLAYED = 64
@@ -34,10 +37,22 @@ def still_hold(model: Classifier, count: int, replay: Replay, *, asked: bool) ->
     )
 
 
-def say_why_not(model: Classifier, *, asked: bool) -> None:
+def set_aside(path: Path) -> Path:
+    """Keeps a copy of answers that are about to be replaced: they may have taken hours.
+
+    Of two such files the larger stays, so that a second slip does not undo the first one's copy.
+    """
+    aside = path.with_name(f"{path.name}.old")
+    if not aside.exists() or aside.stat().st_size <= path.stat().st_size:
+        with atomic.as_private_as(path), atomic.replacing(aside) as scratch:
+            shutil.copyfile(path, scratch)
+    return aside
+
+
+def say_why_not(model: Classifier, aside: Path, *, asked: bool) -> None:
     cause = (
         "no longer gives the answers that were stored"
         if asked
         else "may have changed since its answers were stored, and --reuse_answers was not given"
     )
-    _logger.info(f"starting again, as {model.name} {cause}")
+    _logger.info(f"starting again, as {model.name} {cause}. They are kept in {aside}.")

@@ -26,7 +26,7 @@ class Journal:
     """
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+        self._file, self.path = file, Path(file.name)
         file.seek(0)
         self._start = end = len(file.readline())
         self.finished = 0
@@ -75,7 +75,8 @@ def journal_beside(
                 _rewrite(path, job, lambda records: migrate(records, version) if version else ())
             with path.open("a+b") as file:
                 yield Journal(file)
-            path.unlink()
+            for done in (path, path.with_name(f"{path.name}.old")):
+                done.unlink(missing_ok=True)
         except OSError as error:
             if error.filename not in (None, str(path)):
                 raise

@@ -61,6 +61,15 @@ def test_a_functions_answers_are_used_only_if_the_user_asks(tmp_path):
     assert len(model.asked) == 600
 
 
+def test_answers_that_are_not_used_are_not_lost(tmp_path):
+    remembered_logits(Model(), EXAMPLES, path := tmp_path / "answers.npz")
+    for _ in range(2):
+        remembered_logits(Model(), EXAMPLES[:5], path, reuse=False)
+    (tmp_path / "answers.npz.old").replace(path)
+    assert remembered_logits(model := Model(), EXAMPLES, path).tolist() == EXPECTED
+    assert len(model.asked) == 64
+
+
 def test_another_models_answers_are_never_used(tmp_path):
     remembered_logits(Model(), EXAMPLES, tmp_path / "answers.npz")
     remembered_logits(other := Model(name="another"), EXAMPLES, tmp_path / "answers.npz")

@@ -47,7 +47,7 @@ class Answers:
         self._model, self._path, self._fingerprint = model, path, model.fingerprint()
         self._known = self._read(examples)
         if self._known and not self._still_hold(examples, reuse):
-            stored.say_why_not(model, asked=reuse)
+            stored.say_why_not(model, stored.set_aside(path), asked=reuse)
             self._known = {}
 
     def logits(self, examples: Sequence[Example]) -> np.ndarray:

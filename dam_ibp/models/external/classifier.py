@@ -46,7 +46,6 @@ class ExternalClassifier(Classifier):
     def __init__(self) -> None:
         self.batcher = Batcher(self.logits, self.slopes)
         self.repeats = repeats.Repeats(self._again, self._same)
-        self.hashed = self.provable
         self._independent = self._has_repeated = False
         self._threshold: thresholds.Threshold | None = None
 

@@ -34,7 +34,7 @@ class FunctionClassifier(ExternalClassifier):
     """
 
     name = "the function"
-    provable = False
+    provable = hashed = False
     rounding = 1e-6
     batch = 64  # the most texts in one call
 
