@@ -114,7 +114,8 @@ def _loses_bounds(layer: keras.Operation) -> bool:
     if isinstance(layer, keras.Sequential):
         return any(map(_loses_bounds, layer.layers[:1]))
     hands_on = keras.Model | keras.Function | keras.layers.Lambda | keras.layers.Identity
-    return type(layer).call.__module__.startswith("keras.") and not isinstance(layer, hands_on)
+    is_stock = (type(layer).call.__module__ or "").startswith("keras.")
+    return is_stock and not isinstance(layer, hands_on)
 
 
 def _refuse_conversion(value: Interval, *args: object, **kwargs: object) -> NoReturn:
