@@ -79,7 +79,8 @@ class KerasClassifier(Classifier):
         return None
 
     def encode(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Encoded]]:
-        network, readers, side = self._network, self._readers(), options.side_of(self.inputs)
+        network, readers = self._network, self._readers()
+        side = options.side_of(network.names)
         # An explanation is about any number of deletions.
         max_deletions = None if options.explain else options.max_deletions
         setting = Setting(network, self.labels, side, self._split, readers[side], max_deletions)

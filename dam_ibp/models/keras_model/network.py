@@ -61,7 +61,7 @@ class KerasNetwork:
                     "the model must take any number of words, as keras.Input((None,)) does, so "
                     f"that no text is cut or padded. Received: an input of shape {value.shape}."
                 )
-        self.side = self._values.index(*losing)
+        self.side = self._values.index(next(iter(losing)))
         self.inputs = [Input(x.shape[2:], x.dtype, self._known_ids(x)) for x in self._values]
         self.classes: int = model.network.outputs[0].shape[1]
         self._width = sum(pool.given["values"].shape[-1] or 1 for pool in self.structure.pools)
