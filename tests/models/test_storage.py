@@ -10,9 +10,9 @@ import pytest
 
 import dam_ibp
 from dam_ibp.models import parts, storage
-from dam_ibp.models.dam import weights as dam_weights
+from dam_ibp.models.dam import storage as dam_storage
 from dam_ibp.models.dam.storage import save
-from dam_ibp.models.guarded import weights as guard_weights
+from dam_ibp.models.guarded import storage as guard_storage
 from dam_ibp.models.guarded.network import Architecture, EvidenceNetwork
 from tests import toy
 
@@ -115,14 +115,16 @@ def test_a_model_of_format_2_still_reads_single_texts():
 
 @pytest.mark.parametrize("name", ["model_v1", "model_v2", "run_v1", "guarded_v2", "single guard"])
 def test_the_weights_are_read_as_keras_reads_them(name, tmp_path):
-    directory, module = toy.SAVED / name, guard_weights if "guard" in name else dam_weights
+    directory, module = toy.SAVED / name, guard_storage if "guard" in name else dam_storage
     if name == "single guard":
         network = EvidenceNetwork(Architecture(5, 2, paired=False, units=7))
         network.set_weights(
             [np.random.default_rng(0).normal(size=w.shape) for w in network.weights]
         )
         network.save((directory := tmp_path) / "model.keras")
-    stored = parts._load_network(directory / "model.keras", module.KERAS_CLASS, module.layout)
+    stored = parts._load_network(
+        directory / "model.keras", module.KERAS_CLASS, module.weights.layout
+    )
     ours = stored.get_weights()
     stored.built.load_weights(directory / "model.keras")
     np.testing.assert_equal(ours, stored.built.get_weights())

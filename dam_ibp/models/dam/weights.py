@@ -10,8 +10,6 @@ from dam_ibp.models import parts
 from dam_ibp.models.dam.tail import Dense, Tail
 from dam_ibp.models.parts import StoredLayer
 
-KERAS_CLASS = "dam_ibp.models.dam.network:DecomposableAttention"
-
 
 class Front(NamedTuple):
     """The layers before attention, which see each word by itself."""

@@ -16,6 +16,7 @@ from dam_ibp.models.guarded.classifier import GuardedClassifier
 from dam_ibp.models.guarded.evidence import Evidence
 
 KIND = "guarded"
+KERAS_CLASS = "dam_ibp.models.guarded.network:EvidenceNetwork"
 # Training makes none near this. Far larger ones could cancel, and outgrow the room for rounding.
 _LARGEST_WEIGHT = 100
 
@@ -78,7 +79,7 @@ def load_evidence(directory: Path, record: dict[str, Any]) -> tuple[Evidence, tu
     with parts.fields_of(directory):
         inputs, labels = parts.inputs(record), tuple(record["labels"])
         side = inputs.index(record["side"])
-    network, vectors = parts.load(directory, record, weights.KERAS_CLASS, weights.layout)
+    network, vectors = parts.load(directory, record, KERAS_CLASS, weights.layout)
     if network.sizes["paired"] != (len(inputs) == 2):
         raise error_at(
             directory / manifest.FILENAME, None, "does not describe the network beside it."

@@ -5,7 +5,6 @@ from typing import Any
 
 from dam_ibp.models.parts import StoredLayer
 
-KERAS_CLASS = "dam_ibp.models.guarded.network:EvidenceNetwork"
 HEADS, HEAD_SIZE = 8, 24
 # Word vectors have length 1. Scaling them up, and the first kernel down, lets Adam move it faster.
 INPUT_GAIN = 8.0
