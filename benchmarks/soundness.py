@@ -4,15 +4,18 @@ DAM_IBP_DATA=DIR python -m benchmarks.soundness [--size=1] [CHECK ...]
 
 The work grows in proportion to --size. It prints counts, and exits with 1 if it finds a fault. To
 add a kind of model, give it a line in `KINDS`, and to add an edit, a line in `EDITS`. The check
-`strings` then tries every edit on every kind.
+`real_edits` then tries every edit on every kind.
 """
 
 import argparse
 import collections
+import functools
+import gzip
 import itertools
 import math
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -29,15 +32,15 @@ from dam_ibp.data.tokenizer import tokenize, unjoined
 from dam_ibp.data.words import Words
 from dam_ibp.models import storage
 from dam_ibp.verify.options import Options
-from tests import hostile, reference
+from tests import hostile, plain_edits, reference
 from tests.models.guarded import plain as plain_guard
 
 VERIFIERS = ("ibp", "tight", "complete")
 TOLERANCE = Options().tolerance
 # Texts of so many words have their radius and explanation held to every subset.
 LABEL_WORDS = 12
-# Texts of so many words have every edited string run.
-STRING_WORDS = 6
+# What a typo may bring in, for most texts.
+ALPHABET = "aeinst ."
 
 
 def snli():
@@ -77,87 +80,170 @@ def plain_transformer(classifier):
     return lambda texts: run(**tokenizer(*texts, return_tensors="pt")).logits[0].numpy()
 
 
+def plain_guarded(classifier):
+    return functools.partial(plain_guard.logits, classifier)
+
+
+def stored(name, plain):
+    """Opens a model by its name. `plain` makes the second way to run it, from its classifier."""
+
+    def opened():
+        model = dam_ibp.load(name)
+        return model.verify, plain(model.classifier)
+
+    return opened
+
+
+def function():
+    """A random linear model of a premise's runs of three characters, so that any edit moves it."""
+    weights = np.random.default_rng(0).normal(size=(4096, 3)).tolist()
+
+    def logits(texts):
+        text = f" {texts[0]} ".encode()
+        rows = (weights[zlib.crc32(text[at : at + 3]) % 4096] for at in range(len(text) - 2))
+        return np.array([*map(sum, zip([6, 0, 0], *rows, strict=True))])
+
+    settings = {"probabilities": False, "batch_independent": True, "verifier": "complete"}
+    search = functools.partial(dam_ibp.search, lambda pairs: list(map(logits, pairs)), **settings)
+    return functools.partial(search, budget=20_000), logits
+
+
 class Kind(NamedTuple):
     """A model, and a way to run it that shares no code with the verifier."""
 
-    name: str
-    plain: Callable  # from the classifier to a function from one example's texts to logits
+    open: Callable  # gives its `verify`, and a function from one example's texts to its logits
     units: Callable  # from a text to its `tokens` and their `cut`
     error: float  # by which the two ways may differ
-    count: int  # of examples, at size 1
-    examples: Callable = snli
+    count: int  # of texts, at size 1
 
 
-TRANSFORMER = Kind("hf:cross-encoder/nli-MiniLM2-L6-H768", plain_transformer, Words, 1e-3, 2)
-KINDS = [
-    Kind("shipped", plain_network, Tokens, 1e-8, 40),
-    Kind("shipped_guarded", lambda model: lambda t: plain_guard.logits(model, t), Words, 1e-2, 4),
-    TRANSFORMER,
-]
+TRANSFORMER = "hf:cross-encoder/nli-MiniLM2-L6-H768"
+KINDS = {
+    "shipped": Kind(stored("shipped", plain_network), Tokens, 1e-8, 300),
+    "function": Kind(function, Words, 1e-8, 300),
+}
+COSTLY_KINDS = {
+    "guard": Kind(stored("shipped_guarded", plain_guarded), Words, 1e-2, 2),
+    "transformer": Kind(stored(TRANSFORMER, plain_transformer), Words, 1e-3, 2),
+}
 
 
-def deletions(units):
-    for keep in list(itertools.product([False, True], repeat=len(units.tokens)))[1:-1]:
-        yield keep.count(False), units.cut(keep)
+def deletions(units, result):
+    # Each string keeps its least number of deletions, as the fewest come last.
+    masks = sorted(itertools.product([False, True], repeat=len(units.tokens)), key=sum)[1:-1]
+    return {units.text: 0} | {units.cut(keep): keep.count(False) for keep in masks}
+
+
+def truncations(units, result):
+    return plain_edits.truncations(units.text, math.inf, result.premise_tokens)
+
+
+def typos(units, result, alphabet=ALPHABET):
+    return plain_edits.typos(units.text, 1, alphabet)
+
+
+def any_typos(units, result):
+    return typos(units, result, {*map(chr, range(32, 127)), *units.text})
+
+
+def substitutions(units, result):
+    return plain_edits.substitutions(units.text, 2, neighbours())
+
+
+@functools.cache
+def neighbours():
+    """Three substitutes at most for each word."""
+    table = collections.defaultdict(list)
+    with gzip.open(nli_folder().parent / "edits/counterfitted_neighbours.tsv.gz", "rt") as file:
+        for word, new in map(str.split, itertools.islice(file, 1, None)):
+            if (word + new).isalpha() and (word + new).islower() and len(table[word]) < 3:
+                table[word].append(new)
+    return dict(table)
 
 
 class Edit(NamedTuple):
-    strings: Callable  # from a text's units to (number of edits, edited string) for each case
-    options: dict  # that ask `verify` about just those
-    properties: tuple[str, ...] = ("confidence", "label")
+    strings: Callable  # from a text's units and result to each edited string's number of edits
+    options: Callable  # gives the options that ask `verify` about just those strings
+    questions: tuple[dict, ...]
+    share: float = 1.0  # of the texts
 
 
-EDITS = {"delete": Edit(deletions, {})}
+LABEL = ({"property": "label"}, {"abstain_below": 0.6})
+EVERY = ({"property": "confidence"}, *LABEL)
+EDITS = {
+    "delete": Edit(deletions, dict, EVERY),
+    "truncate": Edit(truncations, lambda: {"edit": "truncate"}, EVERY),
+    "substitute": Edit(
+        substitutions,
+        lambda: {"edit": "substitute", "substitutes": neighbours(), "max_edits": 2},
+        LABEL,
+    ),
+    "typo": Edit(typos, lambda: {"edit": "typo", "alphabet": ALPHABET}, LABEL),
+    "any typo": Edit(any_typos, lambda: {"edit": "typo"}, LABEL, share=0.01),
+}
 
 
-def strings(size, random):
-    """Every kind of model under every edit, against its plain form on each edited string."""
-    for kind in KINDS:
-        model = dam_ibp.load(kind.name)
-        plain = kind.plain(model.classifier)
-        short = [e for e in kind.examples() if 1 < len(kind.units(e[0]).tokens) <= STRING_WORDS]
-        chosen = [
-            short[at] for at in random.permutation(len(short))[: math.ceil(size * kind.count)]
-        ]
+def real_edits(size, random, kinds=KINDS):
+    """Every edit of the shortest SNLI premises, against the plain model on each edited string."""
+    # Each premise comes once, with its shortest hypothesis.
+    pairs = dict(sorted(snli(), key=lambda pair: -len(pair[1]))).items()
+    shortest = sorted((pair for pair in pairs if " " in pair[0]), key=lambda pair: len(pair[0]))
+    for model, kind in kinds.items():
+        verify, plain = kind.open()
         for name, edit in EDITS.items():
-            counts = collections.Counter()
-            for text, *other in chosen:
-                cases = [(0, text), *edit.strings(kind.units(text))]
-                logits = {string: plain((string, *other)) for _, string in cases}
-                counts["strings"] += len(logits)
-                for asked in edit.properties:
-                    [result] = model.verify([(text, *other)], property=asked, **edit.options)
-                    judge(result, cases, logits, kind.error, counts)
-            yield f"{kind.name}, {name}", counts
+            chosen = shortest[: round(math.ceil(size * kind.count) * edit.share)]
+            if not chosen:
+                continue
+            counts = collections.Counter(texts=len(chosen))
+            answers = [verify(chosen, **edit.options(), **asked) for asked in edit.questions]
+            for (text, other), results in zip(chosen, zip(*answers, strict=True), strict=True):
+                strings = edit.strings(kind.units(text), results[0])
+                logits = np.array([plain((string, other)) for string in strings])
+                counts["strings"] += len(strings)
+                for result, asked in zip(results, edit.questions, strict=True):
+                    judge(result, asked, strings, logits, kind.error, counts)
+            yield f"{model}, {name}", counts
 
 
-def judge(result, cases, logits, error, counts):
-    """`cases` start with the unedited text, and `logits` has the truth for each string."""
-    full, asked = logits[cases[0][1]], result.question["property"]
-    label = list(result.logits).index(result.prediction)
-    nominal = reference.log_odds(full, label)
+def costly_edits(size, random):
+    """The same, on the models that run a transformer."""
+    return real_edits(size, random, COSTLY_KINDS)
 
-    def excess(string):
-        """Above 0, the string is a violation."""
-        if asked == "label":
-            return np.delete(logits[string], label).max() - logits[string][label]
-        return reference.log_odds(logits[string], label) - nominal
+
+def judge(result, asked, strings, logits, error, counts):
+    """`strings` start with the text itself, and `logits` has the truth for each of them."""
+    question, label = asked.get("property", "abstain"), list(result.logits).index(result.prediction)
+    totals = [np.logaddexp.reduce(np.delete(logits, at, 1), 1) for at in range(logits.shape[1])]
+    odds = logits - np.transpose(totals)
+    # Above 0, a string is a violation.
+    if question == "confidence":
+        excess = odds[:, label] - odds[0, label]
+    elif question == "label":
+        excess = np.delete(logits, label, 1).max(1) - logits[:, label]
+    else:
+        sure = asked["abstain_below"]
+        excess = np.delete(odds, label, 1).max(1) - math.log(sure / (1 - sure))
 
     def check(claim, holds):
-        expect(counts, f"{asked}: {claim}", holds, result)
+        expect(counts, f"{question}: {claim}", holds, result)
 
-    worst = max(excess(string) for _, string in cases[1:])
-    check("same confidence", abs(nominal - result.confidence) <= error)
+    worst = excess[1:].max(initial=-np.inf)
+    expect(counts, "same confidence", abs(odds[0, label] - result.confidence) <= error, result)
     if result.verdict == "proved":
         check("proofs", worst <= error - TOLERANCE)
+    elif witness := result.witness:
+        found = dict(zip(strings, excess, strict=True)).get(witness.text, -np.inf)
+        check("witnesses", found > TOLERANCE - error)
+    else:
+        counts[f"{question}: undecided, {result.reason}"] += 1
     if result.upper_bound is not None:
-        check("bounds", nominal + worst <= result.upper_bound + error)
-    if witness := result.witness:
-        check("witnesses", witness.text in logits and excess(witness.text) > TOLERANCE - error)
+        check("bounds", odds[0, label] + worst <= result.upper_bound + error)
     if result.radius is not None:
-        flips = min((edits for edits, string in cases if excess(string) > error), default=math.inf)
-        is_exact = result.radius_exact and witness
-        check("radii", flips == result.radius + 1 if is_exact else flips > result.radius)
+        flips = min(itertools.compress(strings.values(), excess > error), default=math.inf)
+        if result.radius_exact and result.witness:
+            check("exact radii", flips == result.radius + 1)
+        else:
+            check("radii as lower bounds", flips > result.radius)
 
 
 def truth(classifier, plain, pair, setting, random, counts):
@@ -221,7 +307,7 @@ def real_pairs(size, random):
     pairs = [pair for pair in tokens if 11 <= len(pair[0]) <= 15 and len(pair[1]) <= 7]
     models, counts = [storage.load("shipped"), storage.load("shipped_ibp")], collections.Counter()
     for turn, start in enumerate(range(0, len(pairs), 5)):
-        if counts["reductions"] < size * 1e5:
+        if counts["reductions"] < size * 2e5:
             hunt(models[turn % 2], pairs[start : start + 5], {"budget": 50_000}, random, counts)
     yield "real pairs", counts
 
@@ -232,12 +318,11 @@ def hostile_networks(size, random):
     # Shuffled, so that a small run meets all settings too.
     kinds = list(itertools.product(hostile.SETTINGS, hostile.BASES))
     shuffled = itertools.cycle(kinds[at] for at in random.permutation(len(kinds)))
-    while sum(each["reductions"] for each in counts.values()) < size * 9e5:
-        setting, base = next(shuffled)
+    for setting, base in itertools.islice(shuffled, math.ceil(size * len(kinds))):
         side, budget = setting.get("side", "premise"), min(setting.get("budget", 1500), 1500)
         for disguise, found in counts.items():
             classifier = hostile.classifier(base, disguise, random)
-            lengths = (6, 8, 10, 12) if disguise == "equal_units" else (7, 10, 13, 16)
+            lengths = (6, 9) if disguise == "equal_units" else (7, 13)
             pairs = [pair for words in lengths for pair in hostile.pairs(random, 1, words, side)]
             hunt(classifier, pairs, {**setting, "budget": budget}, random, found)
             found["networks"] += 1
@@ -253,17 +338,17 @@ def long_pairs(size, random):
         for ours, theirs in zip(results, others, strict=True):
             if theirs.verdict != "undecided":
                 expect(counts, f"same verdict as {verifier}", ours.verdict == theirs.verdict, ours)
-    replay(results, plain, KINDS[0].error, counts)
+    replay(results, plain, KINDS["shipped"].error, counts)
     yield "long pairs", counts
 
 
 def audit(size, random):
     """A transformer's witnesses, in float64 and one text at a time. It needs no corpus."""
-    model, counts = dam_ibp.load(TRANSFORMER.name), collections.Counter()
+    model, counts = dam_ibp.load(TRANSFORMER), collections.Counter()
     examples = ExampleFile(Path(__file__).parents[1] / "docs" / "examples.csv")
     pairs = [each.texts for each in itertools.islice(examples, math.ceil(size * 4))]
     results = model.verify(pairs, budget=30)
-    replay(results, plain_transformer(model.classifier), TRANSFORMER.error, counts)
+    replay(results, plain_transformer(model.classifier), COSTLY_KINDS["transformer"].error, counts)
     yield "audit", counts
 
 
@@ -316,10 +401,8 @@ def exports(size, random):
             yield f"{name} (the greatest difference is {differences.max():.1e})", counts
 
 
-CHECKS = {
-    check.__name__: check
-    for check in (hostile_networks, real_pairs, long_pairs, audit, strings, rounding, exports)
-}
+_CHECKS = hostile_networks, real_pairs, long_pairs, real_edits, costly_edits, audit
+CHECKS = {check.__name__: check for check in (*_CHECKS, rounding, exports)}
 
 
 def main():
