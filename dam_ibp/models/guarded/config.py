@@ -12,7 +12,7 @@ from dam_ibp.models.training_config import TrainingConfig, setting
 class GuardConfig(TrainingConfig):
     refitted: ClassVar[tuple[str, ...]] = (
         *("proved_share", "sharpness", "short_share"),
-        *("probabilities", "min_error_share"),
+        *("probabilities", "min_error_share", "reuse_answers"),
     )
 
     model: str | None = setting(
@@ -20,6 +20,9 @@ class GuardConfig(TrainingConfig):
     )
     probabilities: bool | None = setting(
         None, "The function of --model=py: returns probabilities. --noprobabilities: logits."
+    )
+    reuse_answers: bool = setting(
+        False, "Use the stored answers of a py: teacher or base model that has not changed."
     )
     min_error_share: float = setting(
         0.02, "Stop if the base model errs on less of the validation file, as if it knew it."

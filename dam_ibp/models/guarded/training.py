@@ -88,7 +88,8 @@ class GuardTrainable(Trainable[GuardConfig]):
         self._usual_words = float(np.median(self._train.lengths[:, 0]))
 
     def prepare(self, directory: Path) -> None:
-        self._logits = remembered_logits(self._base, self._held, directory / BASE_LOGITS)
+        path, reuse = directory / BASE_LOGITS, self._config.reuse_answers
+        self._logits = remembered_logits(self._base, self._held, path, reuse)
         self._usable = held_out.usable(
             self._logits, self._validation.labels, self._base.name, self._config.min_error_share
         )

@@ -51,7 +51,7 @@ def test_guard_refit_and_prove(task_file, held_out, tmp_path, monkeypatch, capsy
     function = module.predict
     monkeypatch.setattr(module, "predict", lambda pairs: asked.extend(pairs) or function(pairs))
     module.predict.labels = function.labels
-    assert train.main([*flags, "--proved_share=0.8", "--short_share=1"]) == 0
+    assert train.main([*flags, "--proved_share=0.8", "--short_share=1", "--reuse_answers"]) == 0
     fit = manifest(tmp_path)["training"]["fit"]
     assert (first["ceiling"]["short"], manifest(tmp_path)["ceiling"]["short"]) == (1, 7)
     assert len(asked) < 100 and Checkpoint.load(tmp_path).step == 150
