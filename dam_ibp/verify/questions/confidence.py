@@ -32,10 +32,11 @@ def check(ledger: Ledger, allowed: Perturbations, options: Options) -> Fields:
 
 def _is_all_scored(search: Search, outcome: Outcome) -> bool:
     """A search that proves nothing, such as the beam, may still have met every reduction."""
-    every, obstacle = search.perturbations, search.encoded.obstacle(search.goal)
-    if outcome.reason not in ("incomplete", "tie") or obstacle in NOT_WORDS:
+    every = search.perturbations
+    if outcome.reason not in ("incomplete", "tie"):
         return False
-    return not every.more_than(len(search.ledger.scored(every)))
+    is_all = not every.more_than(len(search.ledger.scored(every)))
+    return is_all and search.encoded.obstacle(search.goal) not in NOT_WORDS
 
 
 def _raising(search: Search) -> list[int] | None:
