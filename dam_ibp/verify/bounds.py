@@ -38,6 +38,15 @@ class NodeBounder(Protocol):
         """What bounding a node with so many free units is charged, in reductions scored."""
 
 
+class Explored(NamedTuple):
+    """How a model's own tree ended. Unless it `closed` or has a reduction, its work ran out."""
+
+    closed: bool  # whether every reduction is at most the limit
+    above: np.ndarray | None  # a reduction that is not, [units]
+    nodes: int  # below the root
+    work: float  # in reductions scored
+
+
 class Bounds(NamedTuple):
     """Upper bounds on the value of one goal, which hold for one set of perturbations and no other.
 
@@ -46,6 +55,7 @@ class Bounds(NamedTuple):
         nodes: bounds the nodes of branch and bound.
         ceilings: bounds each of `[reductions, units]` together with all that is below it.
         worst: a batch of those that come closest to `upper`. Each is scored as any other is.
+        tree: holds them all to a limit by branching of its own, given the work that it may do.
     """
 
     goal: Goal
@@ -54,3 +64,4 @@ class Bounds(NamedTuple):
     nodes: NodeBounder | None = None
     ceilings: Callable[[np.ndarray], np.ndarray] | None = None
     worst: np.ndarray | None = None
+    tree: Callable[[float, float], Explored] | None = None

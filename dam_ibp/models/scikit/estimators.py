@@ -23,7 +23,7 @@ class Estimator:
     """Returns a logit for each class, and the highest is always that of the model's `predict`."""
 
     def __init__(self, model: Any) -> None:
-        self._model, self._method = model, _method(model)
+        self._model, self._method = model, method(model)
         if not (hasattr(model, "classes_") and hasattr(model, self._method)):
             raise InputError(
                 f"the {type(model).__name__} is not a fitted classifier with decision_function or "
@@ -78,7 +78,7 @@ def _features(pipeline: Any, inputs: Any) -> Any:
     return inputs
 
 
-def _method(model: Any) -> str:
+def method(model: Any) -> str:
     """The method that gives its confidence, as logits where it has them: those never round to 1."""
     last = model
     while hasattr(last, "steps") or hasattr(last, "best_estimator_"):
@@ -87,5 +87,7 @@ def _method(model: Any) -> str:
     # The probabilities of a support vector machine need not agree with its prediction.
     if kinds & {"LogisticRegression", "SVC", "NuSVC"} or not hasattr(model, "predict_proba"):
         return "decision_function"
+    if getattr(last, "loss", None) == "log_loss" and "SGDClassifier" in kinds:
+        return "decision_function" if len(getattr(last, "classes_", ())) == 2 else "predict_proba"
     is_naive_bayes = hasattr(last, "predict_joint_log_proba")
     return "predict_log_proba" if is_naive_bayes else "predict_proba"

@@ -16,7 +16,7 @@ def foreign_part(model: Any) -> str | None:
 
 
 def _foreign_parts(part: Any, seen: set[int]) -> Iterator[str]:
-    if id(part) in seen:
+    if isinstance(part, str) or id(part) in seen:
         return
     if isinstance(part, list | tuple) or (isinstance(part, np.ndarray) and part.dtype == object):
         for each in part:

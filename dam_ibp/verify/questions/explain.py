@@ -44,8 +44,8 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
 
     freed: list[int] = []
     sufficient, minimal = not encoded.obstacle(goal), True
-    bounds = encoded.bounds(goal.parts()[0], reductions)
-    in_runs = sufficient and bounds and bounds.nodes
+    bounds = encoded.bounds(solver.parts(goal, reductions)[0], reductions)
+    in_runs = sufficient and bounds and (bounds.nodes or bounds.tree)
     runs_end = ledger.spent + min(_FOR_RUNS, ledger.left / 4) if in_runs else 0
     # A unit that takes more work than its allowance waits its turn. Once others are freed, a
     # witness is often quick to find.

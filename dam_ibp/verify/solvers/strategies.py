@@ -195,6 +195,47 @@ class Gradients(Audit):
         return False
 
 
+class Tree(Listing):
+    """For a model whose own `tree` bounds the label, for all rivals. The confidence is listed."""
+
+    allowances = Solver.allowances
+
+    def decide(self, search: Search) -> Outcome:
+        if not (tree := search.bounds.tree):
+            return super().decide(search)
+        ledger, goal = search.ledger, search.goal
+        # After a tie there can be no proof, and only a witness is worth looking for.
+        for limit in goal.proof_below, goal.witness_above + search.encoded.full.error[0]:
+            found = tree(float(limit), ledger.left)
+            ledger.spent += found.work
+            if found.closed and limit == goal.proof_below and not search.tied:
+                return search.finished("branching" if found.nodes else "bound", limit)
+            if found.above is not None:
+                search.score(found.above[None])
+            if found.above is None or not search.tied:
+                break
+        if search.violated and search.reductions.max_deleted == 1:
+            search.score_single_deletions()  # to name every word that changes the label
+        has_ended = found.closed or (found.above is not None and not search.cut_short)
+        return search.unfinished("incomplete" if has_ended else "budget")
+
+    def step(self, perturbations: Perturbations, fewest: int) -> int:
+        return 1 if fewest == 1 else 4 * fewest
+
+    def can_settle(self, ledger: Ledger, perturbations: Perturbations, spare: int = 0) -> bool:
+        return True
+
+    def can_prove_step(self, ledger: Ledger, step: Reductions, to_come: int, exact: bool) -> bool:
+        return True
+
+    def guess(self, search: Search) -> Outcome:
+        """Secures a witness first, as a later proof may use up the budget."""
+        if not search.reductions.sizes:
+            return search.unfinished()
+        with search.ledger.limited(search.ledger.left / 20):
+            return self.decide(search)
+
+
 class Exact(Solver):
     """For a model whose one bound is its true worst case, for all rivals, and brings a witness."""
 
@@ -219,5 +260,6 @@ SOLVERS: Mapping[str, Solver] = {
     "listing": Listing(),
     "audit": Audit(),
     "gradients": Gradients(),
+    "tree": Tree(),
     "exact": Exact(),
 }
