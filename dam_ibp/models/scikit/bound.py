@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel import jit
+from dam_ibp.models.compiled import jit
 from dam_ibp.models.scikit.graph import Graph, Text
 from dam_ibp.models.scikit.linear import Weights
 

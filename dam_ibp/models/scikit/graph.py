@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel import jit
+from dam_ibp.models.compiled import jit
 from dam_ibp.models.scikit.linear import Weights
 from dam_ibp.models.scikit.vocabulary import Trie
 

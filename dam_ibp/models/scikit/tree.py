@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.models.dam.kernel import jit
+from dam_ibp.models.compiled import jit
 from dam_ibp.models.scikit import bound
 from dam_ibp.models.scikit.graph import FREE, GONE, KEPT, Graph, Text, build, logits_of
 from dam_ibp.models.scikit.linear import Weights
