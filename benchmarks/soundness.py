@@ -25,6 +25,7 @@ from benchmarks.common import nli_folder  # isort: skip
 import numpy as np
 
 import dam_ibp
+from benchmarks import pipelines
 from benchmarks.enumerator import enumerate_logits
 from dam_ibp.data.corpora import Corpus
 from dam_ibp.data.example_file import ExampleFile
@@ -32,7 +33,7 @@ from dam_ibp.data.tokenizer import tokenize, unjoined
 from dam_ibp.data.words import Words
 from dam_ibp.models import storage
 from dam_ibp.verify.options import Options
-from tests import hostile, plain_edits, reference
+from tests import hostile, plain_edits, random_pipelines, reference
 from tests.models.guarded import plain as plain_guard
 
 VERIFIERS = ("ibp", "tight", "complete")
@@ -108,6 +109,17 @@ def function():
     return functools.partial(search, budget=20_000), logits
 
 
+def pipeline():
+    """TF-IDF before a support vector machine, which reads the premise alone."""
+    fitted = pipelines.fitted("agnews_validation")
+    model = dam_ibp.from_sklearn(fitted)
+
+    def verify(pairs, **options):
+        return model.verify([premise for premise, _ in pairs], **options)
+
+    return verify, lambda texts: fitted.decision_function(texts[:1])[0]
+
+
 class Kind(NamedTuple):
     """A model, and a way to run it that shares no code with the verifier."""
 
@@ -121,6 +133,7 @@ TRANSFORMER = "hf:cross-encoder/nli-MiniLM2-L6-H768"
 KINDS = {
     "shipped": Kind(stored("shipped", plain_network), Tokens, 1e-8, 300),
     "function": Kind(function, Words, 1e-8, 300),
+    "pipeline": Kind(pipeline, Words, 1e-8, 40),
 }
 COSTLY_KINDS = {
     "guard": Kind(stored("shipped_guarded", plain_guarded), Words, 1e-2, 2),
@@ -135,7 +148,9 @@ def deletions(units, result):
 
 
 def truncations(units, result):
-    return plain_edits.truncations(units.text, math.inf, result.premise_tokens)
+    return plain_edits.truncations(
+        units.text, math.inf, result.premise_tokens or result.text_tokens
+    )
 
 
 def typos(units, result, alphabet=ALPHABET):
@@ -208,6 +223,32 @@ def real_edits(size, random, kinds=KINDS):
 def costly_edits(size, random):
     """The same, on the models that run a transformer."""
     return real_edits(size, random, COSTLY_KINDS)
+
+
+def linear_pipelines(size, random):
+    """The bounds of scikit-learn pipelines, against the pipeline itself on every cut."""
+    counts = collections.Counter()
+    for _ in range(math.ceil(size * 500)):
+        for claim, holds, context in (
+            *random_pipelines.trial(random),
+            *random_pipelines.edges(random),
+        ):
+            expect(counts, claim, holds, *context)
+    yield "pipelines with random settings", counts
+    for corpus, count, longest, options in [
+        ("sst2", 50, 11, {"explain": True}),
+        ("clinc150", 50, 9, {"explain": True}),
+        ("sst2", 40, 24, {"max_deletions": 3}),
+        ("imdb", 5, 100, {"max_deletions": 2}),
+    ]:
+        fitted, counts = pipelines.fitted(f"{corpus}_train"), collections.Counter()
+        texts, _ = pipelines.rows(f"{corpus}_validation")
+        texts = [text for text in texts if longest / 2 < len(Words(text).tokens) <= longest]
+        chosen = random.permutation(texts)[: math.ceil(size * count)].tolist()
+        for result in dam_ibp.from_sklearn(fitted).verify(chosen, **options):
+            for claim, holds in random_pipelines.judged(fitted, result, options):
+                expect(counts, claim, holds, result)
+        yield f"TF-IDF on {corpus}, {options}", counts
 
 
 def judge(result, asked, strings, logits, error, counts):
@@ -402,7 +443,7 @@ def exports(size, random):
 
 
 _CHECKS = hostile_networks, real_pairs, long_pairs, real_edits, costly_edits, audit
-CHECKS = {check.__name__: check for check in (*_CHECKS, rounding, exports)}
+CHECKS = {check.__name__: check for check in (*_CHECKS, linear_pipelines, rounding, exports)}
 
 
 def main():

@@ -12,6 +12,10 @@ from sklearn.svm import LinearSVC
 
 import dam_ibp
 from dam_ibp.data import tokenizer, words
+from dam_ibp.data.examples import Example
+from dam_ibp.verify.goal import same_label
+from dam_ibp.verify.options import Options
+from dam_ibp.verify.perturbations.reductions import Reductions
 
 WORDS = ["good", "Good", "bad", "not", "the", "film", "a", "don't", "3.50", "x_y", "café", "ab.ab"]
 ODD = [
@@ -132,6 +136,27 @@ def trial(random):
     for result in dam_ibp.from_sklearn(model).verify(texts, **options):
         for claim, holds in judged(model, result, options):
             yield claim, holds, (model, options, result)
+
+
+def edges(random):
+    """As `trial`, for the tree alone: it must tell limits just above and below the worst case."""
+    among = [pick(random, WORDS) for _ in range(pick(random, [2, 4, 8]))]
+    model = pipeline(random, among)
+    example = Example((text(random, 7, 0, among),))
+    [[encoded]] = dam_ibp.from_sklearn(model).classifier.encode([example], Options(explain=True))
+    goal, count = same_label(encoded.full), len(encoded.units)
+    for _ in range(3 if encoded.solver == "tree" else 0):
+        order, size = random.permutation(count).tolist(), random.integers(1, min(count, 9) + 1)
+        fewest, most = sorted(random.integers(size + 1, size=2).tolist())
+        gone = order[size : size + pick(random, [0, 0, 2])]
+        every = Reductions(count, tuple(sorted(order[:size])), most, fewest, tuple(gone))
+        strings = [encoded.text(keep) for batch in every.listed() for keep in batch]
+        worst = goal.values(logits_of(model, strings)).max()
+        above, below = (encoded.bounds(goal, every).tree(worst + by, 1e6) for by in (NEAR, -NEAR))
+        context = model, example, every
+        yield "closed above the worst case", above.closed, context
+        is_found = below.above is not None and every.contains(below.above[None])[0]
+        yield "broken below the worst case", is_found, context
 
 
 def logits_of(model, texts):

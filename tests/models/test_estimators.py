@@ -85,6 +85,25 @@ def test_what_has_no_scores_for_its_prediction_is_refused(estimator, labels, mes
         dam_ibp.search(fitted(estimator, labels), TEXTS)
 
 
+def test_input_of_the_wrong_form_is_named():
+    pipeline = fitted(LinearSVC())
+    with pytest.raises(dam_ibp.InputError, match="reads features, and not texts"):
+        dam_ibp.from_sklearn(pipeline[-1])
+    with pytest.raises(dam_ibp.InputError, match="not a fitted classifier"):
+        dam_ibp.from_sklearn(make_pipeline(TfidfVectorizer(), LinearSVC()))
+    with pytest.raises(dam_ibp.InputError, match="text"):
+        dam_ibp.from_sklearn(pipeline).verify([("good", "film")])
+
+
+def test_a_long_text_takes_more_of_the_budget_for_each_string():
+    read = []
+    vectoriser = TfidfVectorizer(preprocessor=lambda text: read.append(text) or text)
+    model = dam_ibp.from_sklearn(make_pipeline(vectoriser, LinearSVC()).fit(TRAINING, TWO))
+    [result] = model.verify(["good fun " * 640], edit="typo", budget=500)
+    assert result.reason == "budget"
+    assert 20 < len(set(read)) < 70
+
+
 def centred(features):
     """Depends on the batch: a text alone becomes all zeros."""
     return features.toarray() - features.toarray().mean(0)

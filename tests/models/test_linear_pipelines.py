@@ -1,6 +1,8 @@
 """The bounds of a linear pipeline, held to the pipeline itself on every cut of the string."""
 
 import collections
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -36,6 +38,13 @@ def test_random_pipelines_agree_with_brute_force():
     assert min(counts[claim] for claim in ("exact radii", "minimal explanations")) > 40
 
 
+def test_the_tree_finds_the_worst_case_exactly():
+    random = np.random.default_rng(0)
+    claims = [claim for _ in range(60) for claim in random_pipelines.edges(random)]
+    assert len(claims) > 300
+    assert [claim for claim in claims if not claim[1]] == []
+
+
 @pytest.mark.filterwarnings("ignore:Your stop_words")
 def test_the_tokens_of_a_cut_are_those_of_its_units():
     random, counts = np.random.default_rng(0), collections.Counter()
@@ -61,6 +70,17 @@ def test_words_that_a_cut_joins_get_no_bound():
     assert "8½" in result.witness.text
 
 
+def test_a_new_pair_that_counts_once_is_charged_once():
+    """Deleting every "not" gains 3, and the three "so good" that this makes cost 2 in all."""
+    vectoriser = CountVectorizer(ngram_range=(1, 2), vocabulary=["not", "so good"], binary=True)
+    pipeline = fitted(vectoriser, LogisticRegression())
+    pipeline[-1].coef_[:], pipeline[-1].intercept_[:] = [-3, -2], 2.5
+    model = dam_ibp.from_sklearn(pipeline)
+    [result] = model.verify(["so not good, and on. " * 3], protect=["so", "good"])
+    assert result.radius == 2
+    assert result.witness.text == "so good, and on. " * 3
+
+
 def test_a_radius_far_past_what_could_be_listed():
     pipeline = fitted(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LinearSVC())
     model = dam_ibp.from_sklearn(GridSearchCV(pipeline, {}, cv=2).fit(TRAINING, LABELS))
@@ -71,6 +91,15 @@ def test_a_radius_far_past_what_could_be_listed():
     [short] = model.verify([LONG], budget=2)
     assert short.radius < result.radius
     assert (short.radius_exact, short.verdict != "proved") == (False, True)
+
+
+def test_a_text_past_the_usual_limit_through_py(monkeypatch):
+    pipeline = fitted(CountVectorizer(ngram_range=(1, 3)), LogisticRegression())
+    monkeypatch.setitem(sys.modules, "mine", types.SimpleNamespace(pipeline=pipeline))
+    model = dam_ibp.load("py:mine:pipeline")
+    [result] = model.verify([LONG * 25], property="label", max_deletions=5)
+    assert len(result.text_tokens) > 1024
+    assert (result.verdict, result.reason, result.radius) == ("proved", "bound", 5)
 
 
 class Mine(LinearSVC):

@@ -24,6 +24,8 @@ T = TypeVar("T")
 # A few seconds for a sentence, with a small transformer on a CPU.
 DEFAULT_BUDGET = 200
 _SEARCHES_AT_ONCE, _ANSWERS_AT_ONCE = 256, 400_000
+# A budget is work. A quick model's string counts once for so many of its words.
+_WORDS_A_UNIT = 128
 # Two identical calls may differ by this much, as sums on a GPU do.
 _REPEATABLE = 1e-5
 
@@ -37,7 +39,7 @@ class ExternalClassifier(Classifier):
         batch_independent: the user's word that a function's answers do not depend on the batch.
     """
 
-    inputs = None
+    inputs: tuple[str, ...] | None = None
     chunk = 64
     costly = reads_strings = True
     batch_independent = False
@@ -251,6 +253,10 @@ class AskedEncoded(Encoded):
         """Nothing is known of a function's precision, so its confidences prove nothing."""
         is_exact = self._asked.provable or (self._confirms and not self.is_confidence(goal))
         return super().obstacle(goal) if is_exact else "incomplete"
+
+    def affordable(self, budget: int) -> int:
+        length = 0 if self._asked.costly else sum(map(len, self.tokens))
+        return budget * _WORDS_A_UNIT // max(length, _WORDS_A_UNIT)
 
     def _ask(self, texts: Sequence[str], alone: bool) -> Logits:
         inputs = self._inputs(texts)

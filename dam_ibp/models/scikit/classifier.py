@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from dam_ibp.data.examples import Example
+from dam_ibp.data.examples import SINGLE, Example
 from dam_ibp.models.external import scores
 from dam_ibp.models.external.classifier import DEFAULT_BUDGET
 from dam_ibp.models.external.function import FunctionClassifier, Labels
 from dam_ibp.models.scikit import stock
-from dam_ibp.models.scikit.estimators import Estimator
+from dam_ibp.models.scikit.estimators import Estimator, reads_single_texts
 from dam_ibp.models.scikit.vocabulary import Vocabulary
 from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.options import Options
@@ -33,11 +33,13 @@ class PipelineClassifier(FunctionClassifier):
         estimator = Estimator(pipeline)
         super().__init__(estimator, estimator.names(scores.label_names(labels)), probabilities)
         self.was_given_labels = False  # It sorts its classes, so nobody chose their order.
+        self.inputs = SINGLE if reads_single_texts(pipeline) else None
         self._pipeline = pipeline
         self._vocabulary: Vocabulary | None = None
         self._foreign = stock.foreign_part(pipeline)
         is_vouched_for = getattr(pipeline, "batch_independent", False) is True
         self.batch_independent = is_vouched_for or not self._foreign
+        self.any_length = self.batch_independent
 
     @property
     def costly(self) -> bool:  # type: ignore[override]
@@ -90,7 +92,8 @@ class PipelineClassifier(FunctionClassifier):
 
     def default_budget(self, options: Options) -> int | None:
         """A confidence is never proved, and a small budget finds its witnesses."""
-        if self.costly or options.asks_label or options.verifier != "complete":
+        is_linear = options.max_deletions == 1 or options.edit == "truncate"
+        if self.costly or is_linear or options.asks_label or options.verifier != "complete":
             return super().default_budget(options)
         return 10 * DEFAULT_BUDGET
 

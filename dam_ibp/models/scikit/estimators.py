@@ -31,6 +31,11 @@ class Estimator:
             )
         if np.ndim(model.classes_[0]):
             raise InputError(_SEVERAL)
+        if getattr(model, "n_features_in_", None):
+            raise InputError(
+                f"the {type(model).__name__} reads features, and not texts. Put its vectoriser "
+                "before it, as in make_pipeline(vectoriser, classifier)."
+            )
 
     def names(self, given: tuple[str, ...]) -> tuple[str, ...]:
         """Its own classes, in its own order, unless `given` has a new name for each of them."""
@@ -62,6 +67,13 @@ class Estimator:
         if self._method == "predict_proba":
             values = np.log(np.maximum(values, _LEAST_PROBABILITY, dtype=np.float64))
         return {"logits": values}
+
+
+def reads_single_texts(model: Any) -> bool:
+    """Whether it begins with a vectoriser that can read nothing but a string."""
+    while hasattr(model, "steps") or hasattr(model, "best_estimator_"):
+        model = model.steps[0][1] if hasattr(model, "steps") else model.best_estimator_
+    return isinstance(getattr(model, "analyzer", None), str) and not model.preprocessor
 
 
 def _is_plain_pipeline(model: Any) -> bool:
