@@ -11,8 +11,9 @@ edits     --edit=delete|truncate   --max_deletions=K   --unit=word|sentence   --
 method    --verifier=complete|ibp|tight|random|beam|oracle|none   --budget=N   --limit=N
 machines  --device=cpu|gpu   --threads=N   --cluster=tcp://HOST:8786
 results   --output=OUT.jsonl|OUT.csv   --summary=OUT.json   --report=OUT.html
+          --training_rows=OUT.csv
 gates     --min_certified_accuracy=0.6   --max_violated=0.1   (a miss exits with 3)
-          --baseline=OLD.jsonl   --max_regressed=0
+          --baseline=OLD.jsonl   --max_regressed=0   --max_net_regressed=0
 """
 
 import contextlib
@@ -29,9 +30,10 @@ from absl import flags
 from dam_ibp.cli import command, evaluate_flags, evaluate_inputs, options
 from dam_ibp.cli.evaluate_model import ModelFlags, PackedModel
 from dam_ibp.data.examples import PAIR, ExampleSource
-from dam_ibp.evaluation import gates
 from dam_ibp.evaluation.baseline import Baseline
-from dam_ibp.evaluation.job import Outputs, evaluate
+from dam_ibp.evaluation.gates import Gates
+from dam_ibp.evaluation.job import evaluate
+from dam_ibp.evaluation.outputs import Outputs
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
 from dam_ibp.report import terminal
@@ -56,8 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
     options.refuse_extra(words)
     chosen = evaluate_flags.read(values)
-    paths = list(filter(None, (values.output, values.summary, values.report)))
-    for path in paths:
+    outputs = options.read(values, Outputs)
+    for path in outputs.paths:
         atomic.check_writable(path)
     evaluate_inputs.check_source(values)
     private = (values.input, values.baseline)
@@ -68,7 +70,8 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
         given = vars(chosen) | {"property": values.property}
         chosen = Options.named(given, classifier.usual_property)
         source = evaluate_inputs.open_source(values, classifier, chosen)
-        evaluate_inputs.protect(paths, classifier, values)
+        with options.as_flag_errors():
+            outputs.check(classifier.files)
         _check_gate(values, classifier, source, chosen)
         if cluster:
             cluster.load(PackedModel.of(model, classifier).open, classifier)
@@ -76,7 +79,7 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
             classifier,
             source,
             chosen,
-            options.read(values, Outputs),
+            outputs,
             limit=values.limit,
             threads=values.threads,
             cluster=cluster,
@@ -94,7 +97,7 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
         print(terminal.format_summary(summary))
     for note in (*(f"skipped {row}" for row in source.skipped_examples), *summary["warnings"]):
         print(f"warning: {plain(note)}", file=sys.stderr)
-    for path in paths:
+    for path in outputs.paths:
         print(f"Wrote {plain(path)}")
     return _judge(values, summary)
 
@@ -124,6 +127,8 @@ def _paper(
 
 
 class _Shown:
+    """The records that the terminal shows."""
+
     def __init__(self) -> None:
         self.first: list[dict[str, Any]] = []
         self.worst: list[dict[str, Any]] = []
@@ -136,11 +141,12 @@ class _Shown:
 
 
 def _mildness(record: Mapping[str, Any]) -> tuple[int, float]:
-    """Regressions come first, and then the smallest flips or the largest rises."""
+    """Regressions come first, and then the smallest, surest flips or the largest rises."""
     if record.get("baseline", {}).get("change"):
         return 0, 0.0
     if record["radius"] is not None:
-        return size_of(record["witness"]), -record["confidence"]
+        sure = min(record["probability"] or 0, record["witness"]["probability"] or 0)
+        return size_of(record["witness"]), -sure
     return 1, record["confidence"] - record["witness"]["confidence"]
 
 
@@ -159,12 +165,7 @@ def _check_gate(
 
 
 def _judge(values: flags.FlagValues, summary: Mapping[str, Any]) -> int:
-    asked = (
-        (gates.certified_accuracy, values.min_certified_accuracy),
-        (gates.violated, values.max_violated),
-        (gates.regressed, values.max_regressed),
-    )
-    misses = [miss for gate, share in asked if share is not None and (miss := gate(summary, share))]
+    misses = options.read(values, Gates).misses(summary)
     for miss in misses:
         print(plain(miss), file=sys.stderr)
     return command.GATE_MISSED if misses else 0

@@ -6,7 +6,8 @@ from absl import flags
 
 from dam_ibp.cli import options
 from dam_ibp.data.substitutes import Substitutes
-from dam_ibp.files.errors import InputError
+from dam_ibp.evaluation.gates import Gates
+from dam_ibp.evaluation.outputs import Outputs
 from dam_ibp.models import storage
 from dam_ibp.models.external.classifier import DEFAULT_BUDGET
 from dam_ibp.verify.options import EDITS, SIDES, Options, device_name
@@ -43,10 +44,12 @@ def define() -> flags.FlagValues:
     flag.text("output", "Write one JSON line for each example, or a table if it ends in .csv.")
     flag.text("summary", "Write the figures, and what was certified, as JSON.")
     flag.text("report", "Write a self-contained HTML page.")
+    flag.text("training_rows", "Write the witnesses of labelled training data, to train on.")
     flag.number("min_certified_accuracy", "Exit with 3 if certified accuracy is below this.", 1)
     flag.number("max_violated", "Exit with 3 if a greater share than this is violated.", 1)
     flag.text("baseline", "An earlier --output=NAME.jsonl of the same rows, to compare with.")
     flag.number("max_regressed", "Exit with 3 if a greater share is worse than --baseline.", 1)
+    flag.number("max_net_regressed", "The same, for the rows that are worse less those better.", 1)
     return values
 
 
@@ -55,7 +58,7 @@ def _define_options(values: flags.FlagValues) -> None:
     flag, usual = options.Definer(values, Options()), Options()
     budgets = ", ".join(f"{v.budget:,} for {name}" for name, v in VERIFIERS.items() if v.budget)
     flag.text("verifier", f"The method: {', '.join(VERIFIERS)}.")
-    flag.text("side", f"What loses words: {', '.join(SIDES)}.")
+    flag.text("side", f"What is edited: {', '.join(SIDES)}.")
     flags.DEFINE_string(
         "property",
         None,
@@ -88,15 +91,22 @@ def _define_options(values: flags.FlagValues) -> None:
         flags.DEFINE_float(name, getattr(usual, name), help, flag_values=values)
 
 
+def inputs(values: flags.FlagValues) -> list[str | Path]:
+    """The files that the flags name, which no output may replace."""
+    corpus = Path(values.data_dir).glob("*nli_*.tsv*") if values.data_dir else ()
+    named = (values.input, values.substitutes, values.baseline)
+    return [*filter(None, named), *corpus, *values.flagfile]
+
+
 def read(values: flags.FlagValues) -> Options:
     """Returns the options, and refuses flags that do not go together."""
     is_wanted = values.substitutes and values.edit == "substitute"
     table = Substitutes.of(values.substitutes, values.encoding) if is_wanted else values.substitutes
-    try:
+    with options.as_flag_errors():
         chosen = options.read(values, Options, substitutes=table)
         device_name(values.device or "cpu")
-    except InputError as error:
-        raise flags.Error(f"--{error}") from None
+        options.read(values, Gates).check(chosen.verifier, values.limit, bool(values.baseline))
+        options.read(values, Outputs).check(inputs(values))
     if (values.premise is None) != (values.hypothesis is None):
         raise flags.Error("--premise and --hypothesis go together.")
     sources = (values.input, values.dataset, values.text, values.premise)
@@ -113,17 +123,6 @@ def read(values: flags.FlagValues) -> Options:
         )
     if values.probabilities and not (values.model or "").startswith("py:"):
         raise flags.Error("--probabilities needs --model=py:MODULE:FUNCTION.")
-    named = (
-        values.input,
-        values.substitutes,
-        values.baseline,
-        values.output,
-        values.summary,
-        values.report,
-    )
-    files = [Path(path).resolve() for path in named if path]
-    if len(set(files)) < len(files):
-        raise flags.Error("the inputs, the baseline and each output must be different files.")
     if values.paper_metrics and (
         chosen.max_deletions
         or chosen.protect
@@ -135,21 +134,6 @@ def read(values: flags.FlagValues) -> Options:
             "--paper_metrics lets any words go from every pair, as the paper does: drop "
             "--max_deletions, --protect, --unit, --edit and --target."
         )
-    _check_gates(values, chosen)
+    if values.training_rows and values.dataset and values.split != "train":
+        raise flags.Error("--training_rows must come from training data. Add --split=train.")
     return chosen
-
-
-def _check_gates(values: flags.FlagValues, chosen: Options) -> None:
-    if values.max_regressed is not None and not values.baseline:
-        raise flags.Error("--max_regressed needs --baseline.")
-    if values.min_certified_accuracy is not None and values.limit:
-        raise flags.Error("--min_certified_accuracy judges the whole input: drop --limit.")
-    for gate, task, able in (
-        ("min_certified_accuracy", "prove", [name for name, v in VERIFIERS.items() if v.proves]),
-        ("max_violated", "find witnesses", [name for name, v in VERIFIERS.items() if v.scores]),
-    ):
-        if values[gate].value is not None and chosen.verifier not in able:
-            raise flags.Error(
-                f"--{gate} needs a verifier that can {task} ({', '.join(able)}), "
-                f"and --verifier={chosen.verifier} cannot."
-            )

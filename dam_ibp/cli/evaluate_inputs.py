@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from pathlib import Path
 
 from absl import flags
 
@@ -15,7 +14,6 @@ from dam_ibp.data.examples import Example, ExampleSource, noun, text_problem
 from dam_ibp.data.listed import ExampleList
 from dam_ibp.data.tokenizer import MAX_PASSAGE
 from dam_ibp.evaluation import runner
-from dam_ibp.files.atomic import find_overwrite
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.external.function import FunctionClassifier
 from dam_ibp.verify.classifier import Classifier
@@ -71,15 +69,6 @@ def open_source(values: flags.FlagValues, classifier: Classifier, chosen: Option
         classifier.classes,
         order_given=order_given,
     )
-
-
-def protect(outputs: list[str], classifier: Classifier, values: flags.FlagValues) -> None:
-    """No output may replace a file of the model or of the corpus, or a flagfile."""
-    corpus = Path(values.data_dir).glob("*nli_*.tsv*") if values.data_dir else ()
-    inputs = {"it": [*classifier.files, *corpus, *values.flagfile]}
-    for path in outputs:
-        if find_overwrite({"output": path}, inputs):
-            raise flags.Error(f"{path} is an input of this run, and no output may replace it.")
 
 
 def _typed(values: flags.FlagValues) -> Example | None:

@@ -1,12 +1,14 @@
 """Flags that fill frozen dataclasses, and the data flags that both commands have."""
 
+import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from absl import flags
 
 from dam_ibp.data.example_file import ExampleFormat
+from dam_ibp.files.errors import InputError
 
 T = TypeVar("T")
 
@@ -67,6 +69,15 @@ def define_data_flags(values: flags.FlagValues) -> None:
     define.text("encoding", "Of the text files read, such as cp1252. Detected, if not set.")
     define.switch("skip_bad_rows", "Count and show bad rows, and go on without them.")
     define.count("threads", "How many CPU threads to use. All, if not set.")
+
+
+@contextlib.contextmanager
+def as_flag_errors() -> Iterator[None]:
+    """The library starts its refusal of an option with that option's name, which is a flag's."""
+    try:
+        yield
+    except InputError as error:
+        raise flags.Error(f"--{error}") from None
 
 
 def refuse_extra(words: Sequence[str]) -> None:

@@ -1,39 +1,41 @@
-"""Is the new model worse? Holds each record to the same row of an earlier `--output`."""
+"""Is the new model better or worse? Holds each record to the same row of an earlier `--output`."""
 
-import collections
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from dam_ibp.data.examples import Example
 from dam_ibp.data.label_names import is_correct, label_key
+from dam_ibp.data.sentences import Sentences
 from dam_ibp.evaluation.gates import is_judged
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.text import TextFile
+from dam_ibp.report.counts import is_right
 from dam_ibp.report.wording import is_outside_target
 from dam_ibp.verify.results import size_of
 
 Record: TypeAlias = dict[str, Any]
 
 REGRESSIONS = ("now wrong", "prediction changed", "now violated", "radius fell")
+IMPROVEMENTS = ("now right", "no longer violated", "radius rose")
 UNDECIDED = "now undecided"
 _FIELDS = {"row": int, "prediction": object, "logits": dict, "texts": dict}
 # All that outputs were about before they recorded their question.
 _FIRST_QUESTION = {
+    "edit": "delete",
     "property": "confidence",
     "unit": "word",
-    "edit": "delete",
     "abstain_below": None,
 }
 
 
 class Baseline:
-    """The file is streamed, once for each pass."""
+    """The file at `path`, which is streamed once for each pass, or `records` under that name."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(self, path: str, records: Sequence[Record] | None = None) -> None:
+        self.path, self._records = path, records
 
     def check(
         self,
@@ -58,18 +60,29 @@ class Baseline:
                 if same(value) != same(question.get(name)):
                     cause = f"has {name} {value!r}, and this run has {question.get(name)!r}."
                     raise error_at(self.path, line, f"{cause} Ask both the same question.")
+            if question["unit"] == "sentence":
+                side = question["side"]
+                if old.get(f"{side}_tokens") != Sentences(texts[side]).units:
+                    cause = "splits its text into other sentences than this release does."
+                    raise error_at(self.path, line, f"{cause} Write the baseline again.")
             if needs_verdicts and not (old["verdict"] or is_outside_target(old)):
                 cause = "has no verdict to compare with. Write it again, without --verifier=none."
                 raise error_at(self.path, line, cause)
 
     def compared(self, records: Iterable[Record]) -> Iterator[Record]:
-        """Gives each record `baseline`: what the row had there, and its `change` for the worse."""
+        """Gives each record `baseline`: what the row had there, its `change` and its `gain`."""
         for new, (_, old) in zip(records, self._numbered(), strict=False):
             shown = ("prediction", "confidence", "verdict", "radius", "witness")
             before = {name: old.get(name) for name in shown}
-            yield {**new, "baseline": {**before, "change": _change(old, new)}}
+            was_right, change = is_right({**old, "label": new["label"]}), _change(old, new)
+            gain = None if change == UNDECIDED else _gain(old, new, was_right)
+            before |= {"correct": was_right, "change": change, "gain": gain}
+            yield {**new, "baseline": before}
 
     def _numbered(self) -> Iterator[tuple[int, Record]]:
+        if self._records is not None:
+            yield from enumerate(self._records, 1)
+            return
         for number, line in TextFile(Path(self.path)).lines():
             if not line.strip():
                 continue
@@ -129,6 +142,25 @@ def _change(old: Record, new: Record) -> str | None:
     return None if is_known else UNDECIDED
 
 
+def _gain(old: Record, new: Record, was_right: bool | None) -> str | None:
+    """How a row is known to be better.
+
+    A wrong answer that has become stable is no gain, or a constant model would have many. Nor is a
+    proof of an undecided row, which a larger budget alone can give.
+    """
+    right = is_right(new)
+    if right is False or new["confidence"] is None or not is_compared({**new, "baseline": old}):
+        return None
+    if was_right is False:
+        return "now right"
+    is_same = right or _spelt(str(old["prediction"])) == _spelt(str(new["prediction"]))
+    if not (is_same and old["verdict"] == "violated" and is_judged(new)):
+        return None
+    if new["verdict"] != "violated":
+        return "no longer violated"
+    return "radius rose" if old.get("witness") and (new["radius"] or 0) >= _size(old) else None
+
+
 def _is_no_worse(old: Record, new: Record) -> bool:
     if new["verdict"] != "violated":
         # A proof that has become a tie is lost, though the row has no witness.
@@ -143,23 +175,3 @@ def _is_no_worse(old: Record, new: Record) -> bool:
 
 def _size(record: Record) -> int:
     return size_of(record["witness"])
-
-
-class Changes:
-    """Counts compared records."""
-
-    def __init__(self) -> None:
-        self._counts: collections.Counter[str | None] = collections.Counter()
-
-    def add(self, record: Mapping[str, Any]) -> None:
-        if is_compared(record):
-            self._counts[record["baseline"]["change"]] += 1
-
-    def figures(self) -> dict[str, Any]:
-        counts = self._counts
-        return {
-            "compared": counts.total(),
-            "regressed": sum(counts[change] for change in REGRESSIONS),
-            "now_undecided": counts[UNDECIDED],
-            "regressions": {change: counts[change] for change in REGRESSIONS},
-        }

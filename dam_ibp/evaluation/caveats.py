@@ -32,5 +32,5 @@ def ignored_side(
     return [
         f"The model all but ignores the {source.inputs[side]}: without it, the label changes on "
         f"{changed} of the first {len(sample)} {noun(source.inputs)}s. A certificate about "
-        "deleting its words says little."
+        "editing it says little."
     ]

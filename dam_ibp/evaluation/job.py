@@ -1,27 +1,25 @@
-"""Verifies a source of examples, and writes the results, the summary and the report."""
+"""Verifies a source of examples, and writes its outputs."""
 
 import collections
 import contextlib
-import dataclasses
 import itertools
 import logging
-import sys
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import tqdm
-
-from dam_ibp.data.examples import ExampleSource, noun
-from dam_ibp.evaluation import caveats, runner
-from dam_ibp.evaluation.baseline import Baseline, Changes
+from dam_ibp.data.examples import Example, ExampleSource, noun
+from dam_ibp.evaluation import caveats, progress, runner
+from dam_ibp.evaluation.baseline import Baseline
+from dam_ibp.evaluation.changes import Changes
 from dam_ibp.evaluation.journal import Run
 from dam_ibp.evaluation.metrics import Tally
-from dam_ibp.files import atomic
+from dam_ibp.evaluation.outputs import Outputs
 from dam_ibp.files.journal import Journal, Record
+from dam_ibp.report import training_rows
+from dam_ibp.report.evidence import Evidence
 from dam_ibp.report.findings import Findings
-from dam_ibp.report.records import write_records
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
 
@@ -29,13 +27,6 @@ if TYPE_CHECKING:  # It needs the cluster extra.
     from dam_ibp.evaluation.cluster import Cluster
 
 _logger = logging.getLogger(__name__)
-
-
-@dataclasses.dataclass(frozen=True)
-class Outputs:
-    output: str | None = None
-    summary: str | None = None
-    report: str | None = None
 
 
 def evaluate(
@@ -61,6 +52,9 @@ def evaluate(
     if baseline:
         examples, has_verdicts = itertools.islice(source, limit), options.verifier != "none"
         baseline.check(examples, classifier.outputs, question, has_verdicts)
+    if outputs.training_rows:
+        has_labels = any(each.label is not None for each in itertools.islice(source, limit))
+        training_rows.check(question, has_labels, options.method.scores)
     job: dict[str, Any] = {
         **options.to_record(),
         "side": question["side"],
@@ -70,18 +64,14 @@ def evaluate(
         "input_sha256": source.fingerprint(),
     }
     tally = Tally(classifier.can_prove(options), options.method.scores)
-    findings, changes = Findings(question["side"]), Changes()
+    findings, changes = Findings(question, Evidence(itertools.islice(source, limit))), Changes()
     listeners = [tally.add, findings.add, on_record, *([changes.add] if baseline else [])]
-    if outputs.report:
-        from dam_ibp.report.verification import Report  # Jinja and matplotlib are slow to import
-
-        listeners.append((report := Report(question["side"])).add)
     compared: Callable[[Iterable[Record]], Iterable[Record]] = (
         baseline.compared if baseline else iter
     )
 
     with contextlib.ExitStack() as stack:
-        first = outputs.output or outputs.summary or outputs.report
+        first = next(iter(outputs.paths), None)
         journal = (
             stack.enter_context(run.journal(Path(first), job, reuse_answers)) if first else None
         )
@@ -91,11 +81,9 @@ def evaluate(
             for listener in listeners:
                 listener(record)
 
-        found = findings.ranked()
         summary = {
             **tally.figures(),
-            "findings": [each.to_record() for each in found],
-            **({"baseline": baseline.path, **changes.figures()} if baseline else {}),
+            **findings.figures(),
             **(extra or {}),
             "seconds": round(time.perf_counter() - started, 3),
             "skipped_rows": _skipped(source, limit),
@@ -107,12 +95,10 @@ def evaluate(
             "device": ", ".join(sorted(cluster.devices if cluster else ())) or classifier.device,
             "warnings": caveats.ignored_side(classifier, source, options, limit),
         }
-        if outputs.output and journal:
-            write_records(outputs.output, compared(_in_order(run, journal.records(), total)))
-        if outputs.summary:
-            atomic.write_json(outputs.summary, summary)
-        if outputs.report:
-            atomic.write_text(outputs.report, report.html(summary, found))
+        if baseline:
+            summary |= {"baseline": baseline.path, **changes.figures(summary)}
+        if journal:
+            outputs.write(lambda: compared(_in_order(run, journal.records(), total)), summary)
     return summary
 
 
@@ -126,20 +112,25 @@ def _records(
     if journal and done:
         _logger.info(f"going on after the {len(done):,} {name}s that an earlier run finished")
         yield from journal.records()
-    examples = itertools.islice(run.source, total)
+    forecast = progress.Forecast(
+        total - len(done), run.options, run.classifier.costly and not cluster
+    )
+    examples: Iterable[Example] = itertools.islice(run.source, total)
+    # Another model's chunks keep the rows that are done, so that its batches stay the same.
+    if cluster or run.classifier.costly:
+        examples = forecast.watched(one for one in examples if one.row not in done)
     if cluster:
-        batches = cluster.verify((one for one in examples if one.row not in done), run.options)
+        batches = cluster.verify(examples, run.options)
     else:
         results = runner.as_finished(run.classifier, examples, run.options, run.threads, done)
         batches = ([result.to_record() for result in batch] for batch in results)
-    shown = _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty()
-    with tqdm.tqdm(
-        total=total, initial=len(done), unit=name, disable=not shown, leave=False, delay=1
-    ) as bar:
+    with progress.bar(total, name, len(done)) as bar:
         for records in batches:
             if journal:
                 journal.append(records)
-            bar.update(sum(record["output"] == run.classifier.outputs[-1] for record in records))
+            finished = sum(record["output"] == run.classifier.outputs[-1] for record in records)
+            bar.update(finished)
+            forecast.add(finished)
             yield from records
 
 

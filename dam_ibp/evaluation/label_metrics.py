@@ -1,4 +1,4 @@
-"""The summary's figures about radii and explanations.
+"""The summary's figures about radii, explanations and thresholds to abstain at.
 
 A model that ignores its input has the largest radius of all. So each figure also stands by class,
 and beside that of a constant answer.
@@ -8,8 +8,13 @@ import collections
 from collections.abc import Mapping
 from typing import Any
 
-from dam_ibp.data.label_names import is_correct
+import numpy as np
+
 from dam_ibp.data.tokenizer import MAX_TOKENS
+from dam_ibp.report import wording
+from dam_ibp.report.counts import is_right
+
+_THRESHOLDS = [step / 20 for step in range(20)]
 
 
 class Radii:
@@ -22,15 +27,17 @@ class Radii:
     def add(self, record: Mapping[str, Any]) -> None:
         if record.get("radius") is None:
             return
-        question = record["question"]
+        question = wording.question(record)
         limit = question["max_deletions"] or question["max_edits"]
-        longest = limit if isinstance(limit, int) else len(record[f"{question['side']}_tokens"]) - 1
+        # A deletion leaves one unit, and every word can be substituted.
+        units = len(record[f"{question['side']}_tokens"]) - (limit != "all")
+        longest = limit if isinstance(limit, int) else units
         self._longest = max(self._longest, min(longest, MAX_TOKENS), 1)
         self._rows += 1
         self._exact += record["radius_exact"]
         if record["label"] is not None:
             self._labelled[record["label"]] += 1
-        if is_correct(record):
+        if is_right(record):
             has_lost_all = record["radius_exact"] and record["verdict"] == "proved"
             self._radii[record["label"], MAX_TOKENS if has_lost_all else record["radius"]] += 1
 
@@ -79,3 +86,38 @@ class Explanations:
         by_class = {name: means(self._by_class[name]) for name in sorted(self._by_class, key=str)}
         total = sum(self._by_class.values(), collections.Counter[str]())
         return {"explanations": {**means(total), "by_prediction": by_class}}
+
+
+class Thresholds:
+    """What a model would do that abstains below each probability, from the run's own upwards."""
+
+    def __init__(self) -> None:
+        self._at = np.empty(0)
+        self._reached: dict[str, Any] = dict.fromkeys(("answered", "fooled", "wrong"), 0)
+        self._rows = self._labelled = 0
+
+    def add(self, record: Mapping[str, Any]) -> None:
+        if record.get("radius") is None:
+            return
+        if not self._rows:
+            lowest = wording.question(record)["abstain_below"] or 0.0
+            self._at = np.array([lowest, *(each for each in _THRESHOLDS if each > lowest)])
+        right, own = is_right(record), record["probability"]
+        # Another label than a wrong one may be the right one, and so is not counted.
+        rivals = (record.get("rival_probability"), (record["witness"] or {}).get("probability"))
+        rival = None if right is False else max(filter(None, rivals), default=None)
+        found = {"answered": own, "fooled": rival, "wrong": own if right is False else None}
+        for name, probability in found.items():
+            self._reached[name] += self._at <= (-1 if probability is None else probability)
+        self._rows += 1
+        self._labelled += right is not None
+
+    def figures(self, refutes: bool) -> dict[str, Any]:
+        """`fooled` is a lower bound, as it knows only the texts that were scored."""
+        among = {"answered": self._rows, "fooled": self._rows, "wrong": self._labelled}
+        points = [
+            {"threshold": threshold}
+            | {name: int(self._reached[name][at]) / n if n else None for name, n in among.items()}
+            for at, threshold in enumerate(self._at.tolist())
+        ]
+        return {"by_threshold": points if points and refutes else None}

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from dam_ibp.data.label_names import classes_of, is_correct
+from dam_ibp.data.label_names import classes_of
 from dam_ibp.evaluation.gates import is_judged
-from dam_ibp.evaluation.label_metrics import Explanations, Radii
+from dam_ibp.evaluation.label_metrics import Explanations, Radii, Thresholds
+from dam_ibp.report.counts import Counts, is_right
 from dam_ibp.report.wording import is_outside_target
 from dam_ibp.verify.encoded import NOT_WORDS
 
@@ -22,7 +23,8 @@ class Tally:
 
     def __init__(self, proves: bool = True, refutes: bool = True) -> None:
         self._proves, self._refutes = proves, refutes
-        self._radii, self._explanations = Radii(), Explanations()
+        self._radii, self._explanations, self._thresholds = Radii(), Explanations(), Thresholds()
+        self._all = Counts()
         self._counts: collections.Counter[Any] = collections.Counter()
         self._loss = self._rise = 0.0
         self._confidences = {True: array.array("d"), False: array.array("d")}
@@ -33,9 +35,10 @@ class Tally:
         self._counts["pairs"] += 1
         if is_outside_target(record):
             return
-        self._counts.update(["counted", verdict, ("reason", reason)])
-        self._radii.add(record)
-        self._explanations.add(record)
+        self._all.add(verdict, correct := is_right(record))
+        self._counts["reason", reason] += 1
+        for part in (self._radii, self._explanations, self._thresholds):
+            part.add(record)
         if verdict and question.get("property") != "label":
             self._counts["rises"] += self._refutes
             if witness := record.get("witness"):
@@ -48,43 +51,37 @@ class Tally:
                 or record.get("flipping_tokens") is not None
             )
             self._counts["unsearched"] += reason in NOT_WORDS or not is_tried
-        if label is None:
+        if label is None or None in logits.values():
             return
-        self._counts["labelled"] += 1
-        if None in logits.values():  # not finite: counted as wrong
-            return
-        correct = bool(is_correct(record))
         right = [logits[name] for name in classes_of(label, logits)]
         self._loss += np.logaddexp.reduce(list(logits.values())) - np.logaddexp.reduce(right)
-        self._confidences[correct].append(record["confidence"])
-        if correct:
-            self._counts.update(["correct", ("correct", verdict)])
-        else:
-            self._counts["wrong", verdict] += 1
+        self._confidences[bool(correct)].append(record["confidence"])
 
     def figures(self) -> dict[str, Any]:
         """Shares are None where they have no meaning: without labels, or without such verdicts."""
-        counts = self._counts
-        labelled, verified = counts["labelled"], counts["counted"] - counts[None]
+        counts, total, verdicts = self._counts, self._all, self._all.verdicts
+        labelled, verified = total.labelled, verdicts.total()
         both = labelled if verified else 0
-        unrefuted = counts["correct"] - counts["correct", "violated"]
 
         def share(part: float, whole: int) -> float | None:
             return float(part / whole) if whole else None
 
         return {
             "pairs": counts["pairs"],
-            "counted": counts["counted"],
+            "counted": total.rows,
             "labelled": labelled,
-            "unlabelled": counts["counted"] - labelled,
-            "accuracy": share(counts["correct"], labelled),
+            "unlabelled": total.rows - labelled,
+            "accuracy": share(total.correct, labelled),
             "nll": share(self._loss, labelled),
             "confidence_auroc": auroc(*map(np.array, self._confidences.values())),
-            "certified_accuracy": share(counts["correct", "proved"], both * self._proves),
-            "unrefuted_accuracy": share(unrefuted, both * self._refutes),
-            **{name: share(counts[name], verified) for name in ("proved", "violated", "undecided")},
+            "certified_accuracy": share(total.certified, both * self._proves),
+            "unrefuted_accuracy": share(total.unrefuted, both * self._refutes),
+            **{
+                name: share(verdicts[name], verified)
+                for name in ("proved", "violated", "undecided")
+            },
             "mean_rise": share(self._rise, counts["rises"]),
-            "proved_but_wrong": counts["wrong", "proved"] if both and self._proves else None,
+            "proved_but_wrong": total.proved_but_wrong if both and self._proves else None,
             "numerical": counts["reason", "numerical"],
             "ties": counts["reason", "tie"],
             "vacuous": counts["reason", "vacuous"],
@@ -93,6 +90,7 @@ class Tally:
             "unjudged": counts["unjudged"] if verified else 0,
             **self._radii.figures(self._proves),
             **self._explanations.figures(),
+            **self._thresholds.figures(self._refutes),
         }
 
 

@@ -14,7 +14,7 @@ _RISES = (0.0, 0.01, 0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
 _WORDS = 12
 
 
-class Word(NamedTuple):
+class RaisingWord(NamedTuple):
     spelling: str
     raised: int  # how often deleting it alone raised the confidence
     tried: int
@@ -53,8 +53,10 @@ class Sensitivity:
         above = list(itertools.accumulate(reversed(self._rises)))[::-1]
         return list(zip(_RISES, above, strict=True))
 
-    def words(self) -> list[Word]:
-        return [Word(word, n, self._tried[word]) for word, n in self._raised.most_common(_WORDS)]
+    def words(self) -> list[RaisingWord]:
+        return [
+            RaisingWord(word, n, self._tried[word]) for word, n in self._raised.most_common(_WORDS)
+        ]
 
     def median_deletable(self, kept: str) -> float:
         """The share of its words that at least half of the examples can lose."""

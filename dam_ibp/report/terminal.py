@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dam_ibp.data.label_names import is_correct
-from dam_ibp.report import wording
+from dam_ibp.report import shown, wording
+from dam_ibp.report.marks import Span
 from dam_ibp.report.plain_text import plain
 
 _SHARES = (
@@ -25,95 +25,45 @@ _COUNTS = (
     "vacuous",
     "unlabelled",
     "skipped_rows",
-    "regressed",
-    "now_undecided",
 )
 _RADII = 4
 _CLASSES = 6
 _FINDINGS = 3
-_VERDICT_STYLES = {
+_FAINT = "2"
+# Some terminals cannot strike through, and the red alone still marks the words.
+_STYLES = {
     "proved": "1;32",
-    "proved but wrong": "1;35",
+    "wrong": "1;35",
     "violated": "1;31",
     "undecided": "1;33",
+    "strong": "1",
+    "removed": "9;31",
+    "added": "4;32",
 }
-_BOLD, _FAINT, _STRUCK = "1", "2", "9;31"
 
 
 def format_record(record: Mapping[str, Any], side: str, color: bool) -> str:
-    """Shows a line of `--output`. Deleted words are struck through, or else bracketed."""
+    """Shows a line of `--output`. An edit is marked by colour, or else by brackets."""
 
-    def styled(text: str, style: str) -> str:
-        return f"\x1b[{style}m{plain(text)}\x1b[0m" if color else plain(text)
+    def painted(text: str, style: str | None) -> str:
+        return f"\x1b[{style}m{text}\x1b[0m" if color and style else text
 
-    def struck(text: str) -> str:
-        # Some terminals cannot strike through, and the red alone still marks the words.
-        return styled(text, _STRUCK) if color else f"[{plain(text)}]"
+    def spelt(span: Span) -> str:
+        return painted(plain(span.text if color else str(span)), _STYLES.get(span.mark))
 
-    fields = {} if record.get("id") is None else {"id": plain(str(record["id"]))}
-    fields |= {name: plain(text) for name, text in wording.texts(record).items()}
-    prediction = styled(str(record["prediction"]), _BOLD)
-    fields["prediction"] = (
-        f"{prediction} (probability {_number(record['probability'])}, "
-        f"confidence {_number(record['confidence'])})"
+    return "\n".join(
+        f"{painted(f'{name:<10}', _FAINT)}  {''.join(map(spelt, spans))}"
+        for name, spans in shown.lines(record, side).items()
     )
-    if record.get("base_probability") is not None:
-        fields["base model"] = f"probability {_number(record['base_probability'])}"
-    if record.get("label") is not None:
-        fields["label"] = plain(str(record["label"]))
-    if verdict := record.get("verdict"):
-        if verdict == "proved" and is_correct(record) is False:
-            verdict = "proved but wrong"
-        fields["verdict"] = f"{styled(verdict, _VERDICT_STYLES[verdict])}: {_why(record)}"
-    if witness := record.get("witness"):
-        fields["witness"] = "".join(
-            plain(run.space) + (struck(run.text) if run.is_marked else plain(run.text))
-            for run in wording.runs(record, side, witness["deleted"])
-        )
-    if record.get("radius") is not None:
-        fields["radius"] = _radius(record)
-    if found := record.get("explanation"):
-        kept = [run.text for run in wording.runs(record, side, found["kept"]) if run.is_marked]
-        text = " ... ".join(kept) or f"no part of the {side}"
-        fields["rests on"] = f"{styled(text, _BOLD)} ({wording.standing(found)})"
-    if change := record.get("baseline", {}).get("change"):
-        fields["baseline"] = plain(f"{record['baseline']['prediction']}; {change}")
-    return "\n".join(f"{styled(f'{name:<10}', _FAINT)}  {text}" for name, text in fields.items())
-
-
-def _why(record: Mapping[str, Any]) -> str:
-    asked = wording.question(record)
-    verb, harmed = wording.harm(asked)
-    if witness := record.get("witness"):
-        deleting = f"deleting {wording.count_units(len(witness['deleted']), asked['unit'])}"
-        if asked["property"] == "label":
-            return f"{deleting} changes the label to {plain(str(witness['prediction']))}"
-        rise = wording.rise(record["confidence"], witness["confidence"])
-        return f"{deleting} raises the confidence {rise}"
-    reason = wording.REASONS.get(record["reason"], plain(str(record["reason"])))
-    if record["verdict"] == "proved":
-        return f"no {wording.deletion(asked)} {verb}s {harmed} ({reason})"
-    return f"a {wording.deletion(asked)} may {verb} {harmed} ({reason})"
-
-
-def _radius(record: Mapping[str, Any]) -> str:
-    radius = record["radius"]
-    if not record["radius_exact"]:
-        return f"{radius:,} or more"
-    return f"{radius:,} (exact)" if record["witness"] else f"{radius:,} (all that it can lose)"
-
-
-def _number(value: float | None) -> str:
-    return "unknown" if value is None else f"{value:.3f}"
 
 
 def format_summary(summary: Mapping[str, Any]) -> str:
     """Shows the figures of a summary that have a meaning for its input and verifier."""
-    noun = "result" if summary["outputs"] else "text" if summary["side"] == "text" else "pair"
+    examples = wording.counted(summary["pairs"], wording.example_noun(summary))
     lines = [
         *filter(None, [summary["notice"], wording.in_words(summary)]),
-        f"{summary['pairs']:,} {noun}{'s' * (summary['pairs'] != 1)} in {summary['seconds']:.1f} "
-        f"seconds, with {summary['model']} on {summary['device']}",
+        f"{examples} in {summary['seconds']:.1f} seconds, with {summary['model']} on "
+        f"{summary['device']}",
     ]
     if summary["target"]:
         lines.append(_line("predicted as target", summary["counted"], ","))
@@ -123,9 +73,33 @@ def format_summary(summary: Mapping[str, Any]) -> str:
     lines += [_line(name, summary[name], ",") for name in _COUNTS if summary.get(name)]
     lines += [*_radii(summary), *_explanations(summary), *_paper(summary)]
     if findings := summary["findings"][:_FINDINGS]:
-        lines.append("Findings, most serious first. --report has examples, and what to do.")
-        lines += [f"  {f['title']}: {f['count']:,} of {f['among']:,}" for f in findings]
-    return "\n".join(map(plain, lines))
+        lines.append("Findings, most harmful first. The report has examples, and what to do.")
+        lines += map(_finding, findings)
+    return "\n".join(map(plain, [*lines, *_comparison(summary)]))
+
+
+def _finding(found: Mapping[str, Any]) -> str:
+    harm = f" ({found['harm']:,} confidently wrong)" * bool(found["harm"])
+    return f"  {found['title']}: {found['count']:,} of {found['among']:,}{harm}"
+
+
+def _comparison(summary: Mapping[str, Any]) -> list[str]:
+    if "compared" not in summary:
+        return []
+    lines = [f"{'Against the baseline':<22}{'old':>8}{'new':>8}{'gained':>8}{'lost':>8}"]
+    for name, total in summary["totals"].items():
+        cells = f"{total['new']:>8.2%}{total['gained']:>8,}{total['lost']:>8,}"
+        lines.append(
+            f"{_line(name, total['old'], '.2%')}{cells}  {wording.chance(total['p_value'])}"
+        )
+    undecided = f" Another {summary['now_undecided']:,} are now undecided."
+    return [
+        *lines,
+        f"  {summary['improved']:,} of {summary['compared']:,} rows improved and "
+        f"{summary['regressed']:,} regressed: {wording.chance(summary['p_value'])}."
+        + undecided
+        * bool(summary["now_undecided"]),
+    ]
 
 
 def _line(name: object, value: float, spec: str) -> str:

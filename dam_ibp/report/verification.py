@@ -4,15 +4,15 @@ import bisect
 import collections
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from markupsafe import Markup
 
-from dam_ibp.data import label_names
-from dam_ibp.report import page, wording
-from dam_ibp.report.findings import Finding
-from dam_ibp.report.plain_text import plain
+from dam_ibp.report import marks, page, plots, wording
+from dam_ibp.report.counts import Counts, is_right
+from dam_ibp.report.evidence import Evidence
+from dam_ibp.report.findings import Findings
 from dam_ibp.report.sensitivity import Sensitivity
 from dam_ibp.report.statistics import wilson
 
@@ -23,32 +23,6 @@ _LENGTH_STARTS = (1, 6, 11, 16, 21, 31, 51, 101, 201)
 _CALIBRATION_BINS = 10
 _EXPLAINED = 20
 _CHANGED = 50
-_CURVES = 6
-_RADII = 20
-
-
-@dataclasses.dataclass
-class _Tally:
-    """Counts for one group of pairs. The last four are among its labelled pairs."""
-
-    pairs: int = 0
-    verdicts: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
-    labelled: int = 0
-    correct: int = 0
-    certified: int = 0
-    unrefuted: int = 0
-    proved_but_wrong: int = 0
-
-    def add(self, verdict: str | None, is_correct: bool | None) -> None:
-        self.pairs += 1
-        if verdict:
-            self.verdicts[verdict] += 1
-        self.labelled += is_correct is not None
-        self.proved_but_wrong += verdict == "proved" and is_correct is False
-        if is_correct:
-            self.correct += 1
-            self.certified += verdict == "proved"
-            self.unrefuted += verdict != "violated"
 
 
 @dataclasses.dataclass
@@ -59,13 +33,14 @@ class _Bin:
 
 
 class Report:
-    """Takes `--output` records one at a time, and keeps only counts and a few examples."""
+    """Takes a run's summary and then its records, and keeps only counts and a few examples."""
 
-    def __init__(self, side: str) -> None:
-        self._side, self._sensitivity = side, Sensitivity(side)
-        self._all = _Tally()
-        self._groups: dict[str, dict[Any, _Tally]] = collections.defaultdict(
-            lambda: collections.defaultdict(_Tally)
+    def __init__(self, summary: Record, evidence: Evidence | None = None) -> None:
+        self._summary, self._side = summary, summary["side"]
+        self._findings, self._sensitivity = Findings(summary, evidence), Sensitivity(self._side)
+        self._all = Counts()
+        self._groups: dict[str, dict[Any, Counts]] = collections.defaultdict(
+            lambda: collections.defaultdict(Counts)
         )
         self._reasons: collections.Counter[tuple[str, str]] = collections.Counter()
         self._bins = [_Bin() for _ in range(_CALIBRATION_BINS)]
@@ -74,14 +49,15 @@ class Report:
 
     def add(self, record: Record) -> None:
         label, verdict = record.get("label"), record.get("verdict")
-        change = record.get("baseline", {}).get("change")
-        if change and len(self._changed[change]) < _CHANGED:
-            self._changed[change].append(record)
+        for change in filter(None, map(record.get("baseline", {}).get, ("change", "gain"))):
+            if len(self._changed[change]) < _CHANGED:
+                self._changed[change].append(record)
+        self._findings.add(record)
         if wording.is_outside_target(record):
             return
         if record.get("explanation") and len(self._explained) < _EXPLAINED:
             self._explained.append(record)
-        is_correct = label_names.is_correct(record)
+        is_correct = is_right(record)
         keys = {
             "label": label,
             "prediction": record["prediction"],
@@ -102,9 +78,8 @@ class Report:
             chosen.correct += is_correct
             chosen.probability += probability
 
-    def html(self, summary: Record, findings: Sequence[Finding]) -> str:
-        """Returns the page for the records added so far, and for their `--summary`."""
-        side = self._side
+    def html(self) -> str:
+        summary, side = self._summary, self._side
         classes = self._groups["label" if self._all.labelled else "prediction"]
         lengths = self._groups["length"]
         bins = [each for each in self._bins if each.pairs]
@@ -125,10 +100,12 @@ class Report:
             deletable=self._sensitivity.deletable_plot(),
             calibration=_calibration_plot(bins) if bins else None,
             calibration_error=miscalibrated / max(sum(each.pairs for each in bins), 1),
-            findings=findings,
+            findings=self._findings.ranked(),
             explained=self._explained,
-            changed=dict(sorted(self._changed.items(), key=lambda item: "undecided" in item[0])),
-            radii=_radius_plot(summary) if summary.get("certified_by_radius") else None,
+            changed=dict(self._changed),
+            radii=plots.radii(summary) if summary.get("certified_by_radius") else None,
+            thresholds=plots.thresholds(summary) if summary.get("by_threshold") else None,
+            marks=marks,
             asked=wording.question(summary),
             wording=wording,
             wilson=wilson,
@@ -140,28 +117,6 @@ def _length_range(index: int) -> str:
     if index == len(_LENGTH_STARTS):
         return f"{start} or more"
     return f"{start} to {_LENGTH_STARTS[index] - 1}"
-
-
-def _radius_plot(summary: Record) -> Markup:
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator, PercentFormatter
-
-    worst, others = wording.worst_classes(summary, _CURVES)
-    sizes = range(1, len(summary["certified_by_radius"][:_RADII]) + 1)
-    with page.plot_style():
-        figure = Figure(figsize=(4.2, 3.8))
-        axes = figure.subplots()
-        style: dict[str, Any] = {"marker": "o", "markersize": 3, "clip_on": False}
-        lines = [axes.plot(sizes, curve[:_RADII], **style)[0] for curve in worst.values()]
-        lines += axes.plot(sizes, summary["certified_by_radius"][:_RADII], "k", lw=2.5, **style)
-        lines.append(axes.axhline(summary["constant_accuracy"], c=page.COLORS["grey"], ls="--"))
-        axes.set(ylim=(0, 1), xlabel="Radius", ylabel="Right, and proved")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        names = [*map(plain, worst), "all", "a constant answer"]
-        title = f"The worst classes. Another {others:,} are left out." if others else None
-        figure.legend(lines, names, loc="outside lower center", ncols=2, title=title)
-        return page.svg(figure)
 
 
 def _calibration_plot(bins: list[_Bin]) -> Markup:

@@ -1,16 +1,29 @@
 """What the terminal and the page both say about a record."""
 
-import itertools
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-REASONS = {
-    "vacuous": "there is nothing to delete",
-    "bound": "one bound covers every reduction",
-    "branching": "branch and bound covers every reduction",
-    "exhaustive": "every reduction was tried",
-    "tie": "a reduction comes within the tolerance",
+
+class EditWords(NamedTuple):
+    noun: str  # "no *deletion* changes the label"
+    place: str  # "a deletion *from* the text"
+    verb: str  # "there is nothing to *delete*"
+    doing: str  # "*deleting* 2 tokens"
+    made: str  # "every *reduction* was tried"
+
+
+_EDITS = {
+    "delete": EditWords("deletion", "from", "delete", "deleting", "reduction"),
+    "truncate": EditWords("truncation", "at the end of", "truncate", "truncating", "truncation"),
+    "typo": EditWords("typo", "in", "mistype", "mistyping", "mistyped text"),
+    "substitute": EditWords("substitution", "in", "substitute", "substituting", "substitution"),
+}
+_REASONS = {
+    "vacuous": "there is nothing to {verb}",
+    "bound": "one bound covers every {made}",
+    "branching": "branch and bound covers every {made}",
+    "exhaustive": "every {made} was tried",
+    "tie": "a {made} comes within the tolerance",
     "budget": "the budget ran out",
     "incomplete": "this verifier cannot say",
     "unspaced": "its words have no spaces between them: add some",
@@ -29,15 +42,10 @@ _USUAL_QUESTION = {
     "protect": (),
     "allowed_rise": 0,
     "target": None,
+    "edit": "delete",
+    "max_edits": None,
+    "abstain_below": None,
 }
-
-
-class Run(NamedTuple):
-    """Neighbouring units that are all marked or all unmarked, and the space before them."""
-
-    space: str
-    text: str
-    is_marked: bool
 
 
 def question(record: Mapping[str, Any]) -> dict[str, Any]:
@@ -48,23 +56,55 @@ def question(record: Mapping[str, Any]) -> dict[str, Any]:
 
 def is_outside_target(record: Mapping[str, Any]) -> bool:
     """Whether `--target` left a stored result without a verdict."""
-    target = question(record)["target"]
+    target = (record.get("question") or {}).get("target")
     return target not in (None, str(record["prediction"])) and not record.get("verdict")
 
 
-def count_units(count: int, unit: str) -> str:
-    """A word is called a token here, as "don't" can be three, and a comma is one."""
-    return f"{count:,} {'token' if unit == 'word' else unit}{'s' * (count != 1)}"
+def words_for(asked: Mapping[str, Any]) -> EditWords:
+    return _EDITS[asked["edit"]]
 
 
-def deletion(asked: Mapping[str, Any]) -> str:
+def reason(name: str, asked: Mapping[str, Any]) -> str:
+    return _REASONS[name].format(**words_for(asked)._asdict()) if name in _REASONS else name
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def example_noun(summary: Mapping[str, Any]) -> str:
+    return "result" if summary.get("outputs") else "text" if summary["side"] == "text" else "pair"
+
+
+def unit(asked: Mapping[str, Any]) -> str:
+    """What one edit touches. A deleted word is a token, as "don't" can be three, and "," is one."""
+    deleted = "token" if asked["unit"] == "word" else asked["unit"]
+    return {"typo": "character", "substitute": "word"}.get(asked["edit"], deleted)
+
+
+def allowed(asked: Mapping[str, Any]) -> str:
+    """All that may happen to a text at once, to follow "a" or "no"."""
+    noun, most = words_for(asked).noun, asked["max_edits"]
+    if most == 1:
+        return f"single {noun}"
+    if most:
+        return f"set of {noun}s" if most == "all" else f"set of up to {counted(most, noun)}"
     if asked["max_deletions"]:
-        return f"deletion of up to {count_units(asked['max_deletions'], asked['unit'])}"
-    return "deletion" if asked["unit"] == "word" else f"deletion of {asked['unit']}s"
+        return f"{noun} of up to {counted(asked['max_deletions'], unit(asked))}"
+    return noun if asked["unit"] == "word" else f"{noun} of {asked['unit']}s"
+
+
+def doing(asked: Mapping[str, Any], size: int) -> str:
+    """So many edits, as the subject of a sentence."""
+    if asked["edit"] == "typo":
+        return f"making {counted(size, 'typo')}"
+    return f"{words_for(asked).doing} {counted(size, unit(asked))}"
 
 
 def harm(asked: Mapping[str, Any]) -> tuple[str, str]:
     """What a witness does, as a verb and its object."""
+    if asked["abstain_below"]:
+        return "give", f"another label a probability of {asked['abstain_below']:g} or more"
     if asked["property"] == "label":
         return "change", "the label"
     by = f" by over {asked['allowed_rise']:g}" if asked["allowed_rise"] else ""
@@ -75,7 +115,8 @@ def in_words(summary: Mapping[str, Any]) -> str | None:
     """The questions that a run answered."""
     asked, found = question(summary), []
     if summary.get("verifier") != "none":
-        found.append(f"Can a {deletion(asked)} from the {asked['side']} {' '.join(harm(asked))}?")
+        where = f"{words_for(asked).place} the {asked['side']}"
+        found.append(f"Can a {allowed(asked)} {where} {' '.join(harm(asked))}?")
     if summary.get("explain"):
         found.append(f"Which {asked['unit']}s of the {asked['side']} is the label resting on?")
     if found and asked["target"]:
@@ -100,41 +141,12 @@ def rise(before: float, after: float) -> str:
 def standing(explanation: Mapping[str, Any]) -> str:
     if explanation["minimal"]:
         return "proved to be enough, and minimal"
-    return "proved to be enough; fewer may do" if explanation["sufficient"] else "not proved"
+    if explanation["sufficient"]:
+        return "proved to be enough; fewer may do"
+    return "a guess: not proved to be enough"
 
 
-def texts(record: Mapping[str, Any]) -> dict[str, str]:
-    """The record's texts by name, as the user spelt them, each on one line."""
-    names = ("text",) if "text_tokens" in record else ("premise", "hypothesis")
-    given = record.get("texts") or {name: " ".join(record[f"{name}_tokens"]) for name in names}
-    return {name: _one_line(text) for name, text in given.items()}
-
-
-def runs(record: Mapping[str, Any], side: str, marked: Collection[int]) -> list[Run]:
-    """Splits the text that loses units into runs, by whether those are `marked`."""
-    units = list(map(_one_line, record[f"{side}_tokens"]))
-    spelt = _spelt(units, texts(record)[side]) or [(" ", unit) for unit in units]
-    found: list[Run] = []
-    for is_marked, group in itertools.groupby(range(len(units)), set(marked).__contains__):
-        space, *rest = (part for index in group for part in spelt[index])
-        found.append(Run(space if found else "", "".join(rest), is_marked))
-    return found
-
-
-def _one_line(text: str) -> str:
-    return re.sub(r"\s+", " ", text).strip()
-
-
-def _spelt(tokens: list[str], text: str) -> list[tuple[str, str]] | None:
-    """Each token as `text` has it, after its gap. None if a tokenizer changed more than case."""
-    folded, found, end = _fold(text), [], 0
-    for token in tokens:
-        start = folded.find(_fold(token), end)
-        if start < 0 or any(map(str.isalnum, text[end:start])) or len(folded) != len(text):
-            return None
-        found.append((text[end:start], text[start : (end := start + len(token))]))
-    return found
-
-
-def _fold(text: str) -> str:
-    return text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+def chance(p_value: float) -> str:
+    """What a paired test says of a difference."""
+    size = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+    return f"{'more than chance' if p_value < 0.05 else 'could be chance'} ({size})"

@@ -73,7 +73,7 @@ def test_a_planted_fault_is_the_first_finding_and_fails_the_gate(run, question, 
     assert (code, summary["findings"][0]["kind"]) == (3, kind)
     assert summary["regressions"]["now wrong"] == {"deaf": 8, "leaning": 4}[model]
     page = Path("r.html").read_text()
-    assert f"“{word}”" in page.split("<h2>")[1].split("</h2>")[0] and "<th>Old</th>" in page
+    assert f"“{word}”" in page.split("<h2>1.")[1].split("</h2>")[0] and "<th>Old</th>" in page
 
 
 def rewritten(change):

@@ -159,6 +159,13 @@ def test_each_job_loads_all_of_the_users_code_afresh(remote, flag):
     assert run(*flags)[2]["violated"] > 0.5
 
 
+def test_the_workers_get_the_edit_and_its_table(flag):
+    Path("table.csv").write_text("word,replacement\ngood,perhaps\n")
+    flags = [*FLAGS[:2], "--limit=4", "--edit=substitute", "--substitutes=table.csv"]
+    code, rows, summary = run(*flags, flag)
+    assert (code, rows, summary) == run(*flags) and summary["violated"] == 1
+
+
 def test_a_result_may_take_long_to_arrive(flag, monkeypatch):
     gather = distributed.Client._gather
 

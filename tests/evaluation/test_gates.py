@@ -74,9 +74,14 @@ def test_a_gate_at_0_passes_only_if_no_row_is_worse(run, seed):
         if run(new, f"{asked} --max_violated=0") == 0:
             assert all(radius == np.inf for _, radius in after)
         passes.append(run(new, gate) == 0)
+        net = 0
         for label, (was, radius), (now, new_radius) in zip(labels, before, after, strict=True):
             is_worse = new_radius < radius or (was != now and label in ("", was))
             assert not (passes[-1] and is_worse), (asked, texts)
+            is_better = was != now == label or (was == now and new_radius > radius)
+            net += int(is_worse) - int(is_better)
+        if net > 0:
+            assert run(new, gate.replace("max_regressed", "max_net_regressed")) == 3, (asked, texts)
     assert 0 < sum(passes) < len(passes)
 
 
@@ -122,3 +127,40 @@ def test_a_search_that_ran_out_cannot_pass_and_one_that_tried_all_can(run):
     assert run(lambda text: [2, 0, 0], "--max_violated=0") == 3
     assert run(lambda text: [2, 0, 0], "--max_violated=0 --max_deletions=2") == 0
     assert run(lambda text: [2, 0, 0], "--max_violated=0 --max_deletions=1 --verifier=beam") == 0
+
+
+def changed_by(words):
+    """Says x, unless one of these words is lost from a text of two."""
+    return lambda text: [2, 4 * (text in [f"{word}{word}" for word in words]), 0]
+
+
+def test_gains_are_counted_beside_losses_and_offset_them(run, capsys):
+    rows = [(f"{word} {word}{word}", "x") for word in "abcdefgh"]
+    toy.write_pairs(Path("in.csv"), rows, ("text", "label"))
+    assert run(changed_by("abcdefg"), "--property=label --output=old.jsonl") == 0
+    gate = "--property=label --baseline=old.jsonl --summary=s.json --report=r.html"
+    assert run(changed_by("h"), f"{gate} --max_regressed=0") == 3
+    assert run(changed_by("h"), f"{gate} --max_net_regressed=0") == 0
+    summary = json.loads(Path("s.json").read_text())
+    # Of the 256 ways in which 8 coins fall, 18 are as uneven as 7 to 1.
+    total = {"old": 1 / 8, "new": 7 / 8, "gained": 7, "lost": 1, "p_value": 18 / 256}
+    assert summary["totals"]["certified_accuracy"] == pytest.approx(total)
+    assert "7 of 8 rows improved and 1 regressed: could be chance" in capsys.readouterr().out
+    assert "No longer violated: 7 of 7 shown" in Path("r.html").read_text()
+    run(changed_by(""), gate)
+    assert "0 regressed: more than chance (p = 0.016)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("new", "flags"),
+    [
+        (lambda text: [0, 0, 2], ""),  # stable, and wrong
+        (lambda text: [2, 0, 0], "--budget=1"),  # perhaps better, but undecided
+    ],
+)
+def test_what_is_not_known_to_be_better_is_no_gain(run, new, flags):
+    toy.write_pairs(Path("in.csv"), [("a aa", "x"), ("b bb", "y")], ("text", "label"))
+    assert run(changed_by("ab"), "--property=label --output=old.jsonl") == 0
+    gate = "--property=label --baseline=old.jsonl --max_net_regressed=0 --summary=s.json"
+    assert run(new, f"{gate} {flags}") == 3
+    assert json.loads(Path("s.json").read_text())["improved"] == 0

@@ -12,6 +12,7 @@ def record():
             "hypothesis_tokens": ["it", "moves"],
             "label": "yes",
             "prediction": "yes",
+            "logits": {"yes": 1.0, "no": 0.0},
             "probability": 0.75,
             "confidence": 1.0,
             "verdict": "proved",

@@ -5,20 +5,19 @@ import pytest
 from markupsafe import Markup
 
 from dam_ibp.evaluation.metrics import Tally
-from dam_ibp.report.findings import Findings
 from dam_ibp.report.verification import Report
 
 SUMMARY = {"verifier": "complete", "side": "premise", "tolerance": 1e-4, "input": "pairs.csv"}
 
 
 def html(records, **summary):
-    side, tally = summary.get("side", "premise"), Tally()
-    report, findings = Report(side), Findings(side)
+    tally = Tally()
+    for record in records:
+        tally.add({**record, "confidence": 1})
+    report = Report(tally.figures() | SUMMARY | summary)
     for record in records:
         report.add(record)
-        findings.add(record)
-        tally.add({**record, "logits": {"yes": 1, "no": 0}, "confidence": 1})
-    return report.html(tally.figures() | SUMMARY | summary, findings.ranked())
+    return report.html()
 
 
 def text(page):
@@ -44,7 +43,7 @@ def test_the_figures_match_a_count_by_hand(record):
         "1 to 5 8 83.3%",
         "6 to 10 2 100.0% 0.0%",
         "Expected calibration error 12.5%",
-        "at most 2 of the premise's tokens Protected words not, no",
+        "a deletion of up to 2 tokens from the premise Protected words not, no",
         "Skipped rows: 3",
     ]:
         assert expected in shown
@@ -107,12 +106,11 @@ def test_no_pairs():
 
 
 def test_memory_does_not_grow_with_the_records(record):
-    report, findings = Report("premise"), Findings("premise")
+    report = Report(SUMMARY)
     tracemalloc.start()
     try:
         for row in range(2000):
             report.add(record(rise=row, row=row))
-            findings.add(record(rise=row, row=row))
         assert tracemalloc.get_traced_memory()[1] < 100_000
     finally:
         tracemalloc.stop()
