@@ -1,4 +1,4 @@
-"""Proofs about what a text classifier does when words are deleted.
+"""Proofs about what a text classifier does when its text is edited.
 
 >>> import dam_ibp
 >>> model = dam_ibp.load()
@@ -13,6 +13,7 @@ from dam_ibp.files.errors import InputError
 
 if TYPE_CHECKING:
     from dam_ibp.api import (
+        Evaluation,
         Explanation,
         Model,
         Result,
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from dam_ibp.training.hypermodel import HyperModel
 
 __all__ = [
+    "Evaluation",
     "Explanation",
     "HyperModel",
     "IBPModel",

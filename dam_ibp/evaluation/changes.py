@@ -12,9 +12,10 @@ _TOTALS = {"accuracy": True, "certified_accuracy": True, "violated": False}
 
 
 class Changes:
-    """Counts the records that `Baseline.compared` yields."""
+    """Counts the records that `Baseline.compared` yields, for the baseline of this name."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self._name = name
         self._kinds: collections.Counter[tuple[str | None, str | None]] = collections.Counter()
         # For each share, the rows by whether they were in it, and are.
         self._totals = {name: collections.Counter[tuple[bool, bool]]() for name in _TOTALS}
@@ -40,6 +41,7 @@ class Changes:
             worse += rows * (change in REGRESSIONS and not gain)
             better += rows * (gain in IMPROVEMENTS and not change)
         return {
+            "baseline": self._name,
             "compared": self._kinds.total(),
             "regressed": sum(counts[change] for change in REGRESSIONS),
             "improved": sum(counts[gain] for gain in IMPROVEMENTS),

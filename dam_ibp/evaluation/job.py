@@ -64,8 +64,9 @@ def evaluate(
         "input_sha256": source.fingerprint(),
     }
     tally = Tally(classifier.can_prove(options), options.method.scores)
-    findings, changes = Findings(question, Evidence(itertools.islice(source, limit))), Changes()
-    listeners = [tally.add, findings.add, on_record, *([changes.add] if baseline else [])]
+    findings = Findings(question, Evidence(itertools.islice(source, limit)))
+    changes = baseline and Changes(baseline.path)
+    listeners = [tally.add, findings.add, on_record, *([changes.add] if changes else [])]
     compared: Callable[[Iterable[Record]], Iterable[Record]] = (
         baseline.compared if baseline else iter
     )
@@ -95,8 +96,8 @@ def evaluate(
             "device": ", ".join(sorted(cluster.devices if cluster else ())) or classifier.device,
             "warnings": caveats.ignored_side(classifier, source, options, limit),
         }
-        if baseline:
-            summary |= {"baseline": baseline.path, **changes.figures(summary)}
+        if changes:
+            summary |= changes.figures(summary)
         if journal:
             outputs.write(lambda: compared(_in_order(run, journal.records(), total)), summary)
     return summary

@@ -1,16 +1,23 @@
-"""The Python interface: load a model, predict, verify, or search a function."""
+"""A model as its user holds it, and the ways to get one."""
 
-import functools
 import json
+import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dam_ibp.data.examples import Example
-from dam_ibp.data.given import Given, given_examples, with_read_labels
-from dam_ibp.evaluation import runner
+from dam_ibp.api import examples as reading
+from dam_ibp.api.evaluation import Evaluation, File
+from dam_ibp.api.results import Results, ShownResult
+from dam_ibp.data.example_file import ExampleFormat
+from dam_ibp.data.examples import ExampleSource
+from dam_ibp.data.given import Given, given_examples
+from dam_ibp.data.listed import ExampleList
+from dam_ibp.evaluation import job, progress, runner
+from dam_ibp.evaluation.outputs import Outputs
+from dam_ibp.files.errors import InputError
 from dam_ibp.models import storage
 from dam_ibp.models.external.classifier import label_by_label
 from dam_ibp.models.external.function import FunctionClassifier, ScoreFunction
@@ -19,25 +26,14 @@ from dam_ibp.models.scikit.classifier import PipelineClassifier
 from dam_ibp.models.scikit.estimators import is_estimator
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options, device_name
-from dam_ibp.verify.results import Explanation, Result, Witness
-
-__all__ = [
-    "Explanation",
-    "Model",
-    "Result",
-    "Witness",
-    "from_keras",
-    "from_sklearn",
-    "load",
-    "search",
-]
+from dam_ibp.verify.results import Result
 
 # Lets a beam run to the end of a text of 60 words.
 _BEAM_BUDGET = 20_000
 
 
 class Model:
-    """A classifier of sentence pairs or of single texts. `load` and `from_keras` make one."""
+    """A classifier of pairs or of single texts. `load` and the `from_` functions make one."""
 
     def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
@@ -45,6 +41,9 @@ class Model:
     @property
     def labels(self) -> tuple[str, ...]:
         return self.classifier.labels
+
+    def __repr__(self) -> str:
+        return f"<dam_ibp.Model: {self.classifier.name}, with {len(self.labels):,} labels>"
 
     def predict(self, pairs: Iterable[Given]) -> list[Result]:
         """Classifies examples, as `verify` takes them. The results have no verdict."""
@@ -62,11 +61,54 @@ class Model:
         """
         model = self.classifier
         chosen = Options.named(options, model.usual_property)
-        problem = functools.partial(runner.problem, model, chosen)
-        examples = list(given_examples(pairs, model.inputs, problem))
+        examples = reading.from_memory(pairs, model, chosen)
         if examples:
             runner.check_substitutes(chosen, examples)
-        return list(runner.verify(model, _labelled(examples, model), chosen))
+        results = Results()
+        with progress.bar(len(examples), "example") as bar:
+            for result in runner.verify(model, examples, chosen):
+                results.append(ShownResult(**vars(result)))
+                bar.update(result.output == model.outputs[-1])
+        return results
+
+    def evaluate(
+        self,
+        examples: Iterable[Given] | File,
+        *,
+        limit: int | None = None,
+        threads: int | None = None,
+        **options: Any,
+    ) -> Evaluation:
+        """Verifies examples as `dam-ibp-evaluate` does, and adds the figures and the findings.
+
+        Args:
+            examples: what `verify` takes, or the path of a file.
+            limit: how many to take, from the start.
+            threads: how many cores to use, if not all.
+            options: those of `verify`, and the flags that say how to read the examples, such as
+                `text_column`, `label_column` and `id_column`.
+        """
+        model = self.classifier
+        for name, count in {"limit": limit, "threads": threads}.items():
+            if not (count is None or (isinstance(count, int) and count > 0)):
+                raise InputError(f"{name} must be a whole number, 1 or more. Received: {count!r}.")
+        layout = {name: options.pop(name) for name in vars(ExampleFormat()) if name in options}
+        chosen = Options.named(options, model.usual_property)
+        source: ExampleSource
+        if isinstance(examples, str | os.PathLike):
+            files = [os.fspath(examples)]
+            source = reading.from_file(files[0], ExampleFormat(**layout), model, chosen)
+        elif listed := reading.from_memory(examples, model, chosen, **layout):
+            files, source = [], ExampleList("the examples", listed)
+            reading.check_inputs(model, source)
+        else:
+            raise InputError("there are no examples to evaluate.")
+        records: list[dict[str, Any]] = []
+        summary = job.evaluate(
+            model, source, chosen, Outputs(), limit=limit, threads=threads, on_record=records.append
+        )
+        others = [*model.files, *([chosen.substitutes.name] if chosen.substitutes else [])]
+        return Evaluation(records, json.loads(json.dumps(summary)), files, others)
 
     def export(self, path: str | Path, format: str | None = None) -> None:
         """Writes the network as a "saved_model" or as "onnx", which run without this package.
@@ -83,27 +125,6 @@ class Model:
 
         model = self.classifier
         return export.encode(model, given_examples(examples, model.inputs, model.problem))
-
-
-def _labelled(examples: list[Example], model: Classifier) -> list[Example]:
-    """Reads the examples' labels as classes of the model."""
-    if not any(example.label for example in examples):
-        return examples
-    if isinstance(model, FunctionClassifier) and not model.labels:
-        model.logits([examples[0].texts])  # Its first answer names the classes.
-    if len(model.outputs) > 1:  # One label cannot give each output's yes or no.
-        return [example._replace(label=None) for example in examples]
-    return with_read_labels(examples, model.classes, was_given_its_order(model))
-
-
-def was_given_its_order(model: Classifier) -> bool:
-    """Whether the user chose the order of the classes, which integer labels refer to."""
-    if model.outputs != (None,):  # Of one score, 1 is a yes.
-        return True
-    if isinstance(model, FunctionClassifier):
-        return model.was_given_labels
-    runs = (path for path in model.files if path.name == "run.json")
-    return any(json.loads(path.read_bytes()).get("settings", {}).get("labels") for path in runs)
 
 
 def load(
