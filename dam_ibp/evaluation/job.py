@@ -18,7 +18,7 @@ from dam_ibp.evaluation.metrics import Tally
 from dam_ibp.evaluation.outputs import Outputs
 from dam_ibp.files.journal import Journal, Record
 from dam_ibp.report import training_rows
-from dam_ibp.report.evidence import Evidence
+from dam_ibp.report.evidence import LabelEvidence
 from dam_ibp.report.findings import Findings
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
@@ -64,7 +64,7 @@ def evaluate(
         "input_sha256": source.fingerprint(),
     }
     tally = Tally(classifier.can_prove(options), options.method.scores)
-    findings = Findings(question, Evidence(itertools.islice(source, limit)))
+    findings = Findings(question, LabelEvidence(itertools.islice(source, limit)))
     changes = baseline and Changes(baseline.path)
     listeners = [tally.add, findings.add, on_record, *([changes.add] if changes else [])]
     compared: Callable[[Iterable[Record]], Iterable[Record]] = (

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import InputError
 from dam_ibp.report import training_rows, wording
-from dam_ibp.report.evidence import Evidence
+from dam_ibp.report.evidence import LabelEvidence
 from dam_ibp.report.records import flat, is_table, write_rows
 
 # Streams the records, as often as it is called.
@@ -42,7 +42,7 @@ class Outputs:
         if self.report:
             from dam_ibp.report.verification import Report  # Jinja and matplotlib are slow imports
 
-            report = Report(summary, Evidence.of_records(records()))
+            report = Report(summary, LabelEvidence.of_records(records()))
             for record in records():
                 report.add(record)
             atomic.write_text(self.report, report.html())

@@ -22,7 +22,7 @@ _SHORTEST_NAME, _SHORTEST_STEM = 3, 4
 _TELLING = 0.75
 
 
-class Evidence:
+class LabelEvidence:
     """Knows which words go with which label in the single texts that it is given."""
 
     def __init__(self, examples: Iterable[Example] = ()) -> None:
@@ -36,7 +36,7 @@ class Evidence:
                 self._by_label[example.label].update(words)
 
     @classmethod
-    def of_records(cls, records: Iterable[Mapping[str, Any]]) -> "Evidence":
+    def of_records(cls, records: Iterable[Mapping[str, Any]]) -> "LabelEvidence":
         return cls(Example(tuple(each["texts"].values()), each["label"]) for each in records)
 
     def is_lost(self, record: Mapping[str, Any], side: str, deleted: Sequence[int]) -> bool:

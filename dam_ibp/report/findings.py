@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from dam_ibp.report import wording
-from dam_ibp.report.evidence import Evidence, is_negation
+from dam_ibp.report.evidence import LabelEvidence, is_negation
 from dam_ibp.report.finding import EXAMPLES, Cases, Finding, Shown
 from dam_ibp.report.flip_findings import FlipFindings
 
@@ -19,10 +19,10 @@ _NEARLY_ALWAYS = 0.9
 class Findings:
     """Takes the question of a run, and then its `--output` records one at a time."""
 
-    def __init__(self, question: Record, evidence: Evidence | None = None) -> None:
+    def __init__(self, question: Record, evidence: LabelEvidence | None = None) -> None:
         self._asked = wording.question(question)
         self._side = self._asked["side"]
-        self._flips = FlipFindings(self._asked, evidence or Evidence())
+        self._flips = FlipFindings(self._asked, evidence or LabelEvidence())
         self._needless, self._negations, self._rises = Cases(), Cases(), Cases(2 * EXAMPLES)
         self._among: collections.Counter[Cases] = collections.Counter()
         self._needless_classes: collections.Counter[str] = collections.Counter()

@@ -6,7 +6,7 @@ from typing import Any
 
 from dam_ibp.report import wording
 from dam_ibp.report.counts import is_right
-from dam_ibp.report.evidence import Evidence
+from dam_ibp.report.evidence import LabelEvidence
 from dam_ibp.report.finding import Cases, Finding, FlippingWord, Shown
 from dam_ibp.report.flips import Flip, Grade, confident_from, flips_of
 from dam_ibp.verify.results import size_of
@@ -46,7 +46,7 @@ _ADVICE = {
 class FlipFindings:
     """Each row counts once, for the most serious of its flips."""
 
-    def __init__(self, asked: Mapping[str, Any], evidence: Evidence) -> None:
+    def __init__(self, asked: Mapping[str, Any], evidence: LabelEvidence) -> None:
         self._asked, self._evidence = asked, evidence
         self.confident_from: float | None = None
         self._among = self._with_radius = 0

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from dam_ibp.data.words import Words
 from dam_ibp.report import wording
 from dam_ibp.report.counts import is_right
-from dam_ibp.report.evidence import Evidence, is_named
+from dam_ibp.report.evidence import LabelEvidence, is_named
 
 
 class Grade(enum.IntEnum):
@@ -36,7 +36,7 @@ class Flip(NamedTuple):
     is_named: bool
 
 
-def flips_of(record: Mapping[str, Any], side: str, evidence: Evidence) -> list[Flip]:
+def flips_of(record: Mapping[str, Any], side: str, evidence: LabelEvidence) -> list[Flip]:
     """Those that the record knows of, the most serious first."""
     asked, singles = wording.question(record), record.get("flipping_tokens") or []
     outcomes = record.get("flipped_to") or [{}] * len(singles)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dam_ibp.report import marks, shown, wording
-from dam_ibp.report.evidence import Evidence
+from dam_ibp.report.evidence import LabelEvidence
 from dam_ibp.report.findings import Findings
 
 Record = Mapping[str, Any]
@@ -18,7 +18,7 @@ def of_records(records: Sequence[Record], note: str = "") -> str:
 
 
 def of_evaluation(records: Sequence[Record], summary: Record) -> str:
-    findings = Findings(summary, Evidence.of_records(records))
+    findings = Findings(summary, LabelEvidence.of_records(records))
     for record in records:
         findings.add(record)
     # A comparison is read for what has changed.

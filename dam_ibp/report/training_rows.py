@@ -7,7 +7,7 @@ from dam_ibp.data.examples import PAIR, SINGLE
 from dam_ibp.files.errors import InputError
 from dam_ibp.report import wording
 from dam_ibp.report.counts import is_right
-from dam_ibp.report.evidence import Evidence
+from dam_ibp.report.evidence import LabelEvidence
 
 
 def check(asked: Mapping[str, Any], has_labels: bool, can_refute: bool) -> None:
@@ -35,7 +35,7 @@ class TrainingRows:
         self._kept = self._left_out = 0
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        evidence, self._kept, self._left_out = Evidence.of_records(self._records()), 0, 0
+        evidence, self._kept, self._left_out = LabelEvidence.of_records(self._records()), 0, 0
         for record in self._records():
             if not ((witness := record["witness"]) and is_right(record)):
                 continue

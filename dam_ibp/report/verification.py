@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from dam_ibp.report import marks, page, plots, wording
 from dam_ibp.report.counts import Counts, is_right
-from dam_ibp.report.evidence import Evidence
+from dam_ibp.report.evidence import LabelEvidence
 from dam_ibp.report.findings import Findings
 from dam_ibp.report.sensitivity import Sensitivity
 from dam_ibp.report.statistics import wilson
@@ -35,7 +35,7 @@ class _Bin:
 class Report:
     """Takes a run's summary and then its records, and keeps only counts and a few examples."""
 
-    def __init__(self, summary: Record, evidence: Evidence | None = None) -> None:
+    def __init__(self, summary: Record, evidence: LabelEvidence | None = None) -> None:
         self._summary, self._side = summary, summary["side"]
         self._findings, self._sensitivity = Findings(summary, evidence), Sensitivity(self._side)
         self._all = Counts()

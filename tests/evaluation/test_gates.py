@@ -164,3 +164,29 @@ def test_what_is_not_known_to_be_better_is_no_gain(run, new, flags):
     gate = "--property=label --baseline=old.jsonl --max_net_regressed=0 --summary=s.json"
     assert run(new, f"{gate} {flags}") == 3
     assert json.loads(Path("s.json").read_text())["improved"] == 0
+
+
+def test_an_output_of_the_last_release_is_a_baseline(run, capsys):
+    def model(good):
+        return lambda text: [good * ("good" in text) + 1.0 * ("fine" in text), 0.5, -5.0]
+
+    rows = [(text, "x") for text in ("a good film", "good and fine", "so dull")]
+    toy.write_pairs(Path("in.csv"), rows, ("text", "label"))
+    gate = (
+        f"--property=label --max_deletions=2 --protect=not --baseline={toy.SAVED}/output_v1.jsonl"
+    )
+    assert run(model(2), f"{gate} --max_regressed=0 --report=r.html") == 0
+    assert run(model(0), f"{gate} --max_net_regressed=0.5") == 3
+    assert run(lambda text: [2, 0, 0], f"{gate} --max_regressed=0") == 0
+    assert "3 of 3 rows improved" in capsys.readouterr().out
+    assert run(model(2), f"{gate} --edit=truncate") == 1
+
+
+def test_a_baseline_that_has_other_sentences_is_refused(run, capsys):
+    write("It is 5 long. It is good.")
+    assert run(lambda text: [2, 0, 0], "--unit=sentence --output=old.jsonl") == 0
+    assert run(lambda text: [2, 0, 0], "--unit=sentence --baseline=old.jsonl") == 0
+    old = json.loads(Path("old.jsonl").read_text())
+    Path("old.jsonl").write_text(json.dumps(old | {"text_tokens": [old["texts"]["text"]]}))
+    assert run(lambda text: [2, 0, 0], "--unit=sentence --baseline=old.jsonl") == 1
+    assert "line 1: splits its text into other sentences" in capsys.readouterr().err

@@ -7,7 +7,7 @@ import pytest
 
 from dam_ibp.api import search
 from dam_ibp.data.examples import Example
-from dam_ibp.report.evidence import Evidence
+from dam_ibp.report.evidence import LabelEvidence
 from dam_ibp.report.findings import Findings
 
 
@@ -17,7 +17,7 @@ def findings(logits, rows, labels, **options):
     options = {"property": "label", "max_deletions": 1, "batch_independent": True} | options
     results = search(lambda texts: list(map(logits, texts)), examples, labels=labels, **options)
     records = [each.to_record() for each in results]
-    found = Findings(records[0]["question"], Evidence.of_records(records))
+    found = Findings(records[0]["question"], LabelEvidence.of_records(records))
     for record in records:
         found.add(record)
     return found.figures()
@@ -84,4 +84,4 @@ def test_evidence_is_the_name_a_negation_or_the_last_word_that_tells_the_label(
 ):
     rows = [Example(("it was stolen , pinched",), "lostCard"), Example(("it was fine",), "other")]
     record = {"text_tokens": text.split(), "prediction": "lostCard", "label": "lostCard"}
-    assert Evidence(rows * 5).is_lost(record, "text", [deleted]) == is_lost
+    assert LabelEvidence(rows * 5).is_lost(record, "text", [deleted]) == is_lost
