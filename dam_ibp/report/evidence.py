@@ -18,7 +18,7 @@ _WORD = re.compile(r"[^\W_]+")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 # Shorter words are mostly function words, and two words with so long a start mostly share a stem.
 _SHORTEST_NAME, _SHORTEST_STEM = 3, 4
-# Of the other rows that have a word, this share must have one label for the word to tell it.
+# Of the rows that have a word, this share must have one label for the word to tell it.
 _TELLING = 0.75
 
 
@@ -27,11 +27,13 @@ class LabelEvidence:
 
     def __init__(self, examples: Iterable[Example] = ()) -> None:
         self._rows: collections.Counter[str] = collections.Counter()
+        self._labels: collections.Counter[object] = collections.Counter()
         self._by_label: dict[object, collections.Counter[str]] = collections.defaultdict(
             collections.Counter
         )
         for example in itertools.takewhile(lambda each: each.inputs == SINGLE, examples):
             if example.label is not None:
+                self._labels[example.label] += 1
                 self._rows.update(words := _words(example.texts))
                 self._by_label[example.label].update(words)
 
@@ -47,23 +49,46 @@ class LabelEvidence:
         if side != "text":  # The evidence in one text of a pair is what the other speaks of.
             other = _words(record["hypothesis_tokens" if side == "premise" else "premise_tokens"])
             return any(len(word) > _SHORTEST_NAME for word in gone & other)
-        tells = functools.partial(self._tells, record.get("label"))
-        return any(map(tells, gone)) and not any(map(tells, left))
+        share = functools.partial(self._share, record.get("label"))
+        return max(map(share, left), default=0) < _TELLING <= max(map(share, gone), default=0)
 
-    def _tells(self, label: object, word: str) -> bool:
-        # The row itself is left out. One row with another label is imagined, as few prove little.
-        agreeing = self._by_label.get(label, {}).get(word, 0) - 1
-        return agreeing > 0 and agreeing >= _TELLING * self._rows[word]
+    def is_all_lost(self, record: Mapping[str, Any], side: str, deleted: Sequence[int]) -> bool:
+        """Whether a negation went, or every word that even hints at the label.
+
+        While one hint is left, a model can learn to get the text right without its main word.
+        """
+        tokens, label = record[f"{side}_tokens"], record["label"]
+        if side != "text" or _has_negation(tokens, deleted):
+            return self.is_lost(record, side, deleted)
+        # The share that makes a hint is 0.79 for one of two labels, and 0.19 for one of 150.
+        enough = (self._labels[label] / max(self._labels.total(), 1)) ** (1 / 3)
+
+        def hints(words: set[str]) -> bool:
+            return _names(words, label) or any(self._share(label, w) >= enough for w in words)
+
+        gone, left = _parted(tokens, deleted)
+        return hints(gone) and not hints(left)
+
+    def _share(self, label: object, word: str) -> float:
+        """Of the rows with this word. The row itself counts against it: few rows prove little."""
+        return (self._by_label.get(label, {}).get(word, 0) - 1) / max(self._rows[word], 1)
 
 
 def is_named(record: Mapping[str, Any], side: str, deleted: Sequence[int]) -> bool:
     """Whether the deletion takes a negation, or a word of the predicted class's name."""
     tokens = record[f"{side}_tokens"]
-    if any(is_negation(tokens[at].lower()) for at in deleted):
-        return True
-    names = _words([_CAMEL_CASE.sub(" ", str(record["prediction"]))])
-    gone, _ = _parted(tokens, deleted)
-    return any(_is_alike(word, name) for word in gone for name in names)
+    return _has_negation(tokens, deleted) or _names(
+        _parted(tokens, deleted)[0], record["prediction"]
+    )
+
+
+def _has_negation(tokens: Sequence[str], deleted: Sequence[int]) -> bool:
+    return any(is_negation(tokens[at].lower()) for at in deleted)
+
+
+def _names(words: set[str], label: object) -> bool:
+    names = _words([_CAMEL_CASE.sub(" ", str(label))])
+    return any(_is_alike(word, name) for word in words for name in names)
 
 
 def is_negation(word: str) -> bool:

@@ -23,7 +23,7 @@ def check(asked: Mapping[str, Any], has_labels: bool, can_refute: bool) -> None:
 class TrainingRows:
     """Yields the witness of each right prediction, with the row's own label.
 
-    A witness that has lost its evidence no longer deserves that label, and is left out.
+    A witness that has lost all its evidence no longer deserves that label, and is left out.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class TrainingRows:
         for record in self._records():
             if not ((witness := record["witness"]) and is_right(record)):
                 continue
-            if not witness["text"].strip() or evidence.is_lost(
+            if not witness["text"].strip() or evidence.is_all_lost(
                 record, self._side, witness["deleted"]
             ):
                 self._left_out += 1

@@ -85,3 +85,13 @@ def test_evidence_is_the_name_a_negation_or_the_last_word_that_tells_the_label(
     rows = [Example(("it was stolen , pinched",), "lostCard"), Example(("it was fine",), "other")]
     record = {"text_tokens": text.split(), "prediction": "lostCard", "label": "lostCard"}
     assert LabelEvidence(rows * 5).is_lost(record, "text", [deleted]) == is_lost
+
+
+@pytest.mark.parametrize(
+    ("text", "is_lost"),
+    [("card stolen", False), ("card please", True), ("not stolen", True), ("so please", False)],
+)
+def test_a_training_row_needs_one_hint_of_its_label_left(text, is_lost):
+    rows = [Example(("stolen please",), "lostCard"), Example(("so please",), "other")]
+    record = {"text_tokens": text.split(), "prediction": "lostCard", "label": "lostCard"}
+    assert LabelEvidence(rows * 9).is_all_lost(record, "text", [0]) == is_lost
