@@ -107,11 +107,14 @@ def _words(texts: Iterable[str]) -> set[str]:
 
 
 def _is_alike(word: str, name: str) -> bool:
-    """
-    >>> [_is_alike(word, "translate") for word in ("translation", "transfer")]
-    [True, False]
+    """Whether a word is the name, its singular, a longer form of it, or has its stem.
+
+    >>> pairs = ["tax taxes", "minimum min", "translation translate", "transfer translate"]
+    >>> [_is_alike(*pair.split()) for pair in pairs]
+    [True, True, True, False]
     """
     if not (word + name).isalpha():
         return word == name
     stem = max(min(len(word), len(name)) - 2, _SHORTEST_STEM)
-    return len(name) >= _SHORTEST_NAME and word[:stem] == name[:stem]
+    is_form = word.startswith(name) or name in (f"{word}s", f"{word}es")
+    return len(name) >= _SHORTEST_NAME and (is_form or word[:stem] == name[:stem])

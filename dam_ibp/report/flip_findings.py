@@ -11,7 +11,7 @@ from dam_ibp.report.finding import Cases, Finding, FlippingWord, Shown
 from dam_ibp.report.flips import Flip, Grade, confident_from, flips_of
 from dam_ibp.verify.results import size_of
 
-_WORDS, _SUSPECTS, _CLASS_PAIRS = 8, 3, 20
+_WORDS, _SUSPECTS, _CLASS_PAIRS = 8, 3, 12
 # Each word keeps examples, so this bounds the memory. A word that matters comes early.
 _MOST_WORDS = 2000
 # A word gets a finding of its own from so many rows, if it does this share of all the harm. It
