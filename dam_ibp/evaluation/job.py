@@ -1,6 +1,5 @@
 """Verifies a source of examples, and writes its outputs."""
 
-import collections
 import contextlib
 import itertools
 import logging
@@ -107,9 +106,9 @@ def _records(
     run: Run, journal: Journal | None, total: int, cluster: "Cluster | None"
 ) -> Generator[Record, None, None]:
     """Those that a stopped run finished, and then the others, as each is finished."""
-    each, name = len(run.classifier.outputs), noun(run.source.inputs)
-    stored = collections.Counter(record["row"] for record in (journal.records() if journal else ()))
-    done = {row for row, outputs in stored.items() if outputs >= each}
+    outputs, name = run.classifier.outputs, noun(run.source.inputs)
+    stored = {(each["row"], each["output"]) for each in (journal.records() if journal else ())}
+    done = {row for row, _ in stored if all((row, output) in stored for output in outputs)}
     if journal and done:
         _logger.info(f"going on after the {len(done):,} {name}s that an earlier run finished")
         yield from journal.records()
@@ -129,7 +128,7 @@ def _records(
         for records in batches:
             if journal:
                 journal.append(records)
-            finished = sum(record["output"] == run.classifier.outputs[-1] for record in records)
+            finished = sum(record["output"] == outputs[-1] for record in records)
             bar.update(finished)
             forecast.add(finished)
             yield from records

@@ -145,6 +145,19 @@ def test_independent_labels_are_gated_one_by_one():
     assert evaluate.main([*flags, "--max_violated=0.25"]) == 0
 
 
+def test_a_row_is_not_done_while_one_of_its_outputs_is_missing(monkeypatch):
+    monkeypatch.setattr(runner, "_SECONDS_AT_ONCE", 0)
+    flags = [*FLAGS, "--independent", "--max_deletions=1", "--reuse_answers"]
+    assert evaluate.main([*flags, "--output=whole.jsonl"]) == 0
+    sys.modules["mine"].stop_at = "So"
+    assert evaluate.main([*flags, "--output=o.jsonl"]) == 130
+    header, first, *_ = Path(".o.jsonl.journal").read_text().splitlines(keepends=True)
+    Path(".o.jsonl.journal").write_text(header + first + first)
+    sys.modules["mine"].stop_at = None
+    assert evaluate.main([*flags, "--output=o.jsonl"]) == 0
+    assert Path("o.jsonl").read_text() == Path("whole.jsonl").read_text()
+
+
 def test_a_single_scores_gold_labels_are_0_and_1():
     Path("in.csv").write_text("text,label\nSo so,1\nPerhaps so,0\nPerhaps not,1\nFine,1\n")
     flags = ["--model=py:mine:single", "--labels=good", "--input=in.csv", "--summary=s.json"]
