@@ -1,4 +1,4 @@
-"""Proofs about what a text classifier does when words are deleted.
+"""Proofs about what a text classifier does when its text is edited.
 
 >>> import dam_ibp
 >>> model = dam_ibp.load()
@@ -12,11 +12,22 @@ from typing import TYPE_CHECKING, Any
 from dam_ibp.files.errors import InputError
 
 if TYPE_CHECKING:
-    from dam_ibp.api import Explanation, Model, Result, Witness, from_keras, load, search
+    from dam_ibp.api import (
+        Evaluation,
+        Explanation,
+        Model,
+        Result,
+        Witness,
+        from_keras,
+        from_sklearn,
+        load,
+        search,
+    )
     from dam_ibp.layers import IBPModel
     from dam_ibp.training.hypermodel import HyperModel
 
 __all__ = [
+    "Evaluation",
     "Explanation",
     "HyperModel",
     "IBPModel",
@@ -25,6 +36,7 @@ __all__ = [
     "Result",
     "Witness",
     "from_keras",
+    "from_sklearn",
     "load",
     "search",
 ]

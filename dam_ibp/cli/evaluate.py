@@ -1,16 +1,19 @@
-"""Proves, or refutes with a witness, that deleting words cannot fool a text classifier.
+"""Proves, or refutes with a witness, that edits cannot fool a text classifier.
 
   dam-ibp-evaluate --premise=TEXT --hypothesis=TEXT --property=label --explain
   dam-ibp-evaluate --model=hf:NAME --input=FILE --report=OUT.html
 
 model     --model_dir=DIR   or   --model=hf:NAME|py:MODULE:FUNCTION   (else the shipped model)
 data      --input=F   or   --dataset=snli|multi_nli   or   --text   or   --premise --hypothesis
-question  --property=confidence|label   --explain   --target=CLASS   --baseline=OLD.jsonl
-deletions --unit=word|sentence   --side=premise|hypothesis   --max_deletions=K   --protect=A,B
+question  --property=confidence|label   --abstain_below=P   --explain   --target=CLASS
+edits     --edit=delete|truncate   --max_deletions=K   --unit=word|sentence   --protect=A,B
+          --edit=typo|substitute   --max_edits=K   --substitutes=FILE   --side=premise|hypothesis
 method    --verifier=complete|ibp|tight|random|beam|oracle|none   --budget=N   --limit=N
 machines  --device=cpu|gpu   --threads=N   --cluster=tcp://HOST:8786
 results   --output=OUT.jsonl|OUT.csv   --summary=OUT.json   --report=OUT.html
-gates     --min_certified_accuracy=0.6   --max_violated=0.1   --max_regressed=0   (a miss exits 3)
+          --training_rows=OUT.csv
+gates     --min_certified_accuracy=0.6   --max_violated=0.1   (a miss exits with 3)
+          --baseline=OLD.jsonl   --max_regressed=0   --max_net_regressed=0
 """
 
 import contextlib
@@ -27,15 +30,17 @@ from absl import flags
 from dam_ibp.cli import command, evaluate_flags, evaluate_inputs, options
 from dam_ibp.cli.evaluate_model import ModelFlags, PackedModel
 from dam_ibp.data.examples import PAIR, ExampleSource
-from dam_ibp.evaluation import gates
 from dam_ibp.evaluation.baseline import Baseline
-from dam_ibp.evaluation.job import Outputs, evaluate
+from dam_ibp.evaluation.gates import Gates
+from dam_ibp.evaluation.job import evaluate
+from dam_ibp.evaluation.outputs import Outputs
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
 from dam_ibp.report import terminal
 from dam_ibp.report.plain_text import plain
 from dam_ibp.verify.classifier import Classifier
 from dam_ibp.verify.options import Options
+from dam_ibp.verify.results import size_of
 
 if TYPE_CHECKING:  # It needs the cluster extra.
     from dam_ibp.evaluation.cluster import Cluster
@@ -53,8 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
     options.refuse_extra(words)
     chosen = evaluate_flags.read(values)
-    paths = list(filter(None, (values.output, values.summary, values.report)))
-    for path in paths:
+    outputs = options.read(values, Outputs)
+    for path in outputs.paths:
         atomic.check_writable(path)
     evaluate_inputs.check_source(values)
     private = (values.input, values.baseline)
@@ -62,8 +67,11 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
         model, shown = ModelFlags.read(values), _Shown()
         # With a cluster, the device is the workers', and this machine need not have it.
         classifier = (dataclasses.replace(model, device="cpu") if cluster else model).open()
+        given = vars(chosen) | {"property": values.property}
+        chosen = Options.named(given, classifier.usual_property)
         source = evaluate_inputs.open_source(values, classifier, chosen)
-        evaluate_inputs.protect(paths, classifier, values)
+        with options.as_flag_errors():
+            outputs.check(classifier.files)
         _check_gate(values, classifier, source, chosen)
         if cluster:
             cluster.load(PackedModel.of(model, classifier).open, classifier)
@@ -71,7 +79,7 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
             classifier,
             source,
             chosen,
-            options.read(values, Outputs),
+            outputs,
             limit=values.limit,
             threads=values.threads,
             cluster=cluster,
@@ -89,7 +97,7 @@ def _evaluate(values: flags.FlagValues, words: list[str]) -> int:
         print(terminal.format_summary(summary))
     for note in (*(f"skipped {row}" for row in source.skipped_examples), *summary["warnings"]):
         print(f"warning: {plain(note)}", file=sys.stderr)
-    for path in paths:
+    for path in outputs.paths:
         print(f"Wrote {plain(path)}")
     return _judge(values, summary)
 
@@ -119,6 +127,8 @@ def _paper(
 
 
 class _Shown:
+    """The records that the terminal shows."""
+
     def __init__(self) -> None:
         self.first: list[dict[str, Any]] = []
         self.worst: list[dict[str, Any]] = []
@@ -131,11 +141,12 @@ class _Shown:
 
 
 def _mildness(record: Mapping[str, Any]) -> tuple[int, float]:
-    """Regressions come first, and then the smallest flips or the largest rises."""
+    """Regressions come first, and then the smallest, surest flips or the largest rises."""
     if record.get("baseline", {}).get("change"):
         return 0, 0.0
     if record["radius"] is not None:
-        return len(record["witness"]["deleted"]), -record["confidence"]
+        sure = min(record["probability"] or 0, record["witness"]["probability"] or 0)
+        return size_of(record["witness"]), -sure
     return 1, record["confidence"] - record["witness"]["confidence"]
 
 
@@ -154,12 +165,7 @@ def _check_gate(
 
 
 def _judge(values: flags.FlagValues, summary: Mapping[str, Any]) -> int:
-    asked = (
-        (gates.certified_accuracy, values.min_certified_accuracy),
-        (gates.violated, values.max_violated),
-        (gates.regressed, values.max_regressed),
-    )
-    misses = [miss for gate, share in asked if share is not None and (miss := gate(summary, share))]
+    misses = options.read(values, Gates).misses(summary)
     for miss in misses:
         print(plain(miss), file=sys.stderr)
     return command.GATE_MISSED if misses else 0

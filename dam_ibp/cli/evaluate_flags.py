@@ -5,10 +5,12 @@ from pathlib import Path
 from absl import flags
 
 from dam_ibp.cli import options
-from dam_ibp.files.errors import InputError
+from dam_ibp.data.substitutes import Substitutes
+from dam_ibp.evaluation.gates import Gates
+from dam_ibp.evaluation.outputs import Outputs
 from dam_ibp.models import storage
 from dam_ibp.models.external.classifier import DEFAULT_BUDGET
-from dam_ibp.verify.options import SIDES, Options, device_name
+from dam_ibp.verify.options import EDITS, SIDES, Options, device_name
 from dam_ibp.verify.solvers.verifiers import VERIFIERS
 
 
@@ -22,7 +24,9 @@ def define() -> flags.FlagValues:
     )
     flag.switch("probabilities", "A py: function returns probabilities. --noprobabilities: logits.")
     flag.switch("independent", "Each label of --model is a yes or no of its own.")
-    flag.text("threshold", "Above what probability such a label is a yes: 0.5, or LABEL:P,...")
+    flag.text(
+        "threshold", "Such a label is a yes above this: 0.5, LABEL:P,... or a regression's score."
+    )
     flag.switch("reuse_answers", "Go on from a stopped run of a py: model that has not changed.")
     flag.text("device", "cpu, gpu or gpu:N. If not set, a GPU where there is one.")
     flag.text("cluster", "Verify on the workers of the Dask scheduler at this address. Trust it.")
@@ -40,10 +44,12 @@ def define() -> flags.FlagValues:
     flag.text("output", "Write one JSON line for each example, or a table if it ends in .csv.")
     flag.text("summary", "Write the figures, and what was certified, as JSON.")
     flag.text("report", "Write a self-contained HTML page.")
+    flag.text("training_rows", "Write the witnesses of labelled training data, to train on.")
     flag.number("min_certified_accuracy", "Exit with 3 if certified accuracy is below this.", 1)
     flag.number("max_violated", "Exit with 3 if a greater share than this is violated.", 1)
     flag.text("baseline", "An earlier --output=NAME.jsonl of the same rows, to compare with.")
     flag.number("max_regressed", "Exit with 3 if a greater share is worse than --baseline.", 1)
+    flag.number("max_net_regressed", "The same, for the rows that are worse less those better.", 1)
     return values
 
 
@@ -52,14 +58,23 @@ def _define_options(values: flags.FlagValues) -> None:
     flag, usual = options.Definer(values, Options()), Options()
     budgets = ", ".join(f"{v.budget:,} for {name}" for name, v in VERIFIERS.items() if v.budget)
     flag.text("verifier", f"The method: {', '.join(VERIFIERS)}.")
-    flag.text("side", f"What loses words: {', '.join(SIDES)}.")
-    flag.text("property", "confidence: can a deletion raise it? label: can a deletion change it?")
+    flag.text("side", f"What is edited: {', '.join(SIDES)}.")
+    flags.DEFINE_string(
+        "property",
+        None,
+        "confidence: can an edit raise it? label: can an edit change it? If not set, the first, "
+        "but for typos, substitutes and n-gram models.",
+        flag_values=values,
+    )
+    flag.text("edit", f"What may happen to the text: {', '.join(EDITS)}.")
+    flag.text("max_edits", "How many typos or substitutes at once: 1 if not set, or all.")
+    flag.text("alphabet", "What a typo may bring in. Else printable ASCII and the text's own.")
+    flag.text("substitutes", "For --edit=substitute: a file with the columns word and replacement.")
+    flag.number("abstain_below", "Another label counts only at this probability or more.", 1)
     flag.switch("explain", "Also find the words that the label rests on.")
     flag.text("unit", "What one deletion removes: a word or a sentence.")
     flag.text("target", "Verify, count and gate only the examples predicted as this class.")
-    flag.words(
-        "protect", "Words or phrases that may not be deleted. 'not' covers its contractions."
-    )
+    flag.words("protect", "Words or phrases that no edit may touch. 'not' covers its contractions.")
     flag.switch("fold", "Bound class differences; --nofold bounds each logit, as the paper does.")
     flag.switch("shortest", "Also find the shortest reductions that keep confidence and label.")
     for name, help in {
@@ -76,13 +91,22 @@ def _define_options(values: flags.FlagValues) -> None:
         flags.DEFINE_float(name, getattr(usual, name), help, flag_values=values)
 
 
+def inputs(values: flags.FlagValues) -> list[str | Path]:
+    """The files that the flags name, which no output may replace."""
+    corpus = Path(values.data_dir).glob("*nli_*.tsv*") if values.data_dir else ()
+    named = (values.input, values.substitutes, values.baseline)
+    return [*filter(None, named), *corpus, *values.flagfile]
+
+
 def read(values: flags.FlagValues) -> Options:
     """Returns the options, and refuses flags that do not go together."""
-    try:
-        chosen = options.read(values, Options)
+    is_wanted = values.substitutes and values.edit == "substitute"
+    table = Substitutes.of(values.substitutes, values.encoding) if is_wanted else values.substitutes
+    with options.as_flag_errors():
+        chosen = options.read(values, Options, substitutes=table)
         device_name(values.device or "cpu")
-    except InputError as error:
-        raise flags.Error(f"--{error}") from None
+        options.read(values, Gates).check(chosen.verifier, values.limit, bool(values.baseline))
+        options.read(values, Outputs).check(inputs(values))
     if (values.premise is None) != (values.hypothesis is None):
         raise flags.Error("--premise and --hypothesis go together.")
     sources = (values.input, values.dataset, values.text, values.premise)
@@ -99,32 +123,17 @@ def read(values: flags.FlagValues) -> Options:
         )
     if values.probabilities and not (values.model or "").startswith("py:"):
         raise flags.Error("--probabilities needs --model=py:MODULE:FUNCTION.")
-    named = (values.input, values.baseline, values.output, values.summary, values.report)
-    files = [Path(path).resolve() for path in named if path]
-    if len(set(files)) < len(files):
-        raise flags.Error("the input, the baseline and each output must be different files.")
     if values.paper_metrics and (
-        chosen.max_deletions or chosen.protect or chosen.target or chosen.unit != "word"
+        chosen.max_deletions
+        or chosen.protect
+        or chosen.target
+        or chosen.unit != "word"
+        or chosen.edit != "delete"
     ):
         raise flags.Error(
             "--paper_metrics lets any words go from every pair, as the paper does: drop "
-            "--max_deletions, --protect, --unit and --target."
+            "--max_deletions, --protect, --unit, --edit and --target."
         )
-    _check_gates(values, chosen)
+    if values.training_rows and values.dataset and values.split != "train":
+        raise flags.Error("--training_rows must come from training data. Add --split=train.")
     return chosen
-
-
-def _check_gates(values: flags.FlagValues, chosen: Options) -> None:
-    if values.max_regressed is not None and not values.baseline:
-        raise flags.Error("--max_regressed needs --baseline.")
-    if values.min_certified_accuracy is not None and values.limit:
-        raise flags.Error("--min_certified_accuracy judges the whole input: drop --limit.")
-    for gate, task, able in (
-        ("min_certified_accuracy", "prove", [name for name, v in VERIFIERS.items() if v.proves]),
-        ("max_violated", "find witnesses", [name for name, v in VERIFIERS.items() if v.scores]),
-    ):
-        if values[gate].value is not None and chosen.verifier not in able:
-            raise flags.Error(
-                f"--{gate} needs a verifier that can {task} ({', '.join(able)}), "
-                f"and --verifier={chosen.verifier} cannot."
-            )

@@ -1,6 +1,5 @@
 """Logits, and the log-odds that they give."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,7 +22,7 @@ def log_odds(logits: np.ndarray, target: int, rivals: Sequence[int]) -> np.ndarr
     with np.errstate(invalid="ignore", over="ignore"):
         # Subtract first: a logarithm would be lost beside huge logits.
         leads = logits - logits[..., target, None]
-        odds = -functools.reduce(np.logaddexp, (leads[..., rival] for rival in rivals))
+        odds = -np.logaddexp.reduce(leads[..., list(rivals)], -1)
         return np.where(np.isfinite(leads).all(-1), odds, np.nan)
 
 
@@ -38,6 +37,11 @@ def confidence(logits: np.ndarray, target: int) -> np.ndarray:
 
 def probability(odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(odds / 2)
+
+
+def top_probability(logits: np.ndarray) -> np.ndarray:
+    """That of the predicted class, for finite logits `[..., classes]`."""
+    return 1 / np.exp(logits - logits.max(-1, keepdims=True)).sum(-1)
 
 
 def others(target: int, classes: int) -> tuple[int, ...]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from dam_ibp.models.compiled.jit import any_order
 from dam_ibp.models.dam.kernel.backward import Linear
 from dam_ibp.models.dam.kernel.boxes import NodeBoxes
 from dam_ibp.models.dam.kernel.free_words import FreeWords
-from dam_ibp.models.dam.kernel.jit import any_order
 from dam_ibp.models.dam.tail import AlignedPair, Tail
 
 
@@ -40,7 +40,7 @@ def blame(
             compared[unit] = own + summed[unit] * boxes.compared.chord[place] + 1e-12
         total = 1e-100
         for word in range(free):
-            total += words.alone[row, word]
+            total += words.copies[word] * words.alone[row, word]
         for word in range(free):
             pull = np.float32(0)
             for unit in range(units):

@@ -10,9 +10,9 @@ bound's work, so they are float32. Their ranges are widened by the worst case of
 
 import numpy as np
 
+from dam_ibp.models.compiled.jit import inner, scalar
 from dam_ibp.models.dam.kernel.elementary import TINY, larger, smaller
 from dam_ibp.models.dam.kernel.free_words import FreeWords
-from dam_ibp.models.dam.kernel.jit import inner, scalar
 
 # The levels of `_cut`. One cut alone leaves the tree a tenth more work.
 _CUTS = (0.15, 0.5)
@@ -30,7 +30,7 @@ def float32_error(terms: int) -> float:
 @inner
 def reach(directions: np.ndarray, words: FreeWords, row: int) -> tuple[np.ndarray, np.ndarray]:
     """The range of `m = sum_j w_j d_j` for directions `[free, units]`, up to float32's rounding."""
-    lowest, highest, now = _summarise(directions, words.weights[row])
+    lowest, highest, now = _summarise(directions, words.shares[row])
     together, gone = words.together[row], words.gone[row]
     lower, upper = np.empty(len(now)), np.empty(len(now))
     for unit in range(len(now)):
@@ -46,7 +46,7 @@ def reach(directions: np.ndarray, words: FreeWords, row: int) -> tuple[np.ndarra
             upper[unit] = smaller(upper[unit], mean + growth * larger(mean - lowest[unit], 0.0))
     if gone < 0.999:
         for share in _CUTS:
-            _cut(directions, words.weights[row], 1 - gone, now, share, lower, upper)
+            _cut(directions, words.shares[row], 1 - gone, now, share, lower, upper)
     return lower, upper
 
 
