@@ -14,17 +14,13 @@ import resource
 import string
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
 
 import dam_ibp
-from dam_ibp.data.example_file import ExampleFile
+from benchmarks import pipelines
 from dam_ibp.data.substitutes import Substitutes
 
 ROOT, DATA = Path(__file__).parents[1], Path(os.environ.get("DAM_IBP_DATA", "."))
@@ -67,8 +63,9 @@ def path_of(name):
 
 
 def rows_of(name):
-    examples = ExampleFile(path_of(name), problem=lambda example: None)
-    return [{"text": each.texts[0], "label": each.label} for each in examples]
+    return [
+        {"text": text, "label": label} for text, label in zip(*pipelines.rows(name), strict=True)
+    ]
 
 
 def train(name, directory):
@@ -79,14 +76,6 @@ def train(name, directory):
     subprocess.run([sys.executable, ROOT / "train.py", *flags], check=True)
     seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     print(f"{name}: the command took {seconds:.0f} CPU seconds")
-
-
-def verified(model, rows, options):
-    """The results, and the CPU milliseconds that one took once all was loaded."""
-    model.verify(rows[:1], **options)
-    started = time.process_time()
-    results = model.verify(rows, **options)
-    return results, 1000 * (time.process_time() - started) / len(rows)
 
 
 def shares(results):
@@ -108,17 +97,14 @@ def measure(name, directory, sample):
     if not (directory / "model.json").exists():
         train(name, directory)
     model, rows = dam_ibp.load(directory), rows_of(f"{name}_test")
-    texts, labels = zip(*(row.values() for row in rows_of(DATASETS[name].train)), strict=True)
-    features = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
-    pipeline = make_pipeline(features, LinearSVC(random_state=0)).fit(texts, labels)
-    tfidf, places = (
-        dam_ibp.from_sklearn(pipeline),
-        random.Random(0).sample(range(len(rows)), sample),
+    pipeline, (texts, labels) = (
+        pipelines.fitted(DATASETS[name].train),
+        pipelines.rows(f"{name}_test"),
     )
-
-    texts, labels = zip(*(row.values() for row in rows), strict=True)
+    tfidf = dam_ibp.from_sklearn(pipeline)
+    places = random.Random(0).sample(range(len(rows)), sample)
     constant = 100 * max(collections.Counter(labels).values()) / len(rows)
-    results, ms = verified(model, rows, {"verifier": "none"})
+    results, ms = pipelines.timed(model, rows, verifier="none")
     accuracy = 100 * np.mean([each.prediction == each.label for each in results])
     print(f"{name}: {len(rows):,} texts; calibration error {calibration_error(results):.1%}")
     print(f"| Percent | N-grams | ms a text | On {sample} texts | TF-IDF on those | Constant |")
@@ -128,7 +114,7 @@ def measure(name, directory, sample):
         options = {"property": "label", **QUESTIONS[question]}
         if options.get("edit") == "substitute":
             options["substitutes"] = Substitutes.of(NEIGHBOURS)
-        results, ms = verified(model, rows, options)
+        results, ms = pipelines.timed(model, rows, **options)
         asked = options | TFIDF_OPTIONS.get(options.get("edit"), {})
         theirs = shares(tfidf.verify([rows[at] for at in places], **asked))
         ours = shares([results[at] for at in places])
@@ -142,7 +128,9 @@ def growth(model, rows, texts=100):
     short = [row["text"] for row in rows[:texts]]
     long = [" ".join(short[at : at + 10]) for at in range(0, texts, 10)]
     for question in ("1 typo", "2 typos"):
-        (_, few), (_, many) = (verified(model, each, QUESTIONS[question]) for each in (short, long))
+        (_, few), (_, many) = (
+            pipelines.timed(model, each, **QUESTIONS[question]) for each in (short, long)
+        )
         print(f"{question}: {few:.2f} ms a text, and {many:.2f} ms at ten times the length")
 
 

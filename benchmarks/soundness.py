@@ -35,6 +35,7 @@ from dam_ibp.models import storage
 from dam_ibp.verify.options import Options
 from tests import hostile, plain_edits, random_pipelines, reference
 from tests.models.guarded import plain as plain_guard
+from tests.models.ngram import plain as plain_ngram
 
 VERIFIERS = ("ibp", "tight", "complete")
 TOLERANCE = Options().tolerance
@@ -120,6 +121,16 @@ def pipeline():
     return verify, lambda texts: fitted.decision_function(texts[:1])[0]
 
 
+def ngram():
+    """Random weights for the patterns of real premises, against counting substrings."""
+    model = plain_ngram.random_model(0, 3, tuple(sorted({premise for premise, _ in snli()})))
+
+    def verify(pairs, **options):
+        return model.verify([premise for premise, _ in pairs], **options)
+
+    return verify, lambda texts: plain_ngram.logits(model, texts[:1])[0]
+
+
 class Kind(NamedTuple):
     """A model, and a way to run it that shares no code with the verifier."""
 
@@ -134,6 +145,7 @@ KINDS = {
     "shipped": Kind(stored("shipped", plain_network), Tokens, 1e-8, 300),
     "function": Kind(function, Words, 1e-8, 300),
     "pipeline": Kind(pipeline, Words, 1e-8, 40),
+    "ngram": Kind(ngram, Words, 1e-8, 100),
 }
 COSTLY_KINDS = {
     "guard": Kind(stored("shipped_guarded", plain_guarded), Words, 1e-2, 2),

@@ -23,7 +23,7 @@ from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.perturbations.base import Perturbations
 from dam_ibp.verify.perturbations.edits import EditedTexts
-from dam_ibp.verify.perturbations.reductions import Reductions
+from dam_ibp.verify.perturbations.reductions import Reductions, single_deletions
 
 if TYPE_CHECKING:  # They need Numba, which a prediction does not.
     from dam_ibp.models.ngram.paths import Walker
@@ -105,7 +105,13 @@ class NgramEncoded(Encoded):
         return self._words.cut(keep)
 
     def bounds(self, goal: Goal, reductions: Reductions) -> Bounds | None:
-        return self._bounds(goal, reductions)
+        """A witness comes with all the single deletions, so a result names each that is one."""
+        found = self._bounds(goal, reductions)
+        has_singles = 1 in reductions.sizes and not reductions.gone
+        if found and found.worst is not None and has_singles and len(self.units) <= _WORDS_A_UNIT:
+            singles = single_deletions(reductions.root, reductions.free)
+            return found._replace(worst=np.concatenate([found.worst, singles]))
+        return found
 
     def edit_bounds(self, goal: Goal, edits: EditedTexts) -> Bounds | None:
         return self._bounds(goal, edits)

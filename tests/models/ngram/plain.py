@@ -1,5 +1,6 @@
 """Random n-gram models, and their logits by counting substrings."""
 
+import functools
 import re
 
 import numpy as np
@@ -21,21 +22,27 @@ def random_text(generator, most, odd=False):
     return "".join(map(str.__add__, words, gaps)).rstrip(" -")
 
 
-def random_model(seed, classes):
+@functools.cache
+def random_model(seed, classes, texts=()):
     """Its biases are large, so that many predictions survive an edit or more."""
     generator = np.random.default_rng(seed)
-    texts = [words_of(random_text(generator, 6, odd=True)) for _ in range(60)]
-    patterns = Patterns.commonest(texts, 1, 1, 10_000)
+    texts = texts or [random_text(generator, 6, odd=True) for _ in range(60)]
+    patterns = Patterns.commonest(map(words_of, texts), 1, 1, 10_000)
     table = generator.normal(size=(1 + len(patterns.strings), classes)) * 0.2
     table[0], bias = 0, generator.normal(size=classes) * generator.choice([0.3, 1, 2])
     weights = Weights.rounded(patterns, table, bias)
     return Model(NgramClassifier(weights, [f"class {at}" for at in range(classes)]))
 
 
-def logits(model, texts):
-    weights = model.classifier.weights
+@functools.cache
+def _rows_and_sizes(weights):
     rows = {pattern: row for row, pattern in enumerate(weights.patterns.strings, 1)}
-    sizes, found = set(map(len, rows)), []
+    return rows, set(map(len, rows))
+
+
+def logits(model, texts):
+    weights, found = model.classifier.weights, []
+    rows, sizes = _rows_and_sizes(weights)
     for text in texts:
         spelling = re.sub(" +", " ", f" {''.join(map(spelt, text))} ")
         parts = (spelling[at : at + n] for n in sizes for at in range(len(spelling) - n + 1))

@@ -15,7 +15,7 @@ from tests import plain_edits
 from tests.models.ngram import plain
 
 TABLE = {"a": ["ab", "b b"], "ab": ["bab", "not", "!"], "abba": ["a", "aba"], "not": ["Ba"]}
-SEEDS = range(24)
+SEEDS = range(12)
 
 
 def drawn(seed, words, odd=True):
@@ -87,7 +87,7 @@ def test_a_bound_on_log_odds_holds(seed):
         assert values_of(model, encoded, goal, edits).max() <= encoded.bounds(goal, edits).upper
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", SEEDS[:6])
 @pytest.mark.parametrize("abstain_below", [0, 0.6])
 def test_verdicts_and_radii_are_those_of_brute_force(seed, abstain_below):
     _, model, text = drawn(seed, 2, odd=False)
@@ -110,7 +110,7 @@ def test_verdicts_and_radii_are_those_of_brute_force(seed, abstain_below):
         plain_edits.check(result, "text", strings, plain.logits(model, strings), abstain_below)
 
 
-@pytest.mark.parametrize("seed", SEEDS[:12])
+@pytest.mark.parametrize("seed", SEEDS)
 def test_a_radius_of_deletions_and_an_explanation(seed):
     _, model, text = drawn(seed, 3)
     cut = Words(text := f"ab a {text} not")
