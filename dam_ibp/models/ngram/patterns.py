@@ -53,7 +53,12 @@ class Patterns:
 
     @classmethod
     def commonest(
-        cls, texts: Iterable[Sequence[str]], min_count: int, min_pair_count: int, limit: int
+        cls,
+        texts: Iterable[Sequence[str]],
+        min_count: int,
+        min_pair_count: int,
+        limit: int,
+        runs: bool = True,
     ) -> "Patterns":
         """Takes the words of each text. A `min_pair_count` of 0 leaves the pairs out."""
         words, paired = collections.Counter[str](), collections.Counter[tuple[str, str]]()
@@ -62,7 +67,7 @@ class Patterns:
             paired.update(itertools.pairwise(text) if min_pair_count else ())
         counts = collections.defaultdict[str, float](float)
         for word, count in words.items():
-            for pattern in within(word):
+            for pattern in within(word) if runs else [f" {word} "][: len(word) <= LONGEST_WORD]:
                 counts[pattern] += count / min_count
         for pair, count in paired.items():
             if count >= min_pair_count and max(map(len, pair)) <= LONGEST_WORD:

@@ -22,7 +22,13 @@ class Threat(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class NgramConfig(TrainingConfig):
-    fixed: ClassVar[tuple[str, ...]] = ("max_tokens", "min_count", "min_pair_count", "substitutes")
+    fixed: ClassVar[tuple[str, ...]] = (
+        "max_tokens",
+        "robust_to",
+        "min_count",
+        "min_pair_count",
+        "substitutes",
+    )
     needs_vectors: ClassVar[bool] = False
     any_length: ClassVar[bool] = True
 
@@ -38,7 +44,7 @@ class NgramConfig(TrainingConfig):
     )
     min_pair_count: int = setting(2, "The same for a pair of words. With 0, no pair gets one.")
     word_dropout: float = setting(
-        0.1, "The share of a text's words that each step leaves out.", maximum=0.9
+        0.2, "The share of a text's words that each step leaves out.", maximum=0.9
     )
 
     max_tokens: int = setting(1000, "Training cuts texts to so many words.", minimum=1)

@@ -37,7 +37,7 @@ from dam_ibp.models.trainable import (
     variety,
 )
 
-_MAX_PATTERNS, _MAX_WEIGHTS = 400_000, 12_000_000
+_MAX_PATTERNS, _MAX_WEIGHTS = 150_000, 12_000_000
 _COUNTED_AT_ONCE, _VALIDATED_AT_ONCE, _MOST_ATTACKED = 1024, 128, 1024
 # A pattern is taken to have occurred so many more times, in texts of all classes.
 _PRIOR_COUNT = 10
@@ -56,7 +56,10 @@ class NgramTrainable(Trainable[NgramConfig]):
         train = [words_of(example.texts[0])[: config.max_tokens] for example in data.train]
         held = [words_of(example.texts[0]) for example in data.validation]
         limit = min(_MAX_PATTERNS, _MAX_WEIGHTS // classes)
-        self._patterns = Patterns.commonest(train, config.min_count, config.min_pair_count, limit)
+        # Runs of letters outlast a typo. To a substitute they only offer more weights to play on.
+        runs = {threat.edit for threat in config.threats} != {"substitute"}
+        counts = config.min_count, config.min_pair_count
+        self._patterns = Patterns.commonest(train, *counts, limit, runs)
         if not self._patterns.strings:
             raise InputError(
                 f"no word or run of letters occurs {config.min_count} times in the training texts, "
