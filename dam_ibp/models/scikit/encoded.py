@@ -29,7 +29,7 @@ class Encoder:
         words = self._reader.words(asked.example.texts[0], asked.spans)
         if words is None:
             return asked
-        flat = np.fromiter(itertools.chain.from_iterable(words), np.int32)
+        flat = np.fromiter(itertools.chain.from_iterable(words), np.int64)
         starts = np.cumsum([0, *map(len, words)])
         trie, order = self._vocabulary.trie, int(self._vocabulary.orders[1])
         # No count passes the anchor's plus two new occurrences at each unit.

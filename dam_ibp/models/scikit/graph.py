@@ -86,12 +86,12 @@ def _slot(slots: np.ndarray, features: np.ndarray, used: int, feature: int) -> i
 def _count(text: Text, fates: np.ndarray, features: np.ndarray, counts: np.ndarray) -> int:
     """Fills in the anchor's `features` and `counts`, and returns how many slots that takes."""
     words, starts, trie, order, _, slots = text
-    used, last, pair, firm = np.int64(0), np.int64(-1), np.int64(-1), 0
+    used, last, pair, firm = 0, -1, -1, 0
     for unit in range(len(fates)):
         if fates[unit] == GONE:
             continue
         for at in range(starts[unit], starts[unit + 1]):
-            grams = _grams(trie, order, last, pair, np.int64(words[at]))
+            grams = _grams(trie, order, last, pair, words[at])
             last, pair, firm = grams[0], grams[1], firm + 1 if fates[unit] == KEPT else 0
             for before in range(order):
                 if 0 <= grams[before] < len(slots):
@@ -183,7 +183,7 @@ def build(text: Text, fates: np.ndarray, most: int, max_arcs: float) -> Graph:
             )
             intact = 0 if deleted else states[source, 3]
             for at in range(start, end):
-                grams = _grams(trie, order, last, pair, np.int64(words[at]))
+                grams = _grams(trie, order, last, pair, words[at])
                 for before in range(order):
                     if 0 <= grams[before] < len(slots):
                         slot, is_new = _slot(slots, features, used, grams[before]), intact < before

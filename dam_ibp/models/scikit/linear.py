@@ -75,8 +75,10 @@ class Linear:
         if weights.shape[1] == 1:  # Of two classes, it has the second one's lead.
             weights, bias = np.hstack([np.zeros_like(weights), weights]), np.append(0.0, bias)
         idf = getattr(self._tfidf, "idf_", np.ones(len(weights)))
-        arrays = (np.require(each, np.float64, ["C", "W"]) for each in (weights, bias, idf))
-        return Weights(*arrays, _POWERS[getattr(self._tfidf, "norm", None)])
+        plain = functools.partial(np.require, dtype=np.float64, requirements=["C", "W"])
+        return Weights(
+            plain(weights), plain(bias), plain(idf), _POWERS[getattr(self._tfidf, "norm", None)]
+        )
 
     @functools.cached_property
     def largest(self) -> float:

@@ -62,7 +62,7 @@ def _breaks(model: Weights, text: Text, asked: Question, target: int, fates: np.
 
 
 @jit.scalar
-def _tally(fates: np.ndarray, fate: int) -> int:
+def _tally(fates: np.ndarray, fate: np.int8) -> int:
     count = 0
     for each in fates:
         count += each == fate

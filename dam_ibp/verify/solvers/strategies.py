@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from dam_ibp.data.tokenizer import MAX_TOKENS
 from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.perturbations.base import Perturbations
@@ -140,7 +141,7 @@ class Solver:
 class Listing(Solver):
     """For a model that has no bounds: it lists one deletion, then two, while the budget lasts."""
 
-    allowances = (math.inf,)
+    allowances: tuple[float, ...] = (math.inf,)
 
     def parts(self, goal: Goal, perturbations: Perturbations) -> list[Goal]:
         return [goal]
@@ -215,8 +216,10 @@ class Tree(Listing):
                 search.score(found.above[None])
             if found.above is None or not search.tied:
                 break
-        if search.violated and search.reductions.max_deleted == 1:
-            search.score_single_deletions()  # to name every word that changes the label
+        # To name every word that changes the label, which takes the square of the length.
+        is_single = search.reductions.max_deleted == 1 and search.reductions.units <= MAX_TOKENS
+        if search.violated and is_single:
+            search.score_single_deletions()
         has_ended = found.closed or (found.above is not None and not search.cut_short)
         return search.unfinished("incomplete" if has_ended else "budget")
 
