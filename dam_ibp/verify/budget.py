@@ -35,6 +35,11 @@ class Ledger:
         left = max(self.budget - self.spent, 0) if self.spent < math.inf else 0
         return left if left == math.inf else math.floor(left)
 
+    @property
+    def known(self) -> int:
+        """How many texts have been scored, the full one included."""
+        return len(self._rows)
+
     @contextlib.contextmanager
     def limited(self, allowance: float) -> Iterator[None]:
         """Lets a block spend no more than `allowance` of what is left."""

@@ -98,7 +98,7 @@ def _as_confirmed(fields: Fields, confirmed: Confirmed) -> Fields:
 
 def _single_deletions(ledger: Ledger, reductions: Reductions, options: Options) -> Fields:
     """Which units change the label by going alone, and which nothing, if each was tried."""
-    if not (reductions.sizes and options.scores):
+    if not (reductions.sizes and options.scores and ledger.known > len(reductions.deletable)):
         return {}
     full, units = ledger.encoded.full, np.array(reductions.deletable)
     (logits, error), _ = ledger.recall(single_deletions(reductions.root, reductions.free))
