@@ -1,5 +1,6 @@
 """The student beside its teacher, on the validation rows."""
 
+import dataclasses
 import logging
 import random
 import time
@@ -50,6 +51,8 @@ def compare(lesson: Lesson, directory: Path, threads: int | None) -> tuple[Figur
 
     def figures(model: Classifier, logits: np.ndarray, options: Options, limit: int) -> Figures:
         correct, confidence = logits.argmax(1) == gold, _confidence(logits)
+        if student.usual_property == "label":  # It was not trained to keep its confidence down.
+            options = dataclasses.replace(options, property="label", max_deletions=1)
         rows = shuffled[:limit] if model.provable else []
         results = list(runner.verify(model, rows, options, threads))
         certified = sum(
