@@ -97,10 +97,8 @@ def measure(name, directory, sample):
     if not (directory / "model.json").exists():
         train(name, directory)
     model, rows = dam_ibp.load(directory), rows_of(f"{name}_test")
-    pipeline, (texts, labels) = (
-        pipelines.fitted(DATASETS[name].train),
-        pipelines.rows(f"{name}_test"),
-    )
+    pipeline = pipelines.fitted(DATASETS[name].train)
+    texts, labels = pipelines.rows(f"{name}_test")
     tfidf = dam_ibp.from_sklearn(pipeline)
     places = random.Random(0).sample(range(len(rows)), sample)
     constant = 100 * max(collections.Counter(labels).values()) / len(rows)

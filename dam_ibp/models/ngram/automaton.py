@@ -19,12 +19,14 @@ class Automaton(NamedTuple):
         moves: the next state, `[states, symbols]`.
         rows: for each state, the row of the longest pattern that ends there.
         shorter: for each row, that of the longest other pattern that it ends with.
+        alike: for each state, the shortest that has the same future, so that paths meet sooner.
     """
 
     symbols: np.ndarray
     moves: np.ndarray
     rows: np.ndarray
     shorter: np.ndarray
+    alike: np.ndarray
 
     @classmethod
     def of(cls, patterns: Sequence[str]) -> "Automaton":
@@ -45,15 +47,18 @@ class Automaton(NamedTuple):
 
         moves, rows = np.zeros((count, width), np.int32), np.zeros(count, np.int32)
         rows[ends], inherited, first = np.arange(len(ends)), np.zeros(count, np.int32), 1
+        alike, goes_on = np.arange(count, dtype=np.int32), np.zeros(count, bool)
+        goes_on[np.concatenate(depths) // width] = goes_on[START] = True
         for steps in depths:
             new = np.arange(first, first := first + len(steps))
             fallbacks = moves.ravel()[steps]
             moves.ravel()[steps] = new
             moves[new], inherited[new] = moves[fallbacks], rows[fallbacks]
             rows[new] = np.where(rows[new], rows[new], inherited[new])
+            alike[new] = np.where(goes_on[new], new, alike[fallbacks])
         spaced = 1 + np.flatnonzero(np.concatenate(depths) % width == SPACE)
         moves[spaced, SPACE] = spaced
-        return cls(symbols, moves, rows, inherited[ends])
+        return cls(symbols, moves, rows, inherited[ends], alike)
 
 
 def joined(strings: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -169,7 +169,7 @@ def _extend(
                 weight = table[row, own]
                 for at in range(rivals):
                     leads[new, at] += table[row, uint(rival + at)] - weight
-            paths.states[new] = state
+            paths.states[new] = automaton.alike[state]
             if rivals == 1:
                 paths.latest[new] = paths.latest[path] if edit == NONE else edit
                 paths.earlier[new] = paths.earlier[path]

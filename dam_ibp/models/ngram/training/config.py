@@ -49,10 +49,10 @@ class NgramConfig(TrainingConfig):
 
     max_tokens: int = setting(1000, "Training cuts texts to so many words.", minimum=1)
     learning_rate: float = setting(
-        0.18, "Adagrad's rate. It is scaled up for many classes, and down for long texts."
+        0.22, "Adagrad's rate. It is scaled up for many classes, and down for long texts."
     )
     clip_norm: float = setting(0.0, "Not for this kind, as Adagrad limits its own steps.")
-    loss_weight: float = setting(2.0, "The weight of the worst edits, where the text's own is 1.")
+    loss_weight: float = setting(5.0, "The weight of the worst edits, where the text's own is 1.")
     select_by: str = setting(
         "robust_accuracy", "The validation figure that chooses the model.", choices=_FIGURES
     )

@@ -41,6 +41,7 @@ _MAX_PATTERNS, _MAX_WEIGHTS = 150_000, 12_000_000
 _COUNTED_AT_ONCE, _VALIDATED_AT_ONCE, _MOST_ATTACKED = 1024, 128, 1024
 # A pattern is taken to have occurred so many more times, in texts of all classes.
 _PRIOR_COUNT = 10
+_POWER = 0.7
 
 
 class NgramTrainable(Trainable[NgramConfig]):
@@ -55,20 +56,26 @@ class NgramTrainable(Trainable[NgramConfig]):
         config, self._data, classes = self._config, data, len(data.labels)
         train = [words_of(example.texts[0])[: config.max_tokens] for example in data.train]
         held = [words_of(example.texts[0]) for example in data.validation]
-        limit = min(_MAX_PATTERNS, _MAX_WEIGHTS // classes)
-        # Runs of letters outlast a typo. To a substitute they only offer more weights to play on.
-        runs = {threat.edit for threat in config.threats} != {"substitute"}
-        counts = config.min_count, config.min_pair_count
-        self._patterns = Patterns.commonest(train, *counts, limit, runs)
+        words = collections.Counter(itertools.chain(*train))
+        words.update(dict.fromkeys(itertools.chain(*held), 0))
+        self._replacements = self._substitutes(words)
+        # A replacement needs a weight, or it would cancel the word that it stands for.
+        possible = [new.split() for new in itertools.chain(*self._replacements.values())]
+        self._patterns = Patterns.commonest(
+            itertools.chain(train, *[possible] * config.min_count),
+            config.min_count,
+            config.min_pair_count,
+            min(_MAX_PATTERNS, _MAX_WEIGHTS // classes),
+            # Runs of letters outlast a typo. To a substitute they only offer more to play on.
+            runs={threat.edit for threat in config.threats} != {"substitute"},
+        )
         if not self._patterns.strings:
             raise InputError(
                 f"no word or run of letters occurs {config.min_count} times in the training texts, "
                 "so there is nothing to learn from. Add texts, or lower --min_count."
             )
         self._automaton = Automaton.of(self._patterns.strings)
-        words = collections.Counter(itertools.chain(*train))
-        words.update(dict.fromkeys(itertools.chain(*held), 0))
-        self._attacker = Attacker(words, self._substitutes(words), self._automaton)
+        self._attacker = Attacker(words, self._replacements, self._automaton)
         self._train, self._held = (Texts.of(part, self._attacker.numbers) for part in (train, held))
         self._labels, self._held_labels = (
             _labels(part, data) for part in (data.train, data.validation)
@@ -96,6 +103,11 @@ class NgramTrainable(Trainable[NgramConfig]):
                     self._automaton, self._attacker.strings, pieces, starts[[0, -1]], 1
                 )
                 counts[rows, label] += found
+        own, rows_of = counts.copy(), self._patterns.rows_of
+        for word, replacements in self._replacements.items():  # which may occur wherever it does
+            counts[np.concatenate(list(map(rows_of, replacements)))] += own[rows_of(word)[-1:]].sum(
+                0
+            )
         prior = (counts.sum(0) + 1) / (counts.sum() + counts.shape[1])
         shares = (counts + _PRIOR_COUNT * prior) / (counts.sum(1, keepdims=True) + _PRIOR_COUNT)
         telling = np.sqrt(special.rel_entr(shares, prior).sum(1).clip(1e-8))
@@ -127,7 +139,11 @@ class NgramTrainable(Trainable[NgramConfig]):
         return tf.data.Dataset.from_generator(endless, output_signature=signature)
 
     def loss(self, network: NgramNetwork, config: NgramConfig, state: StepState) -> Loss:
-        """The cross-entropy of each text, and that of its worst edit of each kind."""
+        """The cross-entropy of each text, and a loss on its worst edit of each kind.
+
+        That is `(1 - p^power) / power`, where p is the label's probability. It is bounded, so the
+        texts that cannot be made safe do not drown the ones that nearly are.
+        """
         variants = 1 + len(config.threats)
         attack = functools.partial(self._attacked, config)
 
@@ -142,10 +158,10 @@ class NgramTrainable(Trainable[NgramConfig]):
             found = tf.reshape(found, [variants, config.batch_size, -1])
             # An edited text's counts are its differences from the text's own.
             logits = tf.concat([found[:1], found[:1] + found[1:] - network.bias], 0)
-            losses = -tf.reduce_mean(
-                tf.reduce_sum(batch["targets"] * tf.nn.log_softmax(logits), -1), -1
-            )
-            clean, edited = losses[0], tf.reduce_mean(losses[1:]) if config.threats else losses[0]
+            losses = -tf.reduce_sum(batch["targets"] * tf.nn.log_softmax(logits), -1)
+            clean = edited = tf.reduce_mean(losses[0])
+            if config.threats:
+                edited = tf.reduce_mean(-tf.math.expm1(-_POWER * losses[1:]) / _POWER)
             weight = config.loss_weight * state.progress()
             loss = (clean + weight * edited) / (1 + weight)
             return {"loss": loss, "clean_loss": clean, "edited_loss": edited}
@@ -191,9 +207,8 @@ class NgramTrainable(Trainable[NgramConfig]):
                 aim, stays = Aim(labels[rows], rivals[rows], draws[rows], bias), is_right[rows]
                 for threat in config.threats:
                     edited = attacker.worst(walker, self._held.take(rows), threat, aim)
-                    stays &= (attacker.leads(walker, edited, aim.labels) + bias).argmax(
-                        1
-                    ) == aim.labels
+                    leads = attacker.leads(walker, edited, aim.labels) + bias
+                    stays &= leads.argmax(1) == aim.labels
                 robust += int(stays.sum())
             return {
                 "accuracy": float(is_right.mean()),
