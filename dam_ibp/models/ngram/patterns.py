@@ -58,16 +58,18 @@ class Patterns:
         min_count: int,
         min_pair_count: int,
         limit: int,
-        runs: bool = True,
+        words_alone: bool = False,
     ) -> "Patterns":
         """Takes the words of each text. A `min_pair_count` of 0 leaves the pairs out."""
         words, paired = collections.Counter[str](), collections.Counter[tuple[str, str]]()
         for text in texts:
             words.update(text)
-            paired.update(itertools.pairwise(text) if min_pair_count else ())
+            paired.update(itertools.pairwise(text) if min_pair_count and not words_alone else ())
         counts = collections.defaultdict[str, float](float)
         for word, count in words.items():
-            for pattern in within(word) if runs else [f" {word} "][: len(word) <= LONGEST_WORD]:
+            for pattern in (
+                [f" {word} "][: len(word) <= LONGEST_WORD] if words_alone else within(word)
+            ):
                 counts[pattern] += count / min_count
         for pair, count in paired.items():
             if count >= min_pair_count and max(map(len, pair)) <= LONGEST_WORD:

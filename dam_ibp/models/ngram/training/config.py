@@ -72,6 +72,11 @@ class NgramConfig(TrainingConfig):
     def threats(self) -> list[Threat]:
         return [] if self.robust_to == "none" else list(map(_threat, self.robust_to.split(",")))
 
+    @property
+    def words_alone(self) -> bool:
+        """Runs of letters outlast a typo. They and pairs only give a substitute more to play on."""
+        return {threat.edit for threat in self.threats} == {"substitute"}
+
     def check(self, inputs: tuple[str, ...]) -> None:
         if inputs != SINGLE:
             raise InputError(

@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -42,6 +43,8 @@ _COUNTED_AT_ONCE, _VALIDATED_AT_ONCE, _MOST_ATTACKED = 1024, 128, 1024
 # A pattern is taken to have occurred so many more times, in texts of all classes.
 _PRIOR_COUNT = 10
 _POWER = 0.7
+# Without its runs of letters and its pairs, a word has about a sixteenth of the patterns.
+_PACE_OF_WORDS_ALONE = 4
 
 
 class NgramTrainable(Trainable[NgramConfig]):
@@ -66,8 +69,7 @@ class NgramTrainable(Trainable[NgramConfig]):
             config.min_count,
             config.min_pair_count,
             min(_MAX_PATTERNS, _MAX_WEIGHTS // classes),
-            # Runs of letters outlast a typo. To a substitute they only offer more to play on.
-            runs={threat.edit for threat in config.threats} != {"substitute"},
+            config.words_alone,
         )
         if not self._patterns.strings:
             raise InputError(
@@ -87,6 +89,7 @@ class NgramTrainable(Trainable[NgramConfig]):
     def optimizer(self, config: NgramConfig, rate: object) -> keras.Optimizer:
         # The label must lead by log(classes), and a longer text has more patterns to lead with.
         pace = np.log(len(self._data.labels)) / np.sqrt(self._train.lengths.mean())
+        pace *= _PACE_OF_WORDS_ALONE if config.words_alone else 1
         return RowAdagrad(rate, pace * self._telling, float(pace))
 
     @functools.cached_property
@@ -145,6 +148,8 @@ class NgramTrainable(Trainable[NgramConfig]):
         texts that cannot be made safe do not drown the ones that nearly are.
         """
         variants = 1 + len(config.threats)
+        # With many classes every text starts at a low p, and must not look hopeless for that.
+        power = min(_POWER, 1 / math.log(len(self._data.labels)))
         attack = functools.partial(self._attacked, config)
 
         def measure(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -161,7 +166,7 @@ class NgramTrainable(Trainable[NgramConfig]):
             losses = -tf.reduce_sum(batch["targets"] * tf.nn.log_softmax(logits), -1)
             clean = edited = tf.reduce_mean(losses[0])
             if config.threats:
-                edited = tf.reduce_mean(-tf.math.expm1(-_POWER * losses[1:]) / _POWER)
+                edited = tf.reduce_mean(-tf.math.expm1(-power * losses[1:]) / power)
             weight = config.loss_weight * state.progress()
             loss = (clean + weight * edited) / (1 + weight)
             return {"loss": loss, "clean_loss": clean, "edited_loss": edited}
