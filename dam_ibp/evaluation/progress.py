@@ -17,10 +17,14 @@ _TIMED_SECONDS = 2
 _logger = logging.getLogger(__name__)
 
 
+def is_watched() -> bool:
+    """Whether standard error is a terminal or a notebook."""
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
+
+
 def bar(total: int, unit: str, done: int = 0) -> tqdm.tqdm:
     """Appears after a second, in a terminal or a notebook."""
-    is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    hidden = {} if is_watched else {"disable": True}  # else TQDM_DISABLE decides
+    hidden = {} if is_watched() else {"disable": True}  # else TQDM_DISABLE decides
     return tqdm.tqdm(total=total, initial=done, unit=unit, leave=False, delay=1, **hidden)
 
 
@@ -67,7 +71,8 @@ class Forecast:
         if options.max_edits not in (None, 1):
             yield "--max_edits=1"
         yield from (f"no --{name}" for name in ("explain", "shortest") if getattr(options, name))
-        if options.budget and options.verifier != "none":
+        is_small = options.max_deletions == 1 or options.edit == "truncate"
+        if options.budget and options.scores and not is_small:
             yield f"a --budget below {options.budget}"
 
 
