@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         load,
         search,
     )
+    from dam_ibp.cli.train_call import train
     from dam_ibp.layers import IBPModel
     from dam_ibp.training.hypermodel import HyperModel
 
@@ -39,6 +40,7 @@ __all__ = [
     "from_sklearn",
     "load",
     "search",
+    "train",
 ]
 
 
@@ -52,6 +54,10 @@ def __getattr__(name: str) -> Any:
         from dam_ibp.training.hypermodel import HyperModel
 
         return HyperModel
+    if name == "train":
+        from dam_ibp.cli.train_call import train
+
+        return train
     if name in __all__:
         from dam_ibp import api
 

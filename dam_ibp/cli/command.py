@@ -62,9 +62,7 @@ def run(
     try:
         return action(parse(values, words)) or 0
     except flags.UnrecognizedFlagError as error:
-        close = difflib.get_close_matches(error.flagname.lower(), list(values), n=1)
-        hint = f"Did you mean --{close[0]}?" if close else "See --helpfull."
-        return _fail(f"unknown flag --{error.flagname}. {hint}", BAD_FLAG)
+        return _fail(unknown_flag(error, values), BAD_FLAG)
     except flags.Error as error:
         return _fail(str(error), BAD_FLAG)
     except InputError as error:
@@ -76,6 +74,12 @@ def run(
         return _fail("out of memory. Allow more, and run the same command again.", BAD_INPUT)
     except KeyboardInterrupt:
         return _fail("interrupted. Run the same command again to finish.", INTERRUPTED)
+
+
+def unknown_flag(error: flags.UnrecognizedFlagError, values: flags.FlagValues) -> str:
+    close = difflib.get_close_matches(error.flagname.lower(), list(values), n=1)
+    hint = f"Did you mean --{close[0]}?" if close else "See --helpfull."
+    return f"unknown flag --{error.flagname}. {hint}"
 
 
 def parse(values: flags.FlagValues, words: Sequence[str]) -> list[str]:

@@ -2,9 +2,11 @@
 
 import dataclasses
 import typing
+from pathlib import Path
 
 from absl import flags
 
+from dam_ibp.api.training import TrainingJob
 from dam_ibp.cli import options
 from dam_ibp.data.example_file import ExampleFormat
 from dam_ibp.files.errors import InputError
@@ -109,3 +111,11 @@ def read(values: flags.FlagValues) -> tuple[DataConfig, TrainingConfig, SweepCon
         config,
         SweepConfig(values.sweep, weights, lengths, values.hyperband_rounds),
     )
+
+
+def read_job(values: flags.FlagValues) -> TrainingJob:
+    """Of flags that `define_teaching` has been given too."""
+    if not values.model_dir:
+        raise flags.Error("--model_dir is required.")
+    teaching, given = read_teaching(values), {name for name in values if values[name].present}
+    return TrainingJob(Path(values.model_dir), *read(values), teaching, given, values.threads)
