@@ -40,7 +40,7 @@ class TrainingJob:
         with atomic.as_private_as(source.train_file, source.validation_file, more):
             check_ours(directory, self.config)
             unlabelled: list[Example] = []
-            data = read_data(source, unlabelled if teaching else None)
+            data = read_data(source, unlabelled if teaching else None, self.config.any_length)
             if teaching:
                 unlabelled += read_unlabelled(teaching, source.format, data.inputs)
             config = self._checked(data, len(unlabelled))

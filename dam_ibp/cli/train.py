@@ -1,5 +1,6 @@
 """Trains a model.
 
+  dam-ibp-train --flagfile=flags/text.cfg --train_file=FILE --model_dir=DIR
   dam-ibp-train --flagfile=flags/snli_ibp.cfg --model_dir=DIR
   dam-ibp-train --flagfile=flags/finetune.cfg --train_file=FILE --model_dir=DIR
   dam-ibp-train --flagfile=flags/teach.cfg --teacher=hf:NAME --train_file=FILE --model_dir=DIR
@@ -9,6 +10,7 @@
           a file holds pairs (premise, hypothesis, label) or single texts (text, label)
   method  --method=NAME   --loss_weight=W   --steps=N   --seed=N
 {methods}
+  texts   --robust_to=typo:1,delete:1   [--substitutes=FILE]   (with flags/text.cfg)
   start   --embeddings=FILE|HUB_NAME|random   or   --init_from=DIR|shipped
   teach   --teacher=hf:NAME|py:MODULE:FUNCTION   [--unlabelled_file=F]   [--edits=N]
   choice  --select_by=accuracy|verified_accuracy|paper_verified_accuracy   --sweep=grid|hyperband
