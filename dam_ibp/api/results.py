@@ -12,6 +12,8 @@ _SHOWN = 10
 
 
 class ShownResult(Result):
+    """A subclass, because the solver that makes a `Result` knows nothing of reports."""
+
     @classmethod
     def of_record(cls, record: Mapping[str, Any]) -> "ShownResult":
         """Undoes `to_record`. A logit or a probability that was not finite is NaN."""
@@ -27,6 +29,9 @@ class ShownResult(Result):
             fields["explanation"] = Explanation(**found)
         return cls(**fields)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Result) and vars(self) == vars(other)
+
     def __repr__(self) -> str:
         record = self.to_record()
         return terminal.format_record(record, wording.question(record)["side"], color=False)
@@ -37,6 +42,10 @@ class ShownResult(Result):
 
 class Results(list[Result]):
     """A list that shows only its first results."""
+
+    def __getitem__(self, at: Any) -> Any:
+        found = super().__getitem__(at)
+        return Results(found) if isinstance(at, slice) else found
 
     def __repr__(self) -> str:
         return "\n\n".join([*map(repr, self[:_SHOWN]), *filter(None, [self._others()])]) or "[]"

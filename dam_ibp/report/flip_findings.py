@@ -133,12 +133,15 @@ class FlipFindings:
     def _of_word(self, word: str, is_fault: bool) -> Finding:
         cases, doing = self._words[word], wording.words_for(self._asked).doing.capitalize()
         row, wrong = self._row(word, cases), cases.wrong
-        advice = (
-            f"In {wrong:,} of them the prediction was wrong before the edit. "
-            * bool(wrong)
-            + f"If {_quoted([word])} should not decide the label, the model leans on an accident "
-            f"of its training data. Balance that word across the classes, or {_TRAIN}"
-        )
+        if self._asked["max_edits"]:
+            cure = f"A person would still understand these texts. To teach the model that, {_TRAIN}"
+        else:
+            cure = (
+                f"If {_quoted([word])} should not decide the label, the model leans on an accident "
+                f"of its training data. Balance that word across the classes, or {_TRAIN}"
+            )
+        was_wrong = f"In {wrong:,} of them the prediction was wrong before the edit. "
+        advice = was_wrong * bool(wrong) + cure
         title = f"{doing} {_quoted([word])} alone changes the label"
         return cases.finding(
             "leans_on_word", title, row.rows, advice, words=[row], is_fault=is_fault

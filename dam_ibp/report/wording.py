@@ -148,5 +148,7 @@ def standing(explanation: Mapping[str, Any]) -> str:
 
 def chance(p_value: float) -> str:
     """What a paired test says of a difference."""
+    if p_value == 1:
+        return "no sign of a difference"
     size = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
     return f"{'more than chance' if p_value < 0.05 else 'could be chance'} ({size})"
