@@ -43,6 +43,7 @@ def define_teaching(values: flags.FlagValues) -> None:
     flag.number("teacher_share", "The teacher's part in the target of a labelled row, from 0 to 1.")
     flag.switch("teacher_bfloat16", "Run an hf: teacher in bfloat16, which a new CPU does sooner.")
     flag.text("answers_dir", "Keeps the teacher's answers, for runs to share. Else --model_dir.")
+    flag.switch("reuse_answers", "Use the stored answers of a py: teacher that has not changed.")
     flag.count("verify_student", "How many validation rows to verify the student on.", 0)
     flag.count("verify_teacher", "How many validation rows to verify the teacher on.", 0)
 

@@ -74,10 +74,11 @@ class DeletionSum(DeletionLayer):
     ) -> Interval:
         deletions = self._deletions(values, mask, protected, max_deletions)
         nominal = _masked_sum(values, tf.cast(mask, tf.bool))
+        smallest, largest = self._removed_range(values, deletions)
         if max_deletions is not None:
-            smallest, largest = -_largest_sum(-values, deletions), _largest_sum(values, deletions)
-        else:
-            smallest, largest = self._removed_range(values, deletions)
+            largest = _largest_sum(values, deletions)
+            if not self.nonnegative:
+                smallest = -_largest_sum(-values, deletions)
         box = Interval(nominal, nominal - largest, nominal - smallest)
         box = round_outward(box, tf.maximum(tf.abs(smallest), tf.abs(largest)))
         possible = (deletions.max_deleted > 0)[:, None]

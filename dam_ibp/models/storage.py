@@ -17,13 +17,16 @@ SHIPPED = {
     "shipped_ibp": "ibp",
     "shipped_guarded": "guarded",
 }
+DEFAULT = "shipped_taught"
+# The fingerprints of weights that an earlier release shipped, and the name that they had.
+REPLACED = {"311e98c6cac778bbf57f13bb0c32514cc8eac1fee79862f42694f6e365b3fb5c": "shipped_taught"}
 
 _MODEL_FILES = ("model.json", "run.json", "sweep.json", "*.keras", "*.npz", "vectors/*")
 
 
 def locate(name: str | Path | None) -> Path:
-    """The directory of a shipped model, which is the default, or of the user's."""
-    name = "shipped" if name is None else name
+    """The directory of a shipped model or of the user's. None stands for the default model."""
+    name = DEFAULT if name is None else name
     if isinstance(name, str) and name in SHIPPED:
         return Path(__file__).parent / "shipped" / SHIPPED[name]
     return Path(name).expanduser()
@@ -45,7 +48,7 @@ def load(name: str | Path | None = None, base: str | None = None) -> Classifier:
         raise error_at(directory, None, f"is not a guarded model, and has no use for {base}.")
     given = {} if base is None else {"base": base}
     classifier = importlib.import_module(KINDS[record["kind"]]).load(directory, record, **given)
-    classifier.name = "shipped" if name is None else str(name)
+    classifier.name = DEFAULT if name is None else str(name)
     stored = (path for pattern in _MODEL_FILES for path in directory.glob(pattern))
     classifier.files = [*classifier.files, *stored]
     return classifier

@@ -17,6 +17,7 @@ from dam_ibp.models import storage
 from dam_ibp.models.external.classifier import DEFAULT_BUDGET
 from dam_ibp.teaching.lesson import Lesson
 from dam_ibp.verify.classifier import Classifier
+from dam_ibp.verify.logits import confidence
 from dam_ibp.verify.options import Options
 
 _TIMED_ROWS = 128
@@ -49,7 +50,9 @@ def compare(lesson: Lesson, directory: Path, threads: int | None) -> tuple[Figur
     shuffled = random.Random(0).sample(lesson.validation, len(gold))
 
     def figures(model: Classifier, logits: np.ndarray, options: Options, limit: int) -> Figures:
-        correct, confidence = logits.argmax(1) == gold, _confidence(logits)
+        correct = logits.argmax(1) == gold
+        # The prediction comes last. A probability of 0 is a logit of minus infinity.
+        sureness = confidence(np.sort(np.maximum(logits, -1e30)), logits.shape[1] - 1)
         rows = shuffled[:limit] if model.provable else []
         results = list(runner.verify(model, rows, options, threads))
         certified = sum(
@@ -60,7 +63,7 @@ def compare(lesson: Lesson, directory: Path, threads: int | None) -> tuple[Figur
             len(gold),
             float(correct.mean()),
             float(np.mean(logits.argmax(1) == lesson.logits.argmax(1))),
-            auroc(confidence[correct], confidence[~correct]),
+            auroc(sureness[correct], sureness[~correct]),
             len(results),
             certified,
             sum(each.verdict == "undecided" for each in results),
@@ -101,12 +104,6 @@ def _logits(model: Classifier, examples: Sequence[Example]) -> np.ndarray:
     numbered = [example._replace(row=row) for row, example in enumerate(examples)]
     results = runner.verify(model, numbered, Options("none"), threads=1)
     return np.array([[result.logits[label] for label in model.labels] for result in results])
-
-
-def _confidence(logits: np.ndarray) -> np.ndarray:
-    """The log-odds of the prediction. They are huge, not infinite, at a probability of 1."""
-    ranked = np.sort(logits, 1)
-    return np.nan_to_num(ranked[:, -1] - np.logaddexp.reduce(ranked[:, :-1], 1), posinf=1e30)
 
 
 def _speed(model: Classifier, examples: Sequence[Example]) -> float:

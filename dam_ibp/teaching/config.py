@@ -23,6 +23,7 @@ class TeachingConfig:
     teacher_share: float = 0.0
     teacher_bfloat16: bool = False
     answers_dir: str | None = None
+    reuse_answers: bool = False
     verify_student: int = 1000
     verify_teacher: int = 50
 

@@ -3,9 +3,8 @@
 import contextlib
 import dataclasses
 import itertools
-import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import filelock
@@ -14,7 +13,7 @@ from scipy import special
 
 from dam_ibp.data import words
 from dam_ibp.data.examples import Example, hash_examples, noun
-from dam_ibp.data.vectors import WordVectors, load_vectors
+from dam_ibp.data.vectors import WordVectors
 from dam_ibp.files import atomic
 from dam_ibp.files.errors import error_at
 from dam_ibp.models import manifest
@@ -26,9 +25,9 @@ from dam_ibp.teaching.edits import edits
 from dam_ibp.teaching.sentence import Sentence
 from dam_ibp.teaching.teacher import Teacher
 from dam_ibp.teaching.unlabelled import HeldOut
-from dam_ibp.training import checkpoint, run
 from dam_ibp.training.config import open_trainable
 from dam_ibp.training.data import open_vectors
+from dam_ibp.training.directory import stored_vectors
 
 _logger = logging.getLogger(__name__)
 
@@ -81,7 +80,8 @@ def prepare(
         "temperature": config.temperature,
         "teacher_share": config.teacher_share,
     }
-    vectors = _vectors_of_earlier_run(directory, identity)
+    # A directory that training would refuse is refused now, before the teacher spends an hour.
+    vectors = stored_vectors(directory, training, identity, whole=False)
     vectors = vectors or open_trainable(training).vectors
     vectors = vectors or open_vectors(training.embeddings, data.encoding)
     rows, edited = _questions(config, data, unlabelled, vectors, training.max_tokens)
@@ -93,7 +93,8 @@ def prepare(
     folder = Path(config.answers_dir or directory)
     path = folder / f"answers-{teacher.model.fingerprint()[:16]}.npz"
     with _turn_at(path):
-        answers = Answers(teacher.model, path, [*teacher.validation, *questions, *given])
+        asked = [*teacher.validation, *questions, *given]
+        answers = Answers(teacher.model, path, asked, config.reuse_answers)
         logits = teacher.in_order(answers.logits(teacher.validation))
         answered = np.isfinite(logits.max(1))
         if not (validation := list(itertools.compress(teacher.validation, answered))):
@@ -157,21 +158,6 @@ def _questions(
         _logger.info(f"making up to {wanted:,} edits of the training texts")
     rows = [Example(texts) for texts in new if texts not in labelled]
     return rows, list(map(Example, itertools.islice(made, wanted)))
-
-
-def _vectors_of_earlier_run(directory: Path, identity: Mapping[str, object]) -> WordVectors | None:
-    """Refuses a directory that training would refuse, before the teacher spends an hour."""
-    if not ((directory / manifest.FILENAME).exists() or any(directory.rglob(checkpoint.FILENAME))):
-        return None
-    if not (directory / "run.json").exists():
-        raise error_at(directory, None, "holds other models. Choose a new --model_dir.")
-    record = run.FORMAT.read(directory / "run.json")
-    before, now = record["settings"], json.loads(json.dumps(identity))
-    if changed := [name for name in now if before.get(name) != now[name]]:
-        named = ", ".join(name if " " in name else f"--{name}" for name in changed)
-        cause = f"holds a run that differs in: {named}. Restore that, or choose a new --model_dir."
-        raise error_at(directory, None, cause)
-    return load_vectors(directory / "vectors", str(record["vectors"]))
 
 
 @contextlib.contextmanager

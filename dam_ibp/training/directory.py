@@ -15,7 +15,8 @@ from dam_ibp.data.example_file import ExampleFormat
 from dam_ibp.data.vectors import WordVectors, load_vectors
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.versioned import Format
-from dam_ibp.models import manifest
+from dam_ibp.models import manifest, storage
+from dam_ibp.models.dam.training.config import ACCURACY, SINGLE_DELETIONS, STABLE, VERIFIED
 from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.training import checkpoint
 from dam_ibp.training.config import kind_of
@@ -28,7 +29,7 @@ _WRITTEN = (FILENAME, manifest.FILENAME, "sweep.json")
 _VECTORS = ("vectors/table.npy", "vectors/index.json", "vectors/sha256")
 _LOOKED_AT_BYTES = 200
 
-# What our flagfiles and defaults for single texts gave in version 1, and what they give now.
+# What our flagfiles and defaults gave in version 1, and what they give now.
 _REVISED = (
     ("max_tokens", 48, 512),
     ("epochs", 6, 20),
@@ -36,6 +37,7 @@ _REVISED = (
     ("batch_size", 32, 64),
     ("init_scale", 1, 2),
     ("learning_rate", 0.001, 0.002),
+    *(("select_by", VERIFIED, now) for now in (ACCURACY, SINGLE_DELETIONS, STABLE)),
 )
 
 _logger = logging.getLogger(__name__)
@@ -104,6 +106,10 @@ def stored_vectors(
     defaults = {**dataclasses.asdict(type(config)()), **dataclasses.asdict(ExampleFormat())}
     given = _settings(config, identity)
     before, now = json.loads(json.dumps([{**defaults, **record["settings"]}, given]))
+    replaced = storage.REPLACED.get(before.get("init_from"))
+    # A checkpoint needs the first weights no more. A sweep does, for each trial still to come.
+    if replaced and replaced == getattr(config, "init_from", None) and "sweep" not in before:
+        before["init_from"] = now["init_from"]
     compared = before.keys() | now.keys() if whole else identity.keys()
     changes = [
         f"the {name} has changed" if " " in name else f"--{name} was {before.get(name)}"

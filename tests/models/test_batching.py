@@ -1,9 +1,8 @@
-import itertools
-
 import numpy as np
+import pytest
 
 from dam_ibp.data.vectors import RandomVectors
-from dam_ibp.models.dam.batching import EncodedPairs, shuffled_groups
+from dam_ibp.models.dam.batching import SIDES, EncodedPairs, shuffled_steps, training_dataset
 from tests import toy
 
 VECTORS = RandomVectors.of_size(4)
@@ -20,16 +19,31 @@ def test_a_batch_spells_its_sentences():
 
 
 def test_an_epoch_has_every_pair_and_little_padding():
-    groups = np.array(list(itertools.islice(shuffled_groups(PAIRS, 10, seed=0), 100)))
+    groups = shuffled_steps(PAIRS, 1000, 10, np.random.default_rng(0))
     assert sorted(groups.ravel()) == list(range(1000))
     assert PAIRS.lengths[groups].max(1).mean() < 1.15 * PAIRS.lengths.mean()
 
 
-def test_a_step_depends_on_the_seed_and_its_number_alone():
-    def step(seed, first, later):
-        return next(itertools.islice(shuffled_groups(PAIRS, 16, seed, first), later, None)).tolist()
+def step(first, later=0, seed=0, batch_size=16, **options):
+    batches = training_dataset(PAIRS, batch_size, seed, first, **options)
+    return next(batches.skip(later).as_numpy_iterator())
 
-    assert step(0, 0, 150) == step(0, 70, 80) == step(0, 150, 0) != step(1, 0, 150)
+
+def test_a_training_batch_is_that_of_its_seed_and_step_wherever_the_run_began():
+    """An epoch has 63 steps."""
+    group = shuffled_steps(PAIRS, 1000, 16, np.random.default_rng([7, 2]))[150 - 2 * 63]
+    for first in (0, 70, 150):
+        np.testing.assert_equal(step(first, 150 - first, seed=7), PAIRS.batch(group))
+    np.testing.assert_equal(step(150, 1, seed=7, replicas=2), PAIRS.batch(group[8:]))
+
+
+@pytest.mark.parametrize("few_shapes", [False, True])
+def test_ids_stand_for_the_vectors_in_a_batch_that_is_cheap_to_send(few_shapes):
+    whole, light = step(3, batch_size=128), step(3, 0, 0, 128, ids=True, few_shapes=few_shapes)
+    assert sum(part.nbytes for part in light.values()) < 200_000
+    for side in SIDES:
+        spelt = PAIRS.vectors[light["ids"][light[side][light[side] > 0]] - 1]
+        assert (spelt == whole["vectors"][whole[side][whole[side] > 0] - 1]).all()
 
 
 def test_groups_cover_the_pairs_within_their_size():

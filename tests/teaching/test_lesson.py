@@ -110,7 +110,8 @@ def test_the_loss_is_on_those_probabilities_and_phrases_are_for_the_warm_up(scor
     assert batch["edited"].numpy().sum() == data.taught.edits
     network = trainable.network(config := dataclasses.replace(config, dropout=0))
     found = trainable.loss(network, config, StepState(lambda: 1.0, None))(batch)["nll"]
-    expected = -(batch["target"].numpy() * log_softmax(network(batch).numpy(), 1)).sum(1).mean()
+    logits = network({**batch, "vectors": trainable.train.vectors[batch["ids"][1:] - 1]}).numpy()
+    expected = -(batch["target"].numpy() * log_softmax(logits, 1)).sum(1).mean()
     assert float(found) == pytest.approx(expected)
 
 
@@ -129,14 +130,29 @@ def test_a_held_out_premise_is_not_taught_with_another_hypothesis(tmp_path):
     assert not any("," in tokenize(example.texts[0]) for example in made.data.train)
 
 
-def test_runs_share_answers_until_the_weights_change(score, tmp_path):
-    def run(name):
+def test_a_teacher_in_bfloat16_gives_nearly_the_same_labels_and_keeps_them_apart(tmp_path):
+    rows = [Example(row[:2], row[2]) for row in toy.task(12)]
+    data = TrainingData(rows[2:], rows[:2], toy.LABELS, PAIR, {})
+    name = f"hf:{toy.transformer(tmp_path / 'bert')}"
+    exact, quick = (
+        lesson.prepare(TeachingConfig(name, teacher_bfloat16=half), data, [], TRAINING, tmp_path)
+        for half in (False, True)
+    )
+    assert 0 < abs(quick.data.taught.targets - exact.data.taught.targets).max() < 0.1
+    assert len([*tmp_path.glob("answers-*.npz")]) == 2 and not quick.teacher.model.provable
+
+
+def test_runs_share_a_functions_answers_if_asked_and_until_it_changes(score, tmp_path):
+    def run(name, reuse=True):
         score.asked.clear()
-        return prepare(tmp_path / name, edits=100, answers_dir="shared", data=data)
+        return prepare(
+            tmp_path / name, edits=100, answers_dir="shared", data=data, reuse_answers=reuse
+        )
 
     data = DATA._replace(train=reviews(*"abcdefghijklmnopqrst"))
     first, asked = run("first"), len(score.asked)
     assert run("second").data.train == first.data.train and len(score.asked) == asked - 120 + 64
+    assert run("unasked", False).data.train == first.data.train and len(score.asked) == asked
     score.weight = 0.05
     assert run("third").data.taught.targets[40:].max() < 0.6
     assert first.data.taught.targets[40:].max() > 0.9
@@ -195,7 +211,7 @@ def test_one_command_gives_a_model_and_the_table(score, tmp_path, capsys, eager)
     assert "going on" in capsys.readouterr().err
     score.asked.clear()
     assert train.main([*flags, "--edits=5"]) == 1
-    assert "differs in: --edits" in capsys.readouterr().err and len(score.asked) == 16
+    assert "--edits was 0" in capsys.readouterr().err and len(score.asked) == 16
     assert train.main(write_reviews(tmp_path)) == 1
     assert "teacher model has changed" in capsys.readouterr().err
 
@@ -206,6 +222,7 @@ def test_one_command_gives_a_model_and_the_table(score, tmp_path, capsys, eager)
         ("--unlabelled_file=more.txt", 2, "--unlabelled_file needs --teacher"),
         (f"--teacher={NAME} --temperature=0", 2, "--temperature must be above 0"),
         (f"--teacher={NAME} --teacher_share=2", 2, "--teacher_share must be from 0 to 1"),
+        (f"--teacher={NAME} --teacher_bfloat16", 2, "needs --teacher=hf:"),
         ("--teacher=bert", 2, "must be hf:NAME_OR_FOLDER or py:"),
         (f"--teacher={NAME} --kind=guarded", 2, "cannot be taught"),
         (f"--teacher={NAME} --unlabelled_file=none.csv", 1, "none.csv"),

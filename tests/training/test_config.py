@@ -1,11 +1,18 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import dam_ibp
 from dam_ibp.cli import train
-from dam_ibp.models.dam.training.config import DamConfig
+from dam_ibp.data.examples import PAIR, Example
+from dam_ibp.data.vectors import RandomVectors
+from dam_ibp.models.dam.training.config import METHODS, DamConfig
+from dam_ibp.models.dam.training.methods import OBJECTIVES
+from dam_ibp.models.dam.training.trainable import DamTrainable
+from dam_ibp.models.trainable import TrainingData
+from dam_ibp.training import directory
 from tests import toy
 
 
@@ -26,6 +33,31 @@ def test_lengths_scale_with_the_steps():
         "signs": ("sign_consistent", 30, 12),
         "": ("ibp", 10, 2),
     }
+
+
+def test_a_method_is_chosen_by_the_figure_that_it_trains_for():
+    methods = ("standard", "ibp", "worst_deletions", "stable_label")
+    figures = ["accuracy", "verified_accuracy", "single_deletion_accuracy", "stable_accuracy"]
+    assert [DamConfig(method=method).select_by for method in methods] == figures
+    assert "verified_accuracy" in DamConfig(select_by="verified_accuracy").shown_figures
+    assert OBJECTIVES.keys() == METHODS.keys()
+
+
+@pytest.mark.parametrize("method", ["standard", "entropy", "stable_label"])
+def test_a_run_that_began_under_the_earlier_default_keeps_it(method, tmp_path):
+    (tmp_path / "checkpoint.npz").touch()
+    record = {"format_version": 1, "settings": {"select_by": "verified_accuracy"}}
+    directory.FORMAT.write(tmp_path / "run.json", record)
+    assert directory.as_begun(tmp_path, DamConfig(method=method)).select_by == "verified_accuracy"
+
+
+def test_parikhs_first_weights_are_small_and_the_biases_0():
+    config, rows = DamConfig(first_weights="parikh"), [Example(("a", "b"), "neutral")]
+    trainable = DamTrainable(config)
+    trainable.read(TrainingData(rows, rows, toy.LABELS, PAIR, {}), RandomVectors.of_size(4))
+    for weights in trainable.network(config).weights:
+        wanted = 0.01 if len(weights.shape) == 2 else 0
+        assert np.mean(weights.numpy() ** 2) ** 0.5 == pytest.approx(wanted, rel=0.2)
 
 
 @pytest.mark.parametrize(
@@ -61,7 +93,6 @@ def test_mistakes_are_found_before_tensorflow_is_imported(task_file, tmp_path):
         "--method=ibp --steps=5 --warmup_steps=5",
         "--method=ibp --steps=5 --phase_in_steps=6",
         "--method=entropy --jit_compile",
-        "--method=ibp --phase_in=linear --jit_compile",
         "--strategy=mirrored --jit_compile",
         "--sweep=grid",
     ]

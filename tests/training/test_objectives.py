@@ -8,9 +8,10 @@ from scipy.special import expit, log_softmax
 
 from dam_ibp.data.examples import Example
 from dam_ibp.models.dam.batching import batch_signature
-from dam_ibp.models.dam.training import objectives
+from dam_ibp.models.dam.training import ibp
 from dam_ibp.models.dam.training.config import METHODS, DamConfig
 from dam_ibp.models.dam.training.trainable import encode, objective
+from dam_ibp.models.dam.training.validation import Validator
 from dam_ibp.models.trainable import StepState
 from tests import reference, toy
 from tests.training import plain_bounds
@@ -39,11 +40,12 @@ class Setting:
             Example(pair, toy.LABELS[z.argmax()])
             for pair, z in zip(pairs, self.logits, strict=True)
         ]
-        self.batch = encode(examples, toy.LABELS, classifier.vectors).batch(np.arange(len(pairs)))
+        self.encoded = encode(examples, toy.LABELS, classifier.vectors)
+        self.batch = self.encoded.batch(np.arange(len(pairs)))
 
     def objective(self, progress=1.0, **settings):
         state = StepState(lambda: tf.constant(progress), keras.random.SeedGenerator(0))
-        return objective(self.network, DamConfig(**settings), state)
+        return objective(self.network, DamConfig(**settings), state, labels=toy.LABELS)
 
     def penalty(self, progress=1.0, **settings):
         return float(self.objective(progress, **settings)(self.batch)["penalty"])
@@ -110,6 +112,19 @@ def test_the_first_class_may_weigh_more(setting):
     ]
     found = setting.objective(first_class_weight=3)({**setting.batch, "label": labels})
     assert float(found["loss"]) == near(np.mean(np.multiply(each, [3, 1, 1, 3])))
+
+
+def test_the_l1_penalty_is_on_the_kernels_after_attention(setting):
+    kernels = [setting.plain.g[1][0], *(kernel for kernel, _ in setting.plain.h)]
+    found = setting.objective(l1_weight=0.01)(setting.batch)
+    assert float(found["loss"] - found["nll"]) == near(sum(abs(k).sum() for k in kernels) / 100)
+
+
+def test_a_pair_with_no_reduction_has_no_say_in_the_choice_of_weights(classifier, eager):
+    mixed = Setting(classifier, [PAIRS[0], PAIRS[2]])
+    validate = Validator(mixed.network.architecture, DamConfig(method="ibp"), mixed.encoded)
+    found = validate(mixed.network.get_weights())
+    assert (found["accuracy"], found["verified_accuracy"]) == (1, 0)
 
 
 @pytest.mark.parametrize(
@@ -229,7 +244,7 @@ def test_the_papers_hinge_has_a_gradient_as_its_phase_in_starts(monkeypatch):
         settings = {"method": "ibp", "phase_in": "linear", "hinge": "probability", "fold": False}
         paper = wide.objective(progress, **settings)
         bounds = []
-        monkeypatch.setattr(objectives, "ibp_loss", lambda upper, *_: bounds.append(upper) or upper)
+        monkeypatch.setattr(ibp, "ibp_loss", lambda upper, *_: bounds.append(upper) or upper)
         with tf.GradientTape() as tape:
             paper(wide.batch)
             probability = tf.sigmoid(bounds[0])
@@ -272,3 +287,27 @@ def test_a_step_down_the_gradient_lowers_the_penalty(setting, settings):
     after, _ = descent(setting.batch)
     setting.network.set_weights(first)
     assert float(before - after) == pytest.approx(1e-3 * norm, rel=0.2) and norm > 0.01
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({"method": name} for name, each in METHODS.items() if each.compiles and name != "ibp"),
+        {"method": "ibp", "no_evidence_label": "neutral"},
+        {"method": "ibp", "phase_in": "linear", "progress": 0.01},
+    ],
+    ids=lambda each: " ".join(map(str, each.values())),
+)
+def test_xla_compiles_every_method_that_claims_so_to_the_same_gradient(settings):
+    """All deletions of a premise are alike here, as XLA draws other random numbers."""
+    own = Setting(toy.classifier(1), [("dog dog dog", "a cat"), ("man man", "red")])
+    loss = own.objective(margin=9.0, width_weight=1.0, max_deletions=1, **settings)
+
+    def gradient(batch):
+        with tf.GradientTape() as tape:
+            value = loss(batch)["loss"]
+        return tape.gradient(value, own.network.compare_first["premise"].kernel)
+
+    batch = tf.nest.map_structure(tf.constant, own.batch)
+    compiled = tf.function(gradient, autograph=False, jit_compile=True)(batch)
+    np.testing.assert_allclose(compiled, gradient(batch), rtol=1e-2, atol=1e-3)

@@ -1,20 +1,20 @@
 """Tokenised pairs in memory, and the batches that the network takes."""
 
 import array
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from dam_ibp.data.vectors import WordVectors
+from dam_ibp.layers.interval import Tensor
 
 SIDES = ("premise", "hypothesis")
 Batch = dict[str, np.ndarray]
 
-_POOL_BATCHES = 400
 # oneDNN and XLA compile a kernel for each new shape, which would take half of every step.
 _WORDS_STEP = 64
+_POOL_BATCHES = 400
 # XLA takes seconds over each shape, so for it a sentence has one of so many widths: 16 shapes.
 _WIDTHS = 4
 
@@ -23,6 +23,9 @@ class EncodedPairs:
     """Pairs as token ids, with one vector for each distinct word.
 
     Attributes:
+        words: the ids of all sentences, one after another.
+        starts, lengths: each sentence's stretch of `words`, `[pairs, 2]`.
+        vectors: the vector of each id, from id 1 on.
         vocabulary: the id of each word. Ids count from 1, in the order in which words are met.
         targets: if set, the probabilities to train towards, `[pairs, classes]`.
         edits: how many of those pairs, the last ones, were made for a teacher to label.
@@ -44,51 +47,29 @@ class EncodedPairs:
                 lengths.append(len(tokens))
         self.labels = np.array(labels, np.int32)
         self.lengths = np.array(lengths, np.int64).reshape(-1, 2)
-        self._longest = self.lengths.max(0, initial=0)
-        self._starts = np.cumsum(self.lengths).reshape(-1, 2) - self.lengths
-        self._words = np.array(words, np.int32)
+        self.starts = np.cumsum(self.lengths).reshape(-1, 2) - self.lengths
+        self.words = np.array(words, np.int32)
         self.vocabulary = numbers
-        self._vectors = vectors.lookup(list(numbers))
+        self.vectors = vectors.lookup(list(numbers))
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def batch(self, indices: np.ndarray, ids: bool = False) -> Batch:
-        """Pads the given pairs, and numbers their distinct words from 1.
-
-        `ids` adds the token id of each of those numbers, after a 0 for padding.
-        """
+    def batch(self, indices: np.ndarray) -> Batch:
+        """Pads the given pairs, and numbers their distinct words from 1."""
         padded = []
-        for starts, lengths in zip(self._starts[indices].T, self.lengths[indices].T, strict=True):
+        for starts, lengths in zip(self.starts[indices].T, self.lengths[indices].T, strict=True):
             positions = np.arange(lengths.max())
-            words = self._words.take(starts[:, None] + positions, mode="clip")
+            words = self.words.take(starts[:, None] + positions, mode="clip")
             padded.append(np.where(positions < lengths[:, None], words, 0))
         distinct = np.unique(np.concatenate([[0], *(words.ravel() for words in padded)]))
         rows = [np.searchsorted(distinct, words).astype(np.int32) for words in padded]
         spare = np.ones(-(len(distinct) - 1) % _WORDS_STEP, int)
-        listed = np.concatenate([distinct, spare]).astype(np.int32)
-        batch = {
-            **({"ids": listed} if ids else {}),
-            "vectors": self._vectors[listed[1:] - 1],
+        return {
+            "vectors": self.vectors[np.concatenate([distinct[1:], spare]) - 1],
             **dict(zip(SIDES, rows, strict=True)),
             "label": self.labels[indices],
         }
-        if self.targets is not None:
-            batch |= {"target": self.targets[indices], "edited": indices >= len(self) - self.edits}
-        return batch
-
-    def coarse_batch(self, indices: np.ndarray, ids: bool = False) -> Batch:
-        """The same batch, padded further, to one of a few shapes."""
-        batch, widths = self.batch(indices, ids), []
-        for side, longest in zip(SIDES, self._longest, strict=True):
-            step = max(-(-longest // _WIDTHS), 1)
-            batch[side] = np.pad(batch[side], [(0, 0), (0, -batch[side].shape[1] % step)])
-            widths.append(batch[side].shape[1])
-        rows = min(len(indices) * sum(widths), len(self._vectors))
-        batch["vectors"] = np.resize(batch["vectors"], (rows, self._vectors.shape[1]))
-        if ids:
-            batch["ids"] = np.resize(batch["ids"], rows + 1)
-        return batch
 
     def by_length(self, indices: np.ndarray, batch_size: int) -> np.ndarray:
         """Orders pairs so that neighbours are alike in the lengths of both sentences."""
@@ -117,27 +98,6 @@ def batch_signature(vector_size: int) -> dict[str, tf.TensorSpec]:
     }
 
 
-def shuffled_groups(
-    pairs: EncodedPairs, batch_size: int, seed: int, first_step: int = 0, left_out: int = 0
-) -> Iterator[np.ndarray]:
-    """Yields the pairs of each step, for ever. They depend on the seed and the step alone.
-
-    The last `left_out` pairs are never among them.
-    """
-    count = len(pairs) - left_out
-    steps = -(-count // batch_size)
-    first_epoch, skip = divmod(first_step, steps)
-    for epoch in itertools.count(first_epoch):
-        random = np.random.default_rng([seed, epoch])
-        order = np.resize(random.permutation(count), steps * batch_size)
-        pool = _POOL_BATCHES * batch_size
-        pools = [
-            pairs.by_length(p, batch_size) for p in np.split(order, range(pool, len(order), pool))
-        ]
-        yield from random.permutation(np.concatenate(pools).reshape(steps, batch_size))[skip:]
-        skip = 0
-
-
 def training_dataset(
     pairs: EncodedPairs,
     batch_size: int,
@@ -148,21 +108,81 @@ def training_dataset(
     ids: bool = False,
     left_out: int = 0,
 ) -> tf.data.Dataset:
-    """Endless batches, bucketed by length; each step's pairs come as one batch for each replica.
+    """Batches as `EncodedPairs.batch` makes them. Each depends on the seed and its step alone.
 
-    The distinct words are found here, as XLA cannot compile a result of unknown size.
+    Args:
+        replicas: each step's pairs come as so many batches.
+        few_shapes: pad further, to one of a few shapes.
+        ids: give the `ids` of a batch's distinct words, after a 0, in place of their `vectors`.
+        left_out: so many pairs, the last ones, are in no batch.
     """
+    count = len(pairs) - left_out
+    first_epoch, skip = divmod(first_step, -(-count // batch_size))
 
-    make = pairs.coarse_batch if few_shapes else pairs.batch
+    def order(epoch: np.int64) -> np.ndarray:
+        steps = shuffled_steps(pairs, count, batch_size, np.random.default_rng([seed, epoch]))
+        return steps.reshape(-1, batch_size // replicas)
 
-    def batches() -> Iterator[Batch]:
-        for group in shuffled_groups(pairs, batch_size, seed, first_step, left_out):
-            yield from (make(part, ids) for part in np.array_split(group, replicas))
+    def groups(epoch: Tensor) -> tf.data.Dataset:
+        # NumPy is asked once an epoch, as its shuffle is the same on every version and device.
+        drawn = tf.numpy_function(order, [epoch], tf.int64, stateful=False)
+        return tf.data.Dataset.from_tensor_slices(tf.ensure_shape(drawn, [None, None]))
 
-    signature = batch_signature(pairs.batch(np.arange(1))["vectors"].shape[1])
-    if ids:
-        signature["ids"] = tf.TensorSpec([None], tf.int32)
-    if pairs.targets is not None:
-        signature["target"] = tf.TensorSpec([None, pairs.targets.shape[1]], tf.float32)
-        signature["edited"] = tf.TensorSpec([None], tf.bool)
-    return tf.data.Dataset.from_generator(batches, output_signature=signature).prefetch(4)
+    quiet = tf.autograph.experimental.do_not_convert
+    every = tf.data.Dataset.counter(first_epoch).flat_map(quiet(groups)).skip(skip * replicas)
+    return every.map(quiet(_Batcher(pairs, few_shapes, ids).batch)).prefetch(4)
+
+
+def shuffled_steps(
+    pairs: EncodedPairs, count: int, batch_size: int, random: np.random.Generator
+) -> np.ndarray:
+    """One epoch over the first `count` pairs, `[steps, batch_size]`, bucketed by length."""
+    steps, pool = -(-count // batch_size), _POOL_BATCHES * batch_size
+    order = np.resize(random.permutation(count), steps * batch_size)
+    pools = [pairs.by_length(p, batch_size) for p in np.split(order, range(pool, len(order), pool))]
+    return random.permutation(np.concatenate(pools).reshape(steps, batch_size))
+
+
+class _Batcher:
+    """Finds a batch's distinct words before the step, as XLA cannot compile an unknown size."""
+
+    def __init__(self, pairs: EncodedPairs, few_shapes: bool, ids: bool) -> None:
+        self._pairs, self._few_shapes = pairs, few_shapes
+        longest = pairs.lengths.max(0)
+        self._width_steps = np.maximum(-(-longest // _WIDTHS), 1) if few_shapes else (1, 1)
+        columns = {"label": pairs.labels, "starts": pairs.starts, "lengths": pairs.lengths}
+        if pairs.targets is not None:
+            edited = np.arange(len(pairs)) >= len(pairs) - pairs.edits
+            columns |= {"target": pairs.targets, "edited": edited}
+        with tf.device("CPU"):
+            self._columns = {name: tf.constant(column) for name, column in columns.items()}
+            self._words = tf.constant(np.pad(pairs.words, (1, 0)))  # Padding reads place 0.
+            self._vectors = None if ids else tf.constant(pairs.vectors)
+
+    def batch(self, indices: Tensor) -> dict[str, Tensor]:
+        batch = {name: tf.gather(column, indices) for name, column in self._columns.items()}
+        starts, lengths = (tf.unstack(batch.pop(name), axis=1) for name in ("starts", "lengths"))
+        padded = list(map(self._padded, starts, lengths, self._width_steps))
+        every = tf.concat([[0], *(tf.reshape(words, [-1]) for words in padded)], 0)
+        met, places = tf.unique(every)
+        order = tf.argsort(met)
+        rows = tf.gather(tf.math.invert_permutation(order), places[1:])
+        parts = tf.split(rows, [tf.size(words) for words in padded])
+        for side, part, words in zip(SIDES, parts, padded, strict=True):
+            batch[side] = tf.reshape(part, tf.shape(words))
+
+        distinct = tf.size(met) - 1
+        spare = -distinct % _WORDS_STEP
+        if self._few_shapes:
+            spare = tf.minimum(tf.size(rows), len(self._pairs.vectors)) - distinct
+        ids = tf.concat([tf.gather(met, order), tf.ones([spare], tf.int32)], 0)
+        if self._vectors is None:
+            return batch | {"ids": ids}
+        return batch | {"vectors": tf.gather(self._vectors, ids[1:] - 1)}
+
+    def _padded(self, starts: Tensor, lengths: Tensor, step: int) -> Tensor:
+        """The ids `[batch, words]` of some sentences, at a width that `step` divides."""
+        longest = tf.reduce_max(lengths)
+        places = tf.range(1, longest + -longest % step + 1, dtype=tf.int64)
+        inside = tf.cast(places <= lengths[:, None], tf.int64)
+        return tf.gather(self._words, (starts[:, None] + places) * inside)

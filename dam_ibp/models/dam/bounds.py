@@ -19,39 +19,37 @@ def box(
     max_deletions: Any = None,
     training: bool = False,
 ) -> Interval:
-    """Bounds H's first pre-activation, `[batch, 1, units]`, under every reduction."""
-    beta, v2 = beta_and_v2(
-        network, alignment, side, tight=tight, protected=protected, max_deletions=max_deletions
-    )
-    return network.aggregate(alignment, side, beta, v2, training)
-
-
-def beta_and_v2(
-    network: DecomposableAttention,
-    alignment: Alignment,
-    side: str,
-    *,
-    tight: bool = False,
-    protected: Tensor | None = None,
-    max_deletions: Tensor | int | None = None,
-) -> tuple[Interval, Interval]:
-    """Bounds beta and v2 after the first layers of G and H, as `network.aggregate` takes them.
+    """Bounds H's first pre-activation, `[batch, 1, units]`, under every reduction.
 
     The paper bounds beta and v2, and sends the boxes through the first layers of G and H. `tight`
     sends the words through first, where their ranges are exact in each unit, and bounds after.
     """
     rules = {"mask": alignment.mask, "protected": protected, "max_deletions": max_deletions}
     beta = network.deletion_attention(alignment.scores, alignment.values, **rules)
-    v2 = network.aggregate_first[side](network.deletion_sum(alignment.compared, **rules))
-    if tight:
-        terms = network.aggregate_first[side](alignment.compared)
-        v2 = intersect(v2, network.signed_deletion_sum(terms, **rules))
-    else:
+    v2 = v2_box(network, alignment, side, tight, protected, max_deletions)
+    if not tight:
         words = network.deletion_attention(alignment.scores, alignment.words, **rules)
         # The nominal value at hand is the same, and spares a matrix product for each word.
         beta = network.compare_first[side](words)._replace(nominal=beta.nominal)
     beta, v2 = (monotone(lambda end: tf.expand_dims(end, 1), part) for part in (beta, v2))
-    return beta, v2
+    return network.aggregate(alignment, side, beta, v2, training)
+
+
+def v2_box(
+    network: DecomposableAttention,
+    alignment: Alignment,
+    side: str,
+    tight: bool,
+    protected: Tensor | None = None,
+    max_deletions: Tensor | int | None = None,
+) -> Interval:
+    """Bounds v2 after H's first layer, `[batch, units]`."""
+    rules = {"mask": alignment.mask, "protected": protected, "max_deletions": max_deletions}
+    v2 = network.aggregate_first[side](network.deletion_sum(alignment.compared, **rules))
+    if not tight:
+        return v2
+    terms = network.aggregate_first[side](alignment.compared)
+    return intersect(v2, network.signed_deletion_sum(terms, **rules))
 
 
 def upper_margins(

@@ -38,6 +38,14 @@ class Architecture:
     late_dropout: float = 0.0
 
 
+class Lexicon(NamedTuple):
+    """The distinct words of a batch, each `[words, units]`. Row 0 is NULL."""
+
+    words: Tensor  # projected
+    keys: Tensor  # through F
+    first_layer: dict[str, Tensor]  # through each sentence's half of G's first layer
+
+
 class Alignment(NamedTuple):
     """All that no deletion changes. Word 0 of each sentence is NULL."""
 
@@ -107,19 +115,29 @@ class DecomposableAttention(keras.Model):
 
     def align(self, batch: Mapping[str, Tensor], side: str, training: bool = False) -> Alignment:
         """Does the work that every reduction of `side` shares."""
-        vectors = tf.cast(batch["vectors"], self.compute_dtype)
+        return self.align_words(self.read(batch["vectors"], training), batch, side, training)
+
+    def read(self, vectors: Tensor, training: bool = False) -> Lexicon:
+        """Does the work that depends on one word alone."""
+        vectors = tf.cast(vectors, self.compute_dtype)
         words = self.word_dropout(
             tf.concat([self.null, self.project(vectors)], 0), training=training
         )
         hidden = self.word_dropout(self.softplus(self.attend_first(words)), training=training)
         keys = self.softplus(self.attend_second(hidden))
+        return Lexicon(words, keys, {side: self.compare_first[side](words) for side in OTHER})
 
+    def align_words(
+        self, lexicon: Lexicon, sentences: Mapping[str, Tensor], side: str, training: bool = False
+    ) -> Alignment:
+        """Aligns the `premise` and `hypothesis` of `sentences`, which count rows of `lexicon`."""
+        words, keys, first_layer = lexicon
         (staying_rows, staying_mask), (rows, mask) = (
-            _with_null(batch[name]) for name in (OTHER[side], side)
+            _with_null(sentences[name]) for name in (OTHER[side], side)
         )
         scores = tf.matmul(tf.gather(keys, staying_rows), tf.gather(keys, rows), transpose_b=True)
-        staying = tf.gather(self.compare_first[OTHER[side]](words), staying_rows)
-        values = tf.gather(self.compare_first[side](words), rows)
+        staying = tf.gather(first_layer[OTHER[side]], staying_rows)
+        values = tf.gather(first_layer[side], rows)
         alpha = attend(tf.linalg.matrix_transpose(scores), staying, staying_mask[:, None])
         compared = tf.squeeze(self._compare(alpha + values[:, None], training), 1)
         if training and self.late_dropout.rate:
@@ -161,6 +179,11 @@ class DecomposableAttention(keras.Model):
     def _compare(self, first: Any, training: bool) -> Any:
         hidden = self.late_dropout(self.softplus(first), training=training)
         return self.softplus(self.compare_second(hidden))
+
+    def bounded_kernels(self) -> list[keras.Variable]:
+        """Those that come after attention. A bound widens with the size of their weights."""
+        after = (self.compare_second, *self.aggregate_first.values(), self.aggregate_second)
+        return [layer.kernel for layer in after]
 
     def copy(self, dtype: str) -> "DecomposableAttention":
         """Returns the same network, computing in `dtype`."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import ClassVar, NamedTuple, Self
 
+from dam_ibp.data.examples import PAIR
 from dam_ibp.files.errors import InputError
 from dam_ibp.models import manifest, storage
 from dam_ibp.models.training_config import TrainingConfig, setting
@@ -12,41 +13,40 @@ from dam_ibp.models.training_config import TrainingConfig, setting
 ACCURACY, VERIFIED, SINGLE_DELETIONS = "accuracy", "verified_accuracy", "single_deletion_accuracy"
 PAPER_VERIFIED, SATURATED = "paper_verified_accuracy", "saturated"
 STABLE = "stable_accuracy"
+WITHOUT_EVIDENCE, WHEN_UNRELATED = "kept_without_evidence", "kept_when_unrelated"
 
 
 class Method(NamedTuple):
     """A value of `--method`.
 
     Attributes:
-        objective: its class, as MODULE:NAME, so that flags are checked without TensorFlow. A
-            leading dot stands for this folder.
         figure: the validation figure that shows whether it works.
         phase_in_share: the usual length of its phase-in.
         compiles: whether XLA can compile it.
         weighted: whether it adds a term to the loss.
     """
 
-    objective: str
     figure: str = SINGLE_DELETIONS
     phase_in_share: float = 0.0
     compiles: bool = True
     weighted: bool = True
 
 
+# methods.py has the class of each. This module has none, so flags are checked without TensorFlow.
 METHODS = {
-    "standard": Method(".objectives:Objective", ACCURACY, weighted=False),
-    "augmentation": Method(".adversarial:Augmentation"),
-    "adversarial_random": Method(".adversarial:AdversarialRandom"),
-    "adversarial_beam": Method(".adversarial:AdversarialBeam", compiles=False),
-    "entropy": Method(".adversarial:Entropy", compiles=False),
-    "ibp": Method(".objectives:IntervalBound", VERIFIED, phase_in_share=4 / 7),
-    "worst_deletions": Method(".worst_deletions:WorstDeletions"),
-    "stable_label": Method(".stability:StableLabel", STABLE, compiles=False),
-    "sign_consistent": Method(".objectives:SignConsistent", VERIFIED, 0.4, weighted=False),
+    "standard": Method(ACCURACY, weighted=False),
+    "augmentation": Method(),
+    "adversarial_random": Method(),
+    "adversarial_beam": Method(compiles=False),
+    "entropy": Method(compiles=False),
+    "ibp": Method(VERIFIED, phase_in_share=4 / 7),
+    "worst_deletions": Method(),
+    "stable_label": Method(STABLE, compiles=False),
+    "sign_consistent": Method(VERIFIED, 0.4, weighted=False),
 }
 
 # A user's own subclass of `Objective`.
-OWN_METHOD = re.compile(r"py:(\w+(?:\.\w+)*:\w+)")
+OWN_METHOD = re.compile(r"py:\w+(\.\w+)*:\w+")
 
 # What only the last stage reads. Trials that differ in these alone share the earlier stages.
 _OF_THE_LAST_STAGE = (
@@ -64,6 +64,11 @@ class DamConfig(TrainingConfig):
         None, "A model directory, or a shipped model such as 'shipped'. There is no warm-up."
     )
     units: int = setting(200, "The width of F, G and H in a new model.", minimum=1)
+    first_weights: str = setting(
+        "scaled",
+        "A new model's random weights. parikh has a deviation of 0.01, and biases of 0.",
+        choices=("scaled", "parikh"),
+    )
     init_scale: float = setting(1.0, "Scales the random first weights of F, G and H.")
     dropout: float = setting(0.15, "Dropout on the projected word vectors and in F.", maximum=0.99)
     late_dropout: float = setting(0.0, "Dropout inside G, and before and inside H.", maximum=0.99)
@@ -85,6 +90,14 @@ class DamConfig(TrainingConfig):
 
     first_class_weight: float = setting(
         1.0, "The weight of the first class's examples in the last stage's log-likelihood."
+    )
+
+    no_evidence_label: str | None = setting(
+        None, "The class that a pair should get once --side has lost its evidence, or is unrelated."
+    )
+    no_evidence_weight: float = setting(0.5, "The weight of what --no_evidence_label adds.")
+    l1_weight: float = setting(
+        0.0, "The weight of an L1 penalty on the layers after attention, which tightens bounds."
     )
 
     method: str = setting(
@@ -124,12 +137,15 @@ class DamConfig(TrainingConfig):
         False, "For worst_deletions: measure a rise against its class's mean confidence."
     )
     select_by: str = setting(
-        VERIFIED,
-        "The validation figure that chooses the model. Accuracy breaks ties.",
+        "",
+        "The validation figure that chooses the model. If not set, the one that --method trains "
+        "for. Accuracy breaks ties.",
         choices=(ACCURACY, VERIFIED, SINGLE_DELETIONS, PAPER_VERIFIED, STABLE),
     )
 
     def __post_init__(self) -> None:
+        if not self.select_by:
+            object.__setattr__(self, "select_by", self.traits.figure)
         super().__post_init__()
         if self.method not in METHODS and not OWN_METHOD.fullmatch(str(self.method)):
             choices = f"{', '.join(METHODS)}, or py:MODULE:CLASS"
@@ -137,15 +153,12 @@ class DamConfig(TrainingConfig):
 
     @property
     def traits(self) -> Method:
-        own = OWN_METHOD.fullmatch(self.method)
-        return Method(own[1]) if own else METHODS[self.method]
+        return METHODS.get(self.method, Method())
 
     def check(self, inputs: tuple[str, ...]) -> None:
         super().check(inputs)
         if self.jit_compile and not self.traits.compiles:
             raise InputError(f"XLA cannot compile the beam search of --method={self.method}.")
-        if self.jit_compile and (self.method, self.phase_in) == ("ibp", "linear"):
-            raise InputError("XLA cannot compile --phase_in=linear, whose box changes its form.")
         if self.center_classes and (self.sign_share or self.method == "sign_consistent"):
             raise InputError("--center_classes has nothing to gain in a sign-consistent network.")
         if self.votes and (self.init_from or self.sign_share or self.center_classes):
@@ -153,6 +166,8 @@ class DamConfig(TrainingConfig):
                 "--votes fixes most weights of a new model: drop --init_from, --sign_share and "
                 "--center_classes."
             )
+        if self.no_evidence_label and inputs != PAIR:
+            raise InputError("--no_evidence_label needs pairs, and these are single texts.")
         if self.init_from:
             manifest.read(storage.locate(self.init_from))
 
@@ -204,8 +219,7 @@ class DamConfig(TrainingConfig):
 
     @property
     def shown_figures(self) -> tuple[str, ...]:
-        # The interval bound verifies next to nothing of a model that was not trained for it.
-        chosen: tuple[str, ...] = () if self.select_by == VERIFIED else (self.select_by,)
-        if self.select_by == PAPER_VERIFIED:
-            chosen = (PAPER_VERIFIED, SATURATED, VERIFIED)
-        return tuple(dict.fromkeys((ACCURACY, self.traits.figure, *chosen)))
+        beside = (SATURATED, VERIFIED) if self.select_by == PAPER_VERIFIED else ()
+        survival = (WITHOUT_EVIDENCE, WHEN_UNRELATED) if self.no_evidence_label else ()
+        names = (ACCURACY, self.traits.figure, self.select_by, *beside, *survival)
+        return tuple(dict.fromkeys(names))

@@ -1,4 +1,4 @@
-"""The loss of a training step: the log-likelihood, and the objectives that work on bounds."""
+"""The loss of a training step: the log-likelihood, to which each method adds its penalty."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,45 +6,15 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from dam_ibp.layers.confidence import confidence
 from dam_ibp.layers.deletions import Deletions, allowed_deletions
-from dam_ibp.layers.hinge import hinge, ibp_loss
+from dam_ibp.layers.hinge import hinge
 from dam_ibp.layers.interval import Tensor
-from dam_ibp.models.dam import bounds
 from dam_ibp.models.dam.network import Alignment, DecomposableAttention
-from dam_ibp.models.dam.training import constraints, phase_in
+from dam_ibp.models.dam.training import constraints
 from dam_ibp.models.dam.training.config import DamConfig
+from dam_ibp.models.dam.training.no_evidence import NoEvidence
+from dam_ibp.models.dam.training.step import Step
 from dam_ibp.models.trainable import StepState
-
-
-class Step(NamedTuple):
-    """What an objective is given at each step."""
-
-    batch: Mapping[str, Tensor]
-    alignment: Alignment  # all that no deletion changes; `mask` marks the words of the reduced side
-    label: Tensor  # [batch]
-    progress: Tensor  # of the phase-in, from 0 to 1
-
-    def ids(self, side: str) -> Tensor:
-        """A sentence's token ids `[batch, words]`, in line with its mask: 0 for NULL or padding."""
-        rows = tf.pad(tf.cast(self.batch[side], tf.int32), [[0, 0], [1, 0]])
-        return tf.gather(self.batch["ids"], rows)
-
-    @property
-    def edited(self) -> Tensor:
-        """`[batch]`: the edits that a teacher labelled. They teach words, and pay no penalty."""
-        return tf.cast(self.batch.get("edited", tf.zeros_like(self.label)), tf.bool)
-
-    def some(self, pairs: int | None) -> tuple[Alignment, Tensor, Tensor]:
-        """The `alignment`, `label` and `edited` of so many pairs, with as few edits as can be."""
-        whole = (self.alignment, self.label, self.edited)
-        if not pairs:
-            return whole
-        # A batch is sorted by length, so the first pairs would be the shortest.
-        count = tf.shape(self.label)[0]
-        turn = tf.range(count) % tf.maximum(count // pairs, 1) + tf.where(self.edited, count, 0)
-        chosen = tf.math.top_k(-tf.cast(turn, tf.float32), tf.minimum(pairs, count)).indices
-        return tf.nest.map_structure(lambda field: tf.gather(field, chosen), whole)
 
 
 class Terms(NamedTuple):
@@ -66,9 +36,10 @@ class Objective:
         config: DamConfig,
         state: StepState,
         vocabulary: Mapping[str, int],
+        no_evidence: NoEvidence | None = None,
     ) -> None:
         self.network, self.config, self.state = network, config, state
-        self.vocabulary = vocabulary
+        self.vocabulary, self._no_evidence = vocabulary, no_evidence
 
     def __call__(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """The log-likelihood loss plus `loss_weight` times the penalty, and figures to watch."""
@@ -76,9 +47,11 @@ class Objective:
         if self.config.vector_noise:
             spread = self.config.vector_noise / vectors.shape[-1] ** 0.5
             noise = keras.random.normal(tf.shape(vectors), stddev=spread, seed=self.state.seed)
-            batch = {**batch, "vectors": vectors + noise}
-        alignment = self.network.align(batch, self.config.side, training=True)
-        terms = self.terms(Step(batch, alignment, label, self.state.progress()))
+            vectors += noise
+        lexicon = self.network.read(vectors, training=True)
+        alignment = self.network.align_words(lexicon, batch, self.config.side, training=True)
+        step = Step(batch, lexicon, alignment, label, self.state.progress())
+        terms = self.terms(step)
         if "target" in batch:
             each = tf.nn.softmax_cross_entropy_with_logits(batch["target"], terms.logits)
         else:
@@ -87,13 +60,20 @@ class Objective:
             each * tf.where(label == 0, float(self.config.first_class_weight), 1.0)
         )
         correct = tf.equal(tf.argmax(terms.logits, -1, label.dtype), label)
-        return {
+        figures = {
             "loss": nll + self.config.loss_weight * terms.penalty,
             "nll": nll,
             "penalty": terms.penalty,
             "accuracy": tf.reduce_mean(tf.cast(correct, tf.float32)),
             "bound_width": terms.width,
         }
+        if self._no_evidence:
+            figures["no_evidence"] = self._no_evidence.cost(self.network, step, self.state.seed)
+            figures["loss"] += self.config.no_evidence_weight * figures["no_evidence"]
+        if self.config.l1_weight:
+            sizes = [tf.reduce_sum(tf.abs(kernel)) for kernel in self.network.bounded_kernels()]
+            figures["loss"] += self.config.l1_weight * tf.add_n(sizes)
+        return figures
 
     def terms(self, step: Step) -> Terms:
         logits = self.score(step.alignment, step.alignment.mask[:, None])[:, 0]
@@ -122,24 +102,6 @@ class Objective:
     def mean(self, penalties: Tensor, alignment: Alignment) -> Tensor:
         """Averages `[batch]`, where a pair with no reduction adds nothing."""
         return tf.reduce_mean(tf.where(self.deletions(alignment).vacuous, 0.0, penalties))
-
-
-class IntervalBound(Objective):
-    """A hinge on the upper bound of the gold label's confidence."""
-
-    def terms(self, step: Step) -> Terms:
-        network, config, label = self.network, self.config, step.label
-        box = phase_in.BOXES[config.phase_in](network, step.alignment, config, step.progress)
-        features = network.features(box, training=True)
-        logits = network.classify(features.nominal)[:, 0]
-        upper = bounds.upper_confidence(network, features, label, config.fold)[:, 0]
-        vacuous = self.deletions(step.alignment).vacuous
-        costs = ibp_loss(upper, confidence(logits, label), vacuous, config.hinge, config.margin)
-        costs = tf.where(step.edited, 0.0, costs)
-        if config.sign_share:
-            # The other classes could lower their cost only by ignoring the reduced sentence.
-            costs = tf.where(label == 0, costs, 0.0)
-        return Terms(logits, tf.reduce_mean(costs), tf.reduce_mean(features.upper - features.lower))
 
 
 class SignConsistent(Objective):

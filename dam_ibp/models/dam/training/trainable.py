@@ -1,8 +1,9 @@
 """The decomposable attention model, as the training loop sees it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 
 from dam_ibp.data.examples import SINGLE, Example
@@ -16,14 +17,17 @@ from dam_ibp.models.dam.network import Architecture, DecomposableAttention
 from dam_ibp.models.dam.storage import save
 from dam_ibp.models.dam.training import methods
 from dam_ibp.models.dam.training.config import DamConfig
+from dam_ibp.models.dam.training.no_evidence import NoEvidence
 from dam_ibp.models.dam.training.objectives import Objective
 from dam_ibp.models.dam.training.validation import Validator
-from dam_ibp.models.trainable import Figures, StepState, Trainable, TrainingData, Weights
+from dam_ibp.models.trainable import Figures, Loss, StepState, Trainable, TrainingData, Weights
+
+_PARIKH_DEVIATION = 0.01
 
 
 class DamTrainable(Trainable[DamConfig]):
     vectors: WordVectors
-    loss_figures = ("loss", "nll", "penalty", "accuracy", "bound_width")
+    loss_figures: tuple[str, ...] = ("loss", "nll", "penalty", "accuracy", "bound_width")
 
     def __init__(self, config: DamConfig) -> None:
         initial = storage.load(config.init_from) if config.init_from else None
@@ -34,6 +38,8 @@ class DamTrainable(Trainable[DamConfig]):
         self.origin = {"init_from": start, **methods.origin(config)}
         if initial:
             self.vectors = initial.vectors
+        if config.no_evidence_label:
+            self.loss_figures = (*self.loss_figures, "no_evidence")
 
     def read(self, data: TrainingData, vectors: WordVectors) -> None:
         self.vectors, self._labels, self._inputs = vectors, data.labels, data.inputs
@@ -47,6 +53,8 @@ class DamTrainable(Trainable[DamConfig]):
         if self._initial:
             _transfer(self._initial, network, self._labels)
             return network
+        if config.first_weights == "parikh":
+            _start_as_parikh(network, config.seed)
         for weights in network.weights:
             if weights.name == "kernel" and weights is not network.project.kernel:
                 weights.assign(weights * config.init_scale)
@@ -61,13 +69,15 @@ class DamTrainable(Trainable[DamConfig]):
             self.train, size, config.seed, first_step, replicas, few_shapes, True, left_out
         )
 
-    def loss(
-        self, network: DecomposableAttention, config: DamConfig, state: StepState
-    ) -> Objective:
-        return objective(network, config, state, self.train.vocabulary)
+    def loss(self, network: DecomposableAttention, config: DamConfig, state: StepState) -> Loss:
+        measure = objective(network, config, state, self.train.vocabulary, self._labels)
+        # The vectors stay on the device, and a batch brings only the ids of its words.
+        table = tf.Variable(self.train.vectors, trainable=False)
+        return lambda batch: measure({**batch, "vectors": tf.gather(table, batch["ids"][1:] - 1)})
 
     def validator(self, config: DamConfig) -> Validator:
-        return Validator(self._architecture(config), config, self.validation)
+        no_evidence = NoEvidence.of(config, self._labels)
+        return Validator(self._architecture(config), config, self.validation, no_evidence)
 
     def preview(
         self, config: DamConfig, weights: Weights, training: Mapping[str, object], directory: Path
@@ -96,9 +106,11 @@ def objective(
     config: DamConfig,
     state: StepState,
     vocabulary: Mapping[str, int] | None = None,
+    labels: Sequence[str] = (),
 ) -> Objective:
     """The objective of `config.method`, with its constraints put on the network."""
-    made = methods.objective_class(config)(network, config, state, vocabulary or {})
+    no_evidence = NoEvidence.of(config, labels)
+    made = methods.objective_class(config)(network, config, state, vocabulary or {}, no_evidence)
     made.constrain()
     return made
 
@@ -116,6 +128,14 @@ def encode(
         return first, rest[0] if rest else [], labels.index(str(example.label))
 
     return EncodedPairs(map(row, examples), vectors)
+
+
+def _start_as_parikh(network: DecomposableAttention, seed: int) -> None:
+    """The first weights of the replication of Parikh's model. Its boxes start narrow."""
+    random = np.random.default_rng(seed)
+    for weights in network.trainable_weights:
+        deviation = 0.0 if weights.name.endswith("bias") else _PARIKH_DEVIATION
+        weights.assign(random.normal(0, deviation, weights.shape))
 
 
 def _transfer(

@@ -22,8 +22,11 @@ from dam_ibp.models.dam.training.config import (
     SINGLE_DELETIONS,
     STABLE,
     VERIFIED,
+    WHEN_UNRELATED,
+    WITHOUT_EVIDENCE,
     DamConfig,
 )
+from dam_ibp.models.dam.training.no_evidence import NoEvidence
 from dam_ibp.models.dam.training.stability import closest_to_flipping
 from dam_ibp.models.trainable import Figures, Weights, variety
 from dam_ibp.verify.rule import proof_threshold, verified
@@ -38,6 +41,7 @@ class _Question(NamedTuple):
     max_deletions: int | None
     tight: bool
     fold: bool
+    no_evidence: NoEvidence | None
     single_deletions: bool
     stable: bool
 
@@ -45,10 +49,18 @@ class _Question(NamedTuple):
 class Validator:
     """Measures weights on the validation pairs. It computes in float32, and so proves nothing."""
 
-    def __init__(self, architecture: Architecture, config: DamConfig, pairs: EncodedPairs) -> None:
+    def __init__(
+        self,
+        architecture: Architecture,
+        config: DamConfig,
+        pairs: EncodedPairs,
+        no_evidence: NoEvidence | None = None,
+    ) -> None:
         searched = (name in config.shown_figures for name in (SINGLE_DELETIONS, STABLE))
         tight = config.bound == "tight"
-        question = _Question(config.side, config.max_deletions, tight, config.fold, *searched)
+        question = _Question(
+            config.side, config.max_deletions, tight, config.fold, no_evidence, *searched
+        )
         without_dropout = dataclasses.replace(architecture, dropout=0.0, late_dropout=0.0)
         self._network, self._measure = _traced(without_dropout, question, threading.get_ident())
         self._pairs = pairs
@@ -58,8 +70,16 @@ class Validator:
         parts = [self._measure(self._pairs.batch(group)) for group in self._pairs.groups()]
         each = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         predictions = each.pop("prediction").astype(int)
-        figures = {name: float(values.mean()) for name, values in each.items()}
-        return {**figures, "variety": variety(predictions, self._pairs.labels)}
+        # A loss that is no number must show, as it stops the run.
+        nll = float(each.pop("nll").mean())
+        figures = {name: _mean(values) for name, values in each.items()}
+        return {**figures, "nll": nll, "variety": variety(predictions, self._pairs.labels)}
+
+
+def _mean(values: np.ndarray) -> float:
+    """NaN marks the pairs that a figure does not count."""
+    counted = values[~np.isnan(values)]
+    return float(counted.mean()) if counted.size else 0.0
 
 
 @functools.lru_cache(maxsize=16)
@@ -96,21 +116,28 @@ def _figures(network: DecomposableAttention, asked: _Question, batch: Batch) -> 
     paper = paper_metrics.judge(
         network, bounded(False) if asked.tight else features, label, vacuous
     )
-    figures = {
-        "prediction": prediction,
-        ACCURACY: correct,
+    robust = {
         VERIFIED: correct & verified(upper, threshold, vacuous),
         PAPER_VERIFIED: paper.verified,
         SATURATED: paper.saturated,
-        "nll": tf.nn.sparse_softmax_cross_entropy_with_logits(label, logits),
     }
     if asked.single_deletions:
         keep, valid = attacks.single_deletions(alignment.mask, deletions)
         reduced = confidence(attacks.scorer(network, alignment, asked.side)(keep), label)
         passed = tf.reduce_all(verified(reduced, threshold[:, None], ~valid), 1)
-        figures[SINGLE_DELETIONS] = correct & passed
+        robust[SINGLE_DELETIONS] = correct & passed
     if asked.stable:
         score = attacks.scorer(network, alignment, asked.side)
         _, lead = closest_to_flipping(score, alignment.mask, deletions, label, _STABILITY_BEAM)
-        figures[STABLE] = correct & (lead <= proof_threshold(0.0))
+        robust[STABLE] = correct & (lead <= proof_threshold(0.0))
+    # A pair with no reduction passes whatever the weights are, so it must not choose among them.
+    figures = {
+        name: tf.where(vacuous, np.nan, tf.cast(passed, tf.float32))
+        for name, passed in robust.items()
+    }
+    if asked.no_evidence:
+        survival = asked.no_evidence.survival(network, batch, alignment, correct)
+        figures[WITHOUT_EVIDENCE], figures[WHEN_UNRELATED] = survival
+    nll = tf.nn.sparse_softmax_cross_entropy_with_logits(label, logits)
+    figures |= {"prediction": prediction, ACCURACY: correct, "nll": nll}
     return {name: tf.cast(value, tf.float64) for name, value in figures.items()}

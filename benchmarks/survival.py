@@ -1,18 +1,25 @@
-"""How an NLI model does on pairs that differ in one word, or only in who does what.
+"""How often an NLI model's label survives the loss of its evidence, and how it reads small edits.
 
-python -m benchmarks.minimal_edits [MODEL ...]     # the default is shipped
+DAM_IBP_DATA=DIR python -m benchmarks.survival [--split=test] [MODEL ...]
 
-The templates and their labels were written by a language model. They are for steering a taught
-model: none has a negation, an auxiliary verb or a number word that the rules of its edits name.
+Without a MODEL it measures the shipped networks. A share counts among the entailments or the
+contradictions that the model gets right. The marked words are those of e-SNLI (Camburu et al.
+2018), on validation pairs. The templates of the edits and their labels were written by a language
+model. None has a negation, an auxiliary verb or a number word that a teacher's edits are made of.
 """
 
-import collections
+import argparse
+import csv
 import itertools
+import random
 import sys
 from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
 
 import dam_ibp
-from dam_ibp.cli.runtime import start_for
+from benchmarks.common import nli_folder
 from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.teaching import sentence
 
@@ -20,6 +27,11 @@ ENTAILMENT, NEUTRAL, CONTRADICTION = "entailment", "neutral", "contradiction"
 # A premise, a hypothesis and a label.
 Row = tuple[str, str, str]
 
+FUNCTION_WORDS = (
+    *("a", "an", "the", "this", "that", "some", "it", "its", "he", "his", "she", "her", "they"),
+    *("their", "who", "there", "is", "are", "was", "be", "has", "have", "and", "or", "but", "as"),
+    *("while", "of", "in", "on", "at", "to", "by", "for", "from", "with", "into", "over", ".", ","),
+)
 WORKERS = ("baker", "nurse", "pilot", "tailor", "farmer", "judge")
 HABITS = ("locks the gate", "drinks cocoa", "reads the gazette", "waters the ferns")
 BELONGINGS = ("an umbrella", "a ladder", "a passport")
@@ -108,27 +120,70 @@ def swapped_roles() -> Iterator[Row]:
 KINDS = (negation, antonyms, numbers, kinds_of_things, swapped_roles)
 
 
+def read(path: Path) -> list[list[str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[1:]
+
+
+def without_evidence(split: str) -> dict[str, tuple[list[Row], list[str]]]:
+    """For each way to lose the evidence: the pairs, and what becomes of each premise."""
+    rows, draw = read(nli_folder() / f"snli_{split}.tsv"), random.Random(0).choice
+    foreign = read(nli_folder() / "mnli_validation_matched.tsv")
+    marked = read(nli_folder().with_name("marked") / "esnli_validation.tsv")
+
+    def function_words(premise: str) -> str:
+        return " ".join(word for word in tokenize(premise) if word in FUNCTION_WORDS) or "."
+
+    def unmarked(premise: str, marks: str) -> str:
+        gone = {int(at) for at in marks.replace("|", ",").split(",") if at}
+        return " ".join(word for at, word in enumerate(premise.split()) if at not in gone) or "."
+
+    return {
+        "One function word": (rows, [draw(FUNCTION_WORDS) for _ in rows]),
+        "Its function words": (rows, [function_words(row[0]) for row in rows]),
+        "Another SNLI premise": (rows, [draw(rows)[0] for _ in rows]),
+        "A MultiNLI premise": (rows, [draw(foreign)[0] for _ in rows]),
+        "All but the marked words": (marked, [unmarked(row[0], row[3]) for row in marked]),
+    }
+
+
+def right(model: dam_ibp.Model, rows: list[Row]) -> np.ndarray:
+    results = model.predict([tuple(row[:2]) for row in rows])
+    return np.array([each.prediction.lower() for each in results]) == [row[2] for row in rows]
+
+
+def survival(model: dam_ibp.Model, rows: list[Row], premises: list[str]) -> str:
+    """Of the entailments, and of the contradictions."""
+    shares = []
+    for label in (ENTAILMENT, CONTRADICTION):
+        own = [at for at, row in enumerate(rows) if row[2] == label]
+        own = list(itertools.compress(own, right(model, [rows[at] for at in own])))
+        shares.append(right(model, [(premises[at], *rows[at][1:3]) for at in own]).mean())
+    return ", ".join(f"{share:.1%}" for share in shares)
+
+
 def main() -> None:
-    sets = {kind.__name__.replace("_", " "): list(kind()) for kind in KINDS}
-    sets["all"] = [row for rows in sets.values() for row in rows]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=["shipped_taught", "shipped", "shipped_ibp"])
+    parser.add_argument("--split", default="test", choices=("validation", "test"))
+    arguments = parser.parse_args()
+    models = [dam_ibp.load(name) for name in arguments.models]
+
+    edits = {kind.__name__.replace("_", " "): list(kind()) for kind in KINDS}
+    edits["all"] = [row for rows in edits.values() for row in rows]
     named = {*sentence.AUXILIARIES, *sentence.NEGATIONS, *sentence.NUMBERS, "no"}
-    if shared := named & {token for row in sets["all"] for token in tokenize(" ".join(row[:2]))}:
+    if shared := named & {token for row in edits["all"] for token in tokenize(" ".join(row[:2]))}:
         sys.exit(f"The training edits are built from these words too: {', '.join(sorted(shared))}")
-    print(f"| Model | {' | '.join(f'{name} ({len(rows)})' for name, rows in sets.items())} |")
-    commonest = (collections.Counter(row[2] for row in rows) for rows in sets.values())
-    _print("the commonest label", [max(each.values()) / each.total() for each in commonest])
-    for name in sys.argv[1:] or ["shipped"]:
-        start_for(name, 1)
-        results = dam_ibp.load(name).predict([row[:2] for row in sets["all"]])
-        right = {
-            row: result.prediction.lower() == row[2]
-            for row, result in zip(sets["all"], results, strict=True)
-        }
-        _print(name, [sum(right[row] for row in rows) / len(rows) for rows in sets.values()])
 
+    def show(*cells: str) -> None:
+        print(f"| {' | '.join(cells)} |", flush=True)
 
-def _print(name: str, shares: list[float]) -> None:
-    print(f"| {name} | {' | '.join(f'{share:.0%}' for share in shares)} |")
+    show("The premise becomes: entailments, contradictions that survive", *arguments.models)
+    for name, (rows, premises) in without_evidence(arguments.split).items():
+        show(name, *(survival(model, rows, premises) for model in models))
+    show("Accuracy on minimal edits", *arguments.models)
+    for name, rows in edits.items():
+        show(f"{name} ({len(rows)})", *(f"{right(model, rows).mean():.1%}" for model in models))
 
 
 if __name__ == "__main__":
