@@ -44,7 +44,7 @@ def test_it_is_small_and_its_flagfile_has_the_flags_that_made_it(model):
     flagfile = f"--flagfile={toy.ROOT / 'flags/teach_snli_certified.cfg'}"
     values = parsed([flagfile])
     flags, made = dataclasses.asdict(train_flags.read(values)[1]), model.classifier.training
-    assert {name: flags[name] for name in made["flags"]} == made["flags"] | {"init_from": None}
+    assert {name: flags[name] for name in made["flags"]} == made["flags"] | {"init_from": "shipped"}
     taught = made["teaching"] | {"edits": made["teaching"]["model_labelled"]}
     for name in ("teacher", "edits", "teacher_share"):
         assert values[name].value == taught[name]

@@ -114,12 +114,6 @@ def test_the_first_class_may_weigh_more(setting):
     assert float(found["loss"]) == near(np.mean(np.multiply(each, [3, 1, 1, 3])))
 
 
-def test_the_l1_penalty_is_on_the_kernels_after_attention(setting):
-    kernels = [setting.plain.g[1][0], *(kernel for kernel, _ in setting.plain.h)]
-    found = setting.objective(l1_weight=0.01)(setting.batch)
-    assert float(found["loss"] - found["nll"]) == near(sum(abs(k).sum() for k in kernels) / 100)
-
-
 def test_a_pair_with_no_reduction_has_no_say_in_the_choice_of_weights(classifier, eager):
     mixed = Setting(classifier, [PAIRS[0], PAIRS[2]])
     validate = Validator(mixed.network.architecture, DamConfig(method="ibp"), mixed.encoded)

@@ -180,11 +180,6 @@ class DecomposableAttention(keras.Model):
         hidden = self.late_dropout(self.softplus(first), training=training)
         return self.softplus(self.compare_second(hidden))
 
-    def bounded_kernels(self) -> list[keras.Variable]:
-        """Those that come after attention. A bound widens with the size of their weights."""
-        after = (self.compare_second, *self.aggregate_first.values(), self.aggregate_second)
-        return [layer.kernel for layer in after]
-
     def copy(self, dtype: str) -> "DecomposableAttention":
         """Returns the same network, computing in `dtype`."""
         twin = DecomposableAttention(self.architecture, dtype=dtype)

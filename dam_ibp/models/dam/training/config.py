@@ -96,9 +96,6 @@ class DamConfig(TrainingConfig):
         None, "The class that a pair should get once --side has lost its evidence, or is unrelated."
     )
     no_evidence_weight: float = setting(0.5, "The weight of what --no_evidence_label adds.")
-    l1_weight: float = setting(
-        0.0, "The weight of an L1 penalty on the layers after attention, which tightens bounds."
-    )
 
     method: str = setting(
         "standard", f"What to add to the log-likelihood: {', '.join(METHODS)}, or py:MODULE:CLASS."

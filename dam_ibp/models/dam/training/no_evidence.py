@@ -26,8 +26,6 @@ from dam_ibp.models.dam.training.step import Step
 _REDUCED_PAIRS, _UNRELATED_PAIRS = 32, 16
 # How far the class's logit should be ahead of the others.
 _LEAD = 0.15
-_WEAK_SHARE = 0.5
-_UNRELATED = 1.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,7 +106,7 @@ class NoEvidence:
         keep = tf.stack([alignment.mask, _random_parts(alignment.mask, seed)[1]], 1)
         logits = network.score(alignment, self.side, keep, training=True)
         whole = self._behind(logits[:, 0], self.supported)
-        return _mean(_UNRELATED * whole + self._short(logits[:, 1:]) / 3, tf.gather(wanted, rows))
+        return _mean(whole + self._short(logits[:, 1:]) / 3, tf.gather(wanted, rows))
 
     def _swapped(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Gives each pair the reduced sentence of the pair half a batch away."""
@@ -126,6 +124,7 @@ class NoEvidence:
         """
         others = [at != self.label for at in range(logits.shape[-1])]
         label = tf.fill(tf.shape(logits)[:1], self.label)
+        # Of two classes, the one that leads is above a half.
         ceiling = 0.0 if len(others) > 2 else 4 * _LEAD
         too_sure = hinge(confidence(logits, label), ceiling, "log_odds", 0.0)
         return tf.reduce_mean(self._behind(logits, others) + too_sure, 1)
@@ -143,7 +142,7 @@ def weak_words(alignment: Alignment) -> Tensor:
     weights = tf.nn.softmax(masked(alignment.scores, alignment.mask[:, None]))
     attention = tf.reduce_max(masked(weights, alignment.staying_mask[..., None])[:, 1:], 1)
     words = allowed_deletions(alignment.mask).deletable
-    half = tf.maximum(tf.floor(_WEAK_SHARE * tf.cast(count(words), tf.float32)), 1)
+    half = tf.maximum(tf.cast(count(words) // 2, tf.float32), 1)
     return _least(attention, words, half)
 
 

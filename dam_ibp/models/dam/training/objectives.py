@@ -70,9 +70,6 @@ class Objective:
         if self._no_evidence:
             figures["no_evidence"] = self._no_evidence.cost(self.network, step, self.state.seed)
             figures["loss"] += self.config.no_evidence_weight * figures["no_evidence"]
-        if self.config.l1_weight:
-            sizes = [tf.reduce_sum(tf.abs(kernel)) for kernel in self.network.bounded_kernels()]
-            figures["loss"] += self.config.l1_weight * tf.add_n(sizes)
         return figures
 
     def terms(self, step: Step) -> Terms:
