@@ -12,6 +12,9 @@ from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.teaching.config import TeachingConfig
 from dam_ibp.training.config import DEFAULT_KIND, KINDS, DataConfig, SweepConfig, split_settings
 
+# With --teacher, these describe the teacher.
+_OF_A_GUARD_TOO = ("probabilities", "reuse_answers")
+
 
 def define() -> flags.FlagValues:
     values = flags.FlagValues()
@@ -43,7 +46,6 @@ def define_teaching(values: flags.FlagValues) -> None:
     flag.number("teacher_share", "The teacher's part in the target of a labelled row, from 0 to 1.")
     flag.switch("teacher_bfloat16", "Run an hf: teacher in bfloat16, which a new CPU does sooner.")
     flag.text("answers_dir", "Keeps the teacher's answers, for runs to share. Else --model_dir.")
-    flag.switch("reuse_answers", "Use the stored answers of a py: teacher that has not changed.")
     flag.count("verify_student", "How many validation rows to verify the student on.", 0)
     flag.count("verify_teacher", "How many validation rows to verify the teacher on.", 0)
 
@@ -52,8 +54,7 @@ def read_teaching(values: flags.FlagValues) -> TeachingConfig | None:
     if not values.teacher:
         names = (field.name for field in dataclasses.fields(TeachingConfig))
         for name in names:
-            # A guard has --probabilities too.
-            if values[name].present and name != "probabilities":
+            if values[name].present and name not in _OF_A_GUARD_TOO:
                 raise flags.Error(f"--{name} needs --teacher=hf:NAME or py:MODULE:FUNCTION.")
         return None
     if values.kind != DEFAULT_KIND:
@@ -100,7 +101,7 @@ def read(values: flags.FlagValues) -> tuple[DataConfig, TrainingConfig, SweepCon
     names = {name for kind in KINDS.values() for name in kind.config.settings()}
     given = {name: values[name].value for name in names if values[name].present}
     if "teacher" in values and values.teacher:
-        given.pop("probabilities", None)  # It describes the teacher.
+        given = {name: value for name, value in given.items() if name not in _OF_A_GUARD_TOO}
     try:
         _, config = split_settings({"kind": values.kind, **given})
     except InputError as error:

@@ -9,7 +9,11 @@ from dam_ibp.models.schemes import is_external, load_external
 from dam_ibp.verify.classifier import Classifier
 
 # The module whose `load(directory, manifest)` opens each kind. Only the one in use is imported.
-KINDS = {"dam": "dam_ibp.models.dam.storage", "guarded": "dam_ibp.models.guarded.storage"}
+KINDS = {
+    "dam": "dam_ibp.models.dam.storage",
+    "guarded": "dam_ibp.models.guarded.storage",
+    "ngram": "dam_ibp.models.ngram.storage",
+}
 # The names of the models in the package, and their folders.
 SHIPPED = {
     "shipped": "certified",
@@ -17,9 +21,7 @@ SHIPPED = {
     "shipped_ibp": "ibp",
     "shipped_guarded": "guarded",
 }
-DEFAULT = "shipped_taught"
-# The fingerprints of weights that an earlier release shipped, and the name that they had.
-REPLACED = {"311e98c6cac778bbf57f13bb0c32514cc8eac1fee79862f42694f6e365b3fb5c": "shipped_taught"}
+DEFAULT = "shipped"
 
 _MODEL_FILES = ("model.json", "run.json", "sweep.json", "*.keras", "*.npz", "vectors/*")
 

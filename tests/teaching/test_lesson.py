@@ -130,7 +130,7 @@ def test_a_held_out_premise_is_not_taught_with_another_hypothesis(tmp_path):
     assert not any("," in tokenize(example.texts[0]) for example in made.data.train)
 
 
-def test_a_teacher_in_bfloat16_gives_nearly_the_same_labels_and_keeps_them_apart(tmp_path):
+def test_a_teacher_in_bfloat16_gives_nearly_the_same_labels_and_keeps_its_own(tmp_path, logged):
     rows = [Example(row[:2], row[2]) for row in toy.task(12)]
     data = TrainingData(rows[2:], rows[:2], toy.LABELS, PAIR, {})
     name = f"hf:{toy.transformer(tmp_path / 'bert')}"
@@ -140,6 +140,33 @@ def test_a_teacher_in_bfloat16_gives_nearly_the_same_labels_and_keeps_them_apart
     )
     assert 0 < abs(quick.data.taught.targets - exact.data.taught.targets).max() < 0.1
     assert len([*tmp_path.glob("answers-*.npz")]) == 2 and not quick.teacher.model.provable
+    logged.clear()
+    lesson.prepare(quick.config, data, [], TRAINING, tmp_path)
+    assert "adding" in logged.text and "still to read" not in logged.text
+
+
+def test_a_deberta_teacher_skips_only_distances_that_do_not_occur():
+    import torch
+    import transformers
+
+    from dam_ibp.models.external.bfloat16 import _skip_far_distances
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 8, "num_attention_heads": 2, "intermediate_size": 8, "vocab_size": 50}
+    config = transformers.DebertaV2Config(
+        **sizes,
+        num_hidden_layers=2,
+        initializer_range=1.0,
+        relative_attention=True,
+        position_buckets=16,
+        pos_att_type=["c2p", "p2c"],
+    )
+    model = transformers.DebertaV2Model(config).eval()
+    texts = [torch.randint(50, (2, tokens)) for tokens in (1, 5, 8, 9, 40, 3)]
+    before = [model(ids)[0] for ids in texts]
+    _skip_far_distances(model.encoder)
+    torch.testing.assert_close([model(ids)[0] for ids in texts], before)
+    assert len(model.encoder.get_rel_embedding()) == 6
 
 
 def test_runs_share_a_functions_answers_if_asked_and_until_it_changes(score, tmp_path):
@@ -207,7 +234,7 @@ def test_one_command_gives_a_model_and_the_table(score, tmp_path, capsys, eager)
     auroc = roc_auc_score(correct, [result.confidence for result in results])
     assert rows["AUROC"] == [f"{auroc:.3f}", "0.500"]
 
-    assert train.main(flags) == 0
+    assert train.main([*flags, "--reuse_answers"]) == 0
     assert "going on" in capsys.readouterr().err
     score.asked.clear()
     assert train.main([*flags, "--edits=5"]) == 1

@@ -48,7 +48,9 @@ def test_a_run_that_began_under_the_earlier_default_keeps_it(method, tmp_path):
     (tmp_path / "checkpoint.npz").touch()
     record = {"format_version": 1, "settings": {"select_by": "verified_accuracy"}}
     directory.FORMAT.write(tmp_path / "run.json", record)
-    assert directory.as_begun(tmp_path, DamConfig(method=method)).select_by == "verified_accuracy"
+    data = TrainingData([], [], toy.LABELS, PAIR, {})
+    config = directory.settle(tmp_path, DamConfig(method=method), data, ["method"])
+    assert config.select_by == "verified_accuracy"
 
 
 def test_parikhs_first_weights_are_small_and_the_biases_0():

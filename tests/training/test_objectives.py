@@ -286,8 +286,9 @@ def test_a_step_down_the_gradient_lowers_the_penalty(setting, settings):
 @pytest.mark.parametrize(
     "settings",
     [
-        *({"method": name} for name, each in METHODS.items() if each.compiles and name != "ibp"),
-        {"method": "ibp", "no_evidence_label": "neutral"},
+        # test_run.py compiles ibp's usual form, and sign_consistent adds only constraints.
+        *({"method": name} for name in WEIGHTED if METHODS[name].compiles and name != "ibp"),
+        {"method": "standard", "no_evidence_label": "neutral"},
         {"method": "ibp", "phase_in": "linear", "progress": 0.01},
     ],
     ids=lambda each: " ".join(map(str, each.values())),

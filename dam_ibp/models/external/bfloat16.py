@@ -20,7 +20,6 @@ class Bfloat16Classifier(HuggingFaceClassifier):
     def __init__(self, reference: str) -> None:
         super().__init__(reference)
         self._model.bfloat16()
-        self.hashed = True  # It proves nothing, but its hash vouches for its stored answers.
         config = self._model.config
         if config.model_type == "deberta-v2" and getattr(config, "position_buckets", 0) > 0:
             _skip_far_distances(self._model.base_model.encoder)

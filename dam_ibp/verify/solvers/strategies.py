@@ -10,6 +10,7 @@ from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.perturbations.base import Perturbations
 from dam_ibp.verify.perturbations.edits import SiteEdits
 from dam_ibp.verify.perturbations.reductions import Reductions
+from dam_ibp.verify.perturbations.typos import Typos
 from dam_ibp.verify.search import Found, Outcome, Search
 from dam_ibp.verify.solvers import (
     audit,
@@ -195,6 +196,47 @@ class Gradients(Audit):
         return False
 
 
+class Tree(Listing):
+    """For a model whose own `tree` bounds the label, for all rivals. The confidence is listed."""
+
+    allowances = Solver.allowances
+
+    def decide(self, search: Search) -> Outcome:
+        if not (tree := search.bounds.tree):
+            return super().decide(search)
+        ledger, goal = search.ledger, search.goal
+        # After a tie there can be no proof, and only a witness is worth looking for.
+        for limit in goal.proof_below, goal.witness_above + search.encoded.full.error[0]:
+            found = tree(float(limit), ledger.left)
+            ledger.spent += found.work
+            if found.closed and limit == goal.proof_below and not search.tied:
+                return search.finished("branching" if found.nodes else "bound", limit)
+            if found.above is not None:
+                search.score(found.above[None])
+            if found.above is None or not search.tied:
+                break
+        if search.violated and search.reductions.max_deleted == 1:
+            search.score_single_deletions()  # to name every word that changes the label
+        has_ended = found.closed or (found.above is not None and not search.cut_short)
+        return search.unfinished("incomplete" if has_ended else "budget")
+
+    def step(self, perturbations: Perturbations, fewest: int) -> int:
+        return 1 if fewest == 1 else 4 * fewest
+
+    def can_settle(self, ledger: Ledger, perturbations: Perturbations, spare: int = 0) -> bool:
+        return True
+
+    def can_prove_step(self, ledger: Ledger, step: Reductions, to_come: int, exact: bool) -> bool:
+        return True
+
+    def guess(self, search: Search) -> Outcome:
+        """Secures a witness first, as a later proof may use up the budget."""
+        if not search.reductions.sizes:
+            return search.unfinished()
+        with search.ledger.limited(search.ledger.left / 20):
+            return self.decide(search)
+
+
 class Exact(Solver):
     """For a model whose one bound is its true worst case, for all rivals, and brings a witness."""
 
@@ -202,7 +244,8 @@ class Exact(Solver):
         return [goal]
 
     def step(self, perturbations: Perturbations, fewest: int) -> int:
-        return max(fewest, 2 * fewest - 2)
+        """Each further typo costs many times the work, and any other edit only a little more."""
+        return fewest if isinstance(perturbations, Typos) else max(fewest, 2 * fewest - 2)
 
     def can_settle(self, ledger: Ledger, perturbations: Perturbations, spare: int = 0) -> bool:
         return True
@@ -219,5 +262,6 @@ SOLVERS: Mapping[str, Solver] = {
     "listing": Listing(),
     "audit": Audit(),
     "gradients": Gradients(),
+    "tree": Tree(),
     "exact": Exact(),
 }
