@@ -150,9 +150,7 @@ def _guarded(
         was_edited = bool(mode & _EDITED)
         refused = enters & ~is_edit & was_edited & bool(mode & _JOINING)
         refused |= is_joining & (is_edit | was_edited) & bool(mode & _AFTER_PROTECTED)
-        spelling = (
-            _JOINING * is_joining + _EDITED * is_edit + _AFTER_PROTECTED * (leaves & ~is_edit)
-        )
+        spelling = _JOINING * is_joining + _EDITED * is_edit + _AFTER_PROTECTED * (leaves & ~is_edit)
         moved = arcs.copy()
         moved[:, SOURCE] = _MODES * arcs[:, SOURCE] + mode
         moved[:, TARGET] = _MODES * arcs[:, TARGET] + np.where(is_empty, mode | _EDITED, spelling)

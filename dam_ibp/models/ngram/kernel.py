@@ -117,9 +117,7 @@ def longest_paths(
                     spans[here, level, 1] = count
 
         for level in range(levels):
-            for path in range(
-                spans[last & (ring - 1), level, 0], spans[last & (ring - 1), level, 1]
-            ):
+            for path in range(spans[last & (ring - 1), level, 0], spans[last & (ring - 1), level, 1]):
                 if rivals == 1 and paths.leads[path, 0] > found[job, level, 0]:
                     trail, trailed = _noted(paths, path, path + 1, trail, trailed)
                     heads[job, level] = paths.earlier[path]

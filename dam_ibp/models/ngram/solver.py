@@ -156,9 +156,7 @@ class WorstCase:
             self._known[key] = self._pass(self._walker, levels, label, first, rivals)
         return self._known[key]
 
-    def _pass(
-        self, walker: Walker, levels: _Levels, label: int, first: int, rivals: int
-    ) -> Longest:
+    def _pass(self, walker: Walker, levels: _Levels, label: int, first: int, rivals: int) -> Longest:
         lattice = self._graph.lattice
         job, allowance = np.array([[0, lattice.end, label, first]]), self._allowance / (3 + rivals)
         longest = walker.longest(
@@ -172,9 +170,7 @@ class WorstCase:
         lattice = self._graph.lattice
         arcs, strings = longest.edits(np.array([0]), np.array([level]))[::-1].T
         starts, ends = (lattice.arcs[arcs, column] // lattice.modes for column in (SOURCE, TARGET))
-        return self._graph.made(
-            [*zip(starts.tolist(), ends.tolist(), strings.tolist(), strict=True)]
-        )
+        return self._graph.made([*zip(starts.tolist(), ends.tolist(), strings.tolist(), strict=True)])
 
     def _logits(self, batch: np.ndarray) -> np.ndarray:
         return self._encoded.score(batch).values[0]

@@ -56,10 +56,7 @@ class Attacker:
     """Numbers all the strings of a run: characters, words, and each word's substitutes."""
 
     def __init__(
-        self,
-        words: collections.Counter[str],
-        substitutes: Mapping[str, Sequence[str]],
-        automaton: Automaton,
+        self, words: collections.Counter[str], substitutes: Mapping[str, Sequence[str]], automaton: Automaton
     ) -> None:
         counts = collections.Counter[str]()
         for word, count in words.items():
@@ -78,9 +75,7 @@ class Attacker:
     def leads(self, walker: Walker, texts: Texts, labels: np.ndarray) -> np.ndarray:
         """Each class's lead over the label on the texts themselves, without the biases."""
         lattice = Lattice.of(self.strings, kept(np.append(texts.pieces, _SPACE)))
-        return walker.longest(lattice, _jobs(texts, labels, 0), walker.table.shape[1], 1).leads[
-            :, 0
-        ]
+        return walker.longest(lattice, _jobs(texts, labels, 0), walker.table.shape[1], 1).leads[:, 0]
 
     def worst(
         self,
@@ -111,9 +106,7 @@ class Attacker:
             texts = self._edited(walker, texts, labels, rivals, arcs, 1)
         return texts
 
-    def _word_edits(
-        self, texts: Texts, threat: Threat
-    ) -> tuple[np.ndarray, np.ndarray | int | None]:
+    def _word_edits(self, texts: Texts, threat: Threat) -> tuple[np.ndarray, np.ndarray | int | None]:
         """The arcs, and how many of them a text may take."""
         places = np.arange(len(texts.pieces))
         if threat.edit == "substitute":
@@ -123,9 +116,7 @@ class Attacker:
         if threat.edit == "delete":
             return arcs_of(places, places + 1, _SPACE, _SPACE + 1), most
         ends = np.repeat(texts.starts[1:], texts.lengths)
-        return arcs_of(places, ends, _SPACE, _SPACE + 1)[
-            ends - places <= most.repeat(texts.lengths)
-        ], 1
+        return arcs_of(places, ends, _SPACE, _SPACE + 1)[ends - places <= most.repeat(texts.lengths)], 1
 
     def _edited(
         self,
@@ -137,16 +128,11 @@ class Attacker:
         most: np.ndarray | int | None,
     ) -> Texts:
         own = kept(np.append(texts.pieces, _SPACE))
-        lattice, levels = (
-            Lattice.of(self.strings, np.concatenate([own, arcs])),
-            np.max(0 if most is None else most) + 1,
-        )
+        lattice, levels = Lattice.of(self.strings, np.concatenate([own, arcs])), np.max(0 if most is None else most) + 1
         too_many = np.arange(levels) > np.reshape(0 if most is None else most, (-1, 1))
 
         def longest(first: np.ndarray | int, count: int) -> Longest:
-            found = walker.longest(
-                lattice, _jobs(texts, labels, first), count, int(levels), most is None
-            )
+            found = walker.longest(lattice, _jobs(texts, labels, first), count, int(levels), most is None)
             return found._replace(leads=np.where(too_many[..., None], -np.inf, found.leads))
 
         if callable(rivals):
@@ -157,9 +143,7 @@ class Attacker:
 
         # Each edit's string goes in before the pieces that it spans, and those become empty.
         size = len(texts.pieces) + 1
-        spanned = (
-            np.bincount(sources, minlength=size) - np.bincount(targets, minlength=size)
-        ).cumsum()
+        spanned = (np.bincount(sources, minlength=size) - np.bincount(targets, minlength=size)).cumsum()
         pieces = np.insert(np.where(spanned[:-1], self._empty, texts.pieces), sources, strings)
         return Texts(pieces, texts.starts + np.searchsorted(np.sort(sources), texts.starts))
 

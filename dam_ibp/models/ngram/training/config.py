@@ -1,7 +1,8 @@
 """The settings of `train.py --kind=ngram`."""
 
 import dataclasses
-from typing import ClassVar, NamedTuple
+import math
+from typing import ClassVar, NamedTuple, Self
 
 from dam_ibp.data.examples import SINGLE
 from dam_ibp.files.errors import InputError

@@ -41,9 +41,7 @@ class RowAdagrad(keras.optimizers.Optimizer):
         squares = self._squares[self._get_variable_index(variable)].value
         if not isinstance(gradient, tf.IndexedSlices):
             total = squares.assign_add(tf.reduce_sum(tf.square(gradient), -1))
-            variable.assign_sub(
-                learning_rate * tf.math.rsqrt(total + self.damping)[..., None] * gradient
-            )
+            variable.assign_sub(learning_rate * tf.math.rsqrt(total + self.damping)[..., None] * gradient)
             return
         rows, values = gradient.indices, gradient.values  # No row comes twice.
         total = tf.gather(squares, rows) + tf.reduce_sum(tf.square(values), -1)

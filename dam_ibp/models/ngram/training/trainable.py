@@ -65,9 +65,7 @@ class NgramTrainable(Trainable[NgramConfig]):
         words.update(dict.fromkeys(itertools.chain(*held), 0))
         self._attacker = Attacker(words, self._substitutes(words), self._automaton)
         self._train, self._held = (Texts.of(part, self._attacker.numbers) for part in (train, held))
-        self._labels, self._held_labels = (
-            _labels(part, data) for part in (data.train, data.validation)
-        )
+        self._labels, self._held_labels = (_labels(part, data) for part in (data.train, data.validation))
 
     def network(self, config: NgramConfig) -> NgramNetwork:
         return NgramNetwork(1 + len(self._patterns.strings), len(self._data.labels))
@@ -80,12 +78,9 @@ class NgramTrainable(Trainable[NgramConfig]):
                 self._tally = np.zeros((len(rates), len(self._data.labels)))
                 for c in range(len(self._data.labels)):
                     t = self._train.take(np.flatnonzero(self._labels == c))
-                    r, i, n = kernel.count_patterns(
-                        self._automaton, self._attacker.strings, t.pieces, t.starts[[0, -1]], 1
-                    )
+                    r, i, n = kernel.count_patterns(self._automaton, self._attacker.strings, t.pieces, t.starts[[0, -1]], 1)
                     self._tally[r[i[:, 1]], c] = n
-            t = self._tally
-            prior = t.sum(0) / t.sum()
+            t = self._tally; prior = t.sum(0) / t.sum()
             p = (t + config.noise * prior) / (t.sum(1, keepdims=True) + config.noise)
             kl = (p * np.log(p / prior)).sum(1).clip(0) ** (config.scaling / 2)
             rates *= (kl / kl.mean()).astype(np.float32)
@@ -103,11 +98,7 @@ class NgramTrainable(Trainable[NgramConfig]):
                 seen = range(step * config.batch_size, (step + 1) * config.batch_size)
                 rows = np.array([order(at // examples)[at % examples] for at in seen])
                 own = np.equal.outer(self._labels[rows], range(len(self._data.labels)))
-                yield {
-                    "step": step,
-                    "examples": rows,
-                    "targets": taught.targets[rows] if taught else own,
-                }
+                yield {"step": step, "examples": rows, "targets": taught.targets[rows] if taught else own}
 
         signature = {
             "step": tf.TensorSpec([], tf.int64),
@@ -132,9 +123,7 @@ class NgramTrainable(Trainable[NgramConfig]):
             found = tf.reshape(found, [variants, config.batch_size, -1])
             # An edited text's counts are its differences from the text's own.
             logits = tf.concat([found[:1], found[:1] + found[1:] - network.bias], 0)
-            losses = -tf.reduce_mean(
-                tf.reduce_sum(batch["targets"] * tf.nn.log_softmax(logits), -1), -1
-            )
+            losses = -tf.reduce_mean(tf.reduce_sum(batch["targets"] * tf.nn.log_softmax(logits), -1), -1)
             clean, edited = losses[0], tf.reduce_mean(losses[1:]) if config.threats else losses[0]
             weight = config.loss_weight * state.progress()
             loss = (clean + weight * edited) / (1 + weight)
@@ -143,12 +132,7 @@ class NgramTrainable(Trainable[NgramConfig]):
         return measure
 
     def _attacked(
-        self,
-        config: NgramConfig,
-        table: np.ndarray,
-        bias: np.ndarray,
-        step: int,
-        examples: np.ndarray,
+        self, config: NgramConfig, table: np.ndarray, bias: np.ndarray, step: int, examples: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Counts the patterns of a batch's texts, and then of their worst edits."""
         generator = np.random.default_rng([config.seed, 1, int(step)])
@@ -173,9 +157,7 @@ class NgramTrainable(Trainable[NgramConfig]):
         def is_robust(walker: Walker, bias: np.ndarray, rows: np.ndarray) -> np.ndarray:
             texts, own, stays = self._held.take(rows), labels[rows], np.ones(len(rows), bool)
             for threat in config.threats:
-                edited = attacker.worst(
-                    walker, texts, own, threat, lambda leads: _strongest(leads + bias, own)
-                )
+                edited = attacker.worst(walker, texts, own, threat, lambda leads: _strongest(leads + bias, own))
                 stays &= (attacker.leads(walker, edited, own) + bias).argmax(1) == own
             return stays
 
@@ -184,14 +166,10 @@ class NgramTrainable(Trainable[NgramConfig]):
             walker = Walker.of(self._automaton, table.copy())
             logits = attacker.leads(walker, self._held, labels) + bias
             right = np.flatnonzero(logits.argmax(1) == labels)
-            parts = (
-                right[at : at + _VALIDATED_AT_ONCE]
-                for at in range(0, len(right), _VALIDATED_AT_ONCE)
-            )
+            parts = (right[at : at + _VALIDATED_AT_ONCE] for at in range(0, len(right), _VALIDATED_AT_ONCE))
             return {
                 "accuracy": len(right) / len(labels),
-                "robust_accuracy": sum(int(is_robust(walker, bias, rows).sum()) for rows in parts)
-                / len(labels),
+                "robust_accuracy": sum(int(is_robust(walker, bias, rows).sum()) for rows in parts) / len(labels),
                 "nll": -float(special.log_softmax(logits, 1)[range(len(labels)), labels].mean()),
                 "variety": variety(logits.argmax(1), labels),
             }
@@ -209,9 +187,7 @@ class NgramTrainable(Trainable[NgramConfig]):
         whole = WholeWeights.rounded(self._patterns, *weights)
         logits = whole.logits(example.texts[0] for example in self._data.validation)
         scale = calibration(logits, self._held_labels)
-        model = NgramClassifier(
-            dataclasses.replace(whole, unit=whole.unit * scale), self._data.labels
-        )
+        model = NgramClassifier(dataclasses.replace(whole, unit=whole.unit * scale), self._data.labels)
         storage.save(model, {**training, "temperature": 1 / scale}, directory)
         return {}
 
