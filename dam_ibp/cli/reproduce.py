@@ -26,6 +26,7 @@ from dam_ibp.models.dam.training.config import DamConfig
 from dam_ibp.report.plain_text import plain
 from dam_ibp.reproduce.rows import CONTROLS, FORMAT, PROFILES, SHIPPED, Recipe, Row
 from dam_ibp.training.data import check_vectors, read_data
+from dam_ibp.training.directory import revised
 
 _logger = logging.getLogger(__name__)
 
@@ -115,6 +116,8 @@ def _is_done(out: Path, row: Row, recipe: Recipe) -> bool:
     if not (path := _summary(out, row)).exists():
         return False
     before, now = FORMAT.read(path).get("settings", {}), recipe.settings()
+    if "select_by" in revised(before, recipe.config):  # Its default was another.
+        del before["select_by"]
     if changes := [f"--{k} was {value}" for k, value in before.items() if now.get(k) != value]:
         cause = f"was made with other settings ({'; '.join(changes)})."
         raise error_at(path, None, f"{cause} Restore them, or choose a new --out.")

@@ -10,13 +10,17 @@ from dam_ibp.data.corpora import Corpus
 from dam_ibp.models import manifest, storage
 from dam_ibp.models.dam.classifier import DamClassifier
 from dam_ibp.models.dam.training.config import DamConfig
+from dam_ibp.models.trainable import TrainingData
+from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.reproduce import controls, rows
 from dam_ibp.reproduce.measure import Measurer, Record, TestSet
 from dam_ibp.reproduce.provenance import provenance
 from dam_ibp.reproduce.rows import Recipe, Row
 from dam_ibp.training import run, sweep
 from dam_ibp.training.checkpoint import Checkpoint
+from dam_ibp.training.config import DataConfig
 from dam_ibp.training.data import read_data
+from dam_ibp.training.directory import settle
 
 _logger = logging.getLogger(__name__)
 
@@ -90,10 +94,10 @@ class Study:
                 config = dataclasses.replace(config, init_from=start, steps=left)
         try:
             if tuning.sweep:
-                sweep.run_sweep(read_data(data), config, tuning, directory)
+                sweep.run_sweep(*_settled(data, config, directory), tuning, directory)
             # Training would claim the directory, which other processes may want to start from.
             elif row.flagfile or not _is_trained(directory, config):
-                run.train(read_data(data), config, directory)
+                run.train(*_settled(data, config, directory), directory)
         except run.CollapseError:
             _logger.warning(f"the model of {row.name} collapsed to one class, and its row shows it")
         return directory
@@ -114,6 +118,14 @@ class Study:
         shorter = dataclasses.replace(config, steps=-(-config.total_steps(0) // 3))
         run.train(blanked, shorter, self.models / name)
         return controls.hypothesis_only(api.load(self.models / name))
+
+
+def _settled(
+    source: DataConfig, config: DamConfig, directory: Path
+) -> tuple[TrainingData, TrainingConfig]:
+    """A row is trained with the settings that it records, or with those that its run began with."""
+    data = read_data(source)
+    return data, settle(directory, config, data, given=config.settings())
 
 
 def _curves(directory: Path) -> Record:

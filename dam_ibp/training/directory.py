@@ -10,6 +10,7 @@ import os
 import zipfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from dam_ibp.data.example_file import ExampleFormat
 from dam_ibp.data.vectors import WordVectors, load_vectors
@@ -144,15 +145,20 @@ def settle(
     record = FORMAT.read(directory / FILENAME) if has_progress(directory) else None
     if not record or record["format_version"] > 1:
         return for_data(config, data, given)
-    kept = {
-        name: record["settings"][name]
-        for name, then, now in _REVISED
-        if (record["settings"].get(name), getattr(config, name, None)) == (then, now)
-    }
+    kept = revised(record["settings"], config)
     if kept:
         shown = " ".join(f"--{name}={value}" for name, value in kept.items())
         _logger.info(f"{directory}: an earlier release began this run, so it keeps {shown}")
     return dataclasses.replace(config, **kept)
+
+
+def revised(stored: Mapping[str, Any], config: TrainingConfig) -> dict[str, Any]:
+    """Those of the `stored` settings that differ from `config` by a revision of ours."""
+    return {
+        name: stored[name]
+        for name, then, now in _REVISED
+        if (stored.get(name), getattr(config, name, None)) == (then, now)
+    }
 
 
 def _settings(config: TrainingConfig, identity: Mapping[str, object]) -> dict[str, object]:

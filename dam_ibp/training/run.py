@@ -18,7 +18,6 @@ from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.config import check, open_trainable
 from dam_ibp.training.data import open_vectors
 from dam_ibp.training.directory import FILENAME, begin, check_ours, has_progress, stored_vectors
-from dam_ibp.training.directory import FORMAT as FORMAT
 from dam_ibp.training.stage import Stage
 
 # A run of fewer steps is a try of the flags, and nobody expects a model of it.

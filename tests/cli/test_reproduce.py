@@ -166,6 +166,15 @@ def test_a_saved_row_of_each_format_is_shown(tmp_path, version, name):
     assert bool(line["Verified"]) == (version == 3)
 
 
+def test_a_row_that_an_earlier_default_chose_is_kept(tmp_path):
+    (tmp_path / "rows").mkdir()
+    shutil.copy(PUBLISHED / "rows" / "snli_entropy.json", tmp_path / "rows" / "mine.json")
+    lines = (toy.ROOT / "flags" / "common" / "entropy.cfg").read_text().splitlines()[:3]
+    lines += ["--dataset=snli", "--steps=14500", "--warmup_share=0.75862"]
+    (mine := tmp_path / "mine.cfg").write_text("\n".join(lines))
+    assert reproduce.main([f"--out={tmp_path}", f"--rows={mine}", "--dry_run"]) == 0
+
+
 def test_the_table_of_equations_names_functions_that_exist():
     text = (toy.ROOT / "docs" / "reproduce.md").read_text("utf-8")
     named = re.findall(r"\[`([\w.]+)`\]\(\.\./([\w/]+)\.py\)", text)
