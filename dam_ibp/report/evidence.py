@@ -71,7 +71,7 @@ class LabelEvidence:
 
     def _share(self, label: object, word: str) -> float:
         """Of the rows with this word. The row itself counts against it: few rows prove little."""
-        return (self._by_label.get(label, {}).get(word, 0) - 1) / max(self._rows[word], 1)
+        return (self._by_label[label][word] - 1) / max(self._rows[word], 1)
 
 
 def is_named(record: Mapping[str, Any], side: str, deleted: Sequence[int]) -> bool:

@@ -34,7 +34,7 @@ def edited(record: Mapping[str, Any], side: str, witness: Mapping[str, Any]) -> 
     if not witness.get("edits"):
         return units(record, side, witness["deleted"], "removed")
     text, is_typo = record["texts"][side], wording.question(record)["edit"] == "typo"
-    spans, end = [], 0
+    spans, end = list[Span](), 0
     for edit in witness["edits"]:
         start, old, new = edit["start"], text[edit["start"] : edit["end"]], edit["text"]
         if is_typo:  # A space is often the whole of it.
