@@ -14,6 +14,9 @@ from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.teaching.config import TeachingConfig
 from dam_ibp.training.config import DEFAULT_KIND, KINDS, DataConfig, SweepConfig, split_settings
 
+# With --teacher, these describe the teacher.
+_OF_A_GUARD_TOO = ("probabilities", "reuse_answers")
+
 
 def define() -> flags.FlagValues:
     values = flags.FlagValues()
@@ -53,8 +56,7 @@ def read_teaching(values: flags.FlagValues) -> TeachingConfig | None:
     if not values.teacher:
         names = (field.name for field in dataclasses.fields(TeachingConfig))
         for name in names:
-            # A guard has --probabilities too.
-            if values[name].present and name != "probabilities":
+            if values[name].present and name not in _OF_A_GUARD_TOO:
                 raise flags.Error(f"--{name} needs --teacher=hf:NAME or py:MODULE:FUNCTION.")
         return None
     if not KINDS[values.kind].config.can_be_taught:
@@ -101,7 +103,7 @@ def read(values: flags.FlagValues) -> tuple[DataConfig, TrainingConfig, SweepCon
     names = {name for kind in KINDS.values() for name in kind.config.settings()}
     given = {name: values[name].value for name in names if values[name].present}
     if "teacher" in values and values.teacher:
-        given.pop("probabilities", None)  # It describes the teacher.
+        given = {name: value for name, value in given.items() if name not in _OF_A_GUARD_TOO}
     try:
         _, config = split_settings({"kind": values.kind, **given})
     except InputError as error:

@@ -16,6 +16,7 @@ from dam_ibp.data.vectors import WordVectors, load_vectors
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.versioned import Format
 from dam_ibp.models import manifest
+from dam_ibp.models.dam.training.config import ACCURACY, SINGLE_DELETIONS, STABLE, VERIFIED
 from dam_ibp.models.trainable import TrainingData
 from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.training import checkpoint
@@ -29,13 +30,14 @@ _WRITTEN = (FILENAME, manifest.FILENAME, "sweep.json")
 _VECTORS = ("vectors/table.npy", "vectors/index.json", "vectors/sha256")
 _LOOKED_AT_BYTES = 200
 
-# What our flagfiles for single texts gave in version 1, and what they give now.
+# What our flagfiles and defaults gave in version 1, and what they give now.
 _REVISED = (
     ("epochs", 6, 20),
     ("epochs", 7, 20),
     ("batch_size", 32, 64),
     ("init_scale", 1, 2),
     ("learning_rate", 0.001, 0.002),
+    *(("select_by", VERIFIED, now) for now in (ACCURACY, SINGLE_DELETIONS, STABLE)),
 )
 
 _logger = logging.getLogger(__name__)
