@@ -16,7 +16,7 @@ _NEGATION = re.compile(r"no[tn]-?(.{3,})")
 @functools.lru_cache(maxsize=1024)
 def label_key(label: str) -> str:
     """What two spellings of one label share. pandas writes 1 as 1.0 in a column with blanks."""
-    key = fold(label)
+    key = fold(str(label))  # The classes of a scikit-learn model may be numbers.
     key = key.rstrip(".") or key
     whole = _WHOLE_FLOAT.fullmatch(key)
     return whole[1] if whole else key
@@ -52,7 +52,7 @@ def is_correct(record: Mapping[str, Any]) -> bool | None:
 
 def listed(names: Sequence[str], limit: int = 20) -> str:
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(name[:40] for name in names[:limit]) + more
+    return ", ".join(str(name)[:40] for name in names[:limit]) + more
 
 
 def denied(key: str) -> str | None:

@@ -45,7 +45,7 @@ def replayed(classifier: Classifier, records: Iterable[Record]) -> tuple[np.ndar
             for result in runner.verify(classifier, [example], Options("none"))
             if result.output == record["output"]
         )
-        prediction = list(record["logits"]).index(record["prediction"])
+        prediction = list(map(str, record["logits"])).index(str(record["prediction"]))
         now += [*full, *(float(confidence(np.array(each), prediction)) for each in edited)]
     # A record has null for every number that is not finite.
     return np.array(before, float), np.where(np.isfinite(now), now, np.nan)

@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import tqdm
 
@@ -22,10 +23,11 @@ def is_watched() -> bool:
     return sys.stderr.isatty() or "ipykernel" in sys.modules
 
 
-def bar(total: int, unit: str, done: int = 0) -> tqdm.tqdm:
+def bar(total: int, unit: str, done: int = 0, **style: Any) -> tqdm.tqdm:
     """Appears after a second, in a terminal or a notebook."""
     hidden = {} if is_watched() else {"disable": True}  # else TQDM_DISABLE decides
-    return tqdm.tqdm(total=total, initial=done, unit=unit, leave=False, delay=1, **hidden)
+    style = {"leave": False, "delay": 1} | style | hidden
+    return tqdm.tqdm(total=total, initial=done, unit=unit, **style)
 
 
 class Forecast:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import keras
 import tensorflow as tf
-import tqdm
 from tensorboard.plugins.hparams import api as hparams_api
 
+from dam_ibp.evaluation.progress import bar
 from dam_ibp.files.errors import error_at
 from dam_ibp.models.trainable import Figures, Weights
 from dam_ibp.models.training_config import TrainingConfig
@@ -55,11 +55,7 @@ class Monitor(keras.callbacks.Callback):
         self._earlier_steps = earlier_steps
         self._is_warmup = not (is_last or config.phase_in_steps)
         self._steps = steps = config.steps or 0
-        # The bar follows the logger: a library user who asked for no log sees none.
-        shown = _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty()
-        self._bar = tqdm.tqdm(
-            desc=config.title, total=steps, initial=state.step, unit="step", disable=not shown
-        )
+        self._bar = bar(steps, "step", state.step, desc=config.title, leave=True)
         self._glances: list[int] = []
         if steps <= 2 * config.validate_every:
             points = (steps * part // _SHORT_CURVE_POINTS for part in range(_SHORT_CURVE_POINTS))

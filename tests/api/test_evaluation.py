@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
 
 import dam_ibp
 from dam_ibp.cli import evaluate
@@ -168,3 +171,17 @@ def test_outputs_are_as_private_as_the_input():
 def test_bad_input_is_a_clear_error(call, message):
     with pytest.raises(dam_ibp.InputError, match=message):
         call()
+
+
+def test_classes_may_be_integers(capsys):
+    frame = pd.DataFrame({"text": ["so good", "so bad", "good", "so dull"], "label": [0, 7, 0, 0]})
+    pipeline = make_pipeline(CountVectorizer(), MultinomialNB()).fit(frame["text"][:2], [0, 7])
+    sys.modules["versions"].pipeline = pipeline
+    frame.assign(label=[0, 7, 7, 0]).to_csv("in.csv", index=False)
+    flags = "--model=py:versions:pipeline --input=in.csv --edit=typo --alphabet=x --limit=3"
+    assert evaluate.main([*flags.split(), "--output=o.jsonl", "--report=r.html"]) == 0
+    assert "accuracy              66.67%" in capsys.readouterr().out
+    evaluation = dam_ibp.from_sklearn(pipeline).evaluate(frame[:3], edit="typo", alphabet="x")
+    assert evaluation.compare("o.jsonl").summary["totals"]["accuracy"]["old"] == 1
+    assert "prediction  7 (" in repr(evaluation.results) and evaluation._repr_html_()
+    assert evaluation.to_frame()["prediction"].tolist() == [0, 7, 0]

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import json
 import logging
-import sys
 import time
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ import numpy as np
 import tqdm
 
 from dam_ibp.data.examples import Example, hash_examples
-from dam_ibp.evaluation import stored
+from dam_ibp.evaluation import progress, stored
 from dam_ibp.files import atomic
 from dam_ibp.files.versioned import Format
 from dam_ibp.models.external.batcher import Texts
@@ -126,7 +125,7 @@ def _progress(characters: int) -> Iterator[Callable[[int], object]]:
 
     It counts characters: by examples, the short ones that come first would promise too much.
     """
-    if _logger.isEnabledFor(logging.INFO) and sys.stderr.isatty():
+    if progress.is_watched():
         layout = "reading: {percentage:3.0f}%|{bar}| {remaining} left"
         with tqdm.tqdm(total=characters, bar_format=layout, leave=False, mininterval=0) as bar:
             yield bar.update
