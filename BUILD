@@ -59,6 +59,7 @@ py_library(
         deps = [":test_support"],
     )
     for part in [
+        "api",
         "cli",
         "credal",
         "data",
