@@ -24,7 +24,7 @@ from dam_ibp.files import atomic
 from dam_ibp.files.errors import InputError, error_at
 from dam_ibp.models.dam.training.config import DamConfig
 from dam_ibp.report.plain_text import plain
-from dam_ibp.reproduce.rows import CONTROLS, FORMAT, PROFILES, SHIPPED, Recipe, Row
+from dam_ibp.reproduce.rows import CONTROLS, FORMAT, PROFILES, SHIPPED, Recipe, StudyRow
 from dam_ibp.training.data import check_vectors, read_data
 from dam_ibp.training.directory import revised
 
@@ -77,14 +77,14 @@ def _reproduce(values: flags.FlagValues, words: list[str]) -> None:
     print(f"Wrote {plain(str(out / 'README.md'))}, from {len(paths)} rows.")
 
 
-def _rows(values: flags.FlagValues) -> list[Row]:
+def _rows(values: flags.FlagValues) -> list[StudyRow]:
     try:
         named = [
-            Row.parse(word, values.profile) for word in values.rows or PROFILES[values.profile]
+            StudyRow.parse(word, values.profile) for word in values.rows or PROFILES[values.profile]
         ]
     except InputError as error:
         raise flags.Error(str(error)) from error
-    rows: dict[str, Row] = {}
+    rows: dict[str, StudyRow] = {}
     for first in named:
         for more in range(1 if first.recipe in CONTROLS else values.seeds or 1):
             row = first._replace(seed=first.seed + more)
@@ -93,7 +93,7 @@ def _rows(values: flags.FlagValues) -> list[Row]:
     return list(rows.values())
 
 
-def _recipe(values: flags.FlagValues, row: Row) -> Recipe:
+def _recipe(values: flags.FlagValues, row: StudyRow) -> Recipe:
     paths = filter(None, (*row.flagfiles(values.profile), values.train_flags))
     own = train_flags.define()
     options.refuse_extra(command.parse(own, [f"--flagfile={path}" for path in paths]))
@@ -107,11 +107,11 @@ def _recipe(values: flags.FlagValues, row: Row) -> Recipe:
     return Recipe(data, dataclasses.replace(config, seed=config.seed + row.seed), sweep)
 
 
-def _summary(out: Path, row: Row) -> Path:
+def _summary(out: Path, row: StudyRow) -> Path:
     return out / "rows" / f"{row.name}.json"
 
 
-def _is_done(out: Path, row: Row, recipe: Recipe) -> bool:
+def _is_done(out: Path, row: StudyRow, recipe: Recipe) -> bool:
     """Whether a row has its summary. One that other settings made is refused."""
     if not (path := _summary(out, row)).exists():
         return False
@@ -124,7 +124,7 @@ def _is_done(out: Path, row: Row, recipe: Recipe) -> bool:
     return True
 
 
-def _plan(missing: Mapping[Row, Recipe], shipped: bool) -> str:
+def _plan(missing: Mapping[StudyRow, Recipe], shipped: bool) -> str:
     runs = steps = 0
     for row, (data, config, sweep) in missing.items():
         untrained = row.recipe in CONTROLS and "hypothesis_only" not in row.recipe
@@ -134,7 +134,7 @@ def _plan(missing: Mapping[Row, Recipe], shipped: bool) -> str:
     return f"Left to do: {len(missing)} rows, {runs} training runs, at most {steps:,} steps."
 
 
-def _run(values: flags.FlagValues, missing: Mapping[Row, Recipe], out: Path) -> None:
+def _run(values: flags.FlagValues, missing: Mapping[StudyRow, Recipe], out: Path) -> None:
     models = Path(values.models or out / "models")
     runtime.start_tensorflow(values.threads, values.threads)
     for row, (_, config, _) in missing.items():

@@ -12,7 +12,7 @@ from dam_ibp.data.examples import Example, ExampleSource, noun
 from dam_ibp.evaluation import caveats, progress, runner
 from dam_ibp.evaluation.baseline import Baseline
 from dam_ibp.evaluation.changes import Changes
-from dam_ibp.evaluation.journal import Run
+from dam_ibp.evaluation.journal import Resumable
 from dam_ibp.evaluation.metrics import Tally
 from dam_ibp.evaluation.outputs import Outputs
 from dam_ibp.files.journal import Journal, Record
@@ -47,7 +47,7 @@ def evaluate(
     total = sum(1 for _ in itertools.islice(source, limit))
     runner.check_substitutes(options, itertools.islice(source, limit))
     options = runner.settled(options, classifier)
-    run, question = Run(classifier, source, options, threads), options.question(source.inputs)
+    run, question = Resumable(classifier, source, options, threads), options.question(source.inputs)
     if baseline:
         examples, has_verdicts = itertools.islice(source, limit), options.verifier != "none"
         baseline.check(examples, classifier.outputs, question, has_verdicts)
@@ -103,7 +103,7 @@ def evaluate(
 
 
 def _records(
-    run: Run, journal: Journal | None, total: int, cluster: "Cluster | None"
+    run: Resumable, journal: Journal | None, total: int, cluster: "Cluster | None"
 ) -> Generator[Record, None, None]:
     """Those that a stopped run finished, and then the others, as each is finished."""
     outputs, name = run.classifier.outputs, noun(run.source.inputs)
@@ -134,7 +134,7 @@ def _records(
             yield from records
 
 
-def _in_order(run: Run, records: Iterator[Record], total: int) -> Iterator[Record]:
+def _in_order(run: Resumable, records: Iterator[Record], total: int) -> Iterator[Record]:
     """Holds back each record until those of the rows before it have come."""
     waiting: dict[tuple[int, str | None], Record] = {}
     for example in itertools.islice(run.source, total):

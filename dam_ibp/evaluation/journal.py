@@ -52,7 +52,7 @@ def replayed(classifier: Classifier, records: Iterable[Record]) -> tuple[np.ndar
 
 
 @dataclasses.dataclass(frozen=True)
-class Run:
+class Resumable:
     classifier: Classifier
     source: ExampleSource
     options: Options

@@ -14,10 +14,10 @@ from dam_ibp.layers.activation import ACTIVATIONS
 from dam_ibp.layers.attention import DeletionAttention
 from dam_ibp.layers.deletions import Deletions, Limit, allowed_deletions, count, masked_min
 from dam_ibp.layers.dense import affine, matmul_rows
-from dam_ibp.layers.graph import Step, Value, filled
+from dam_ibp.layers.graph import Call, Value, filled
 from dam_ibp.layers.interval import Interval, Tensor, full_size, monotone
 from dam_ibp.layers.pooling import DeletionMax, DeletionSum
-from dam_ibp.layers.rounding import Precision, Words, double
+from dam_ibp.layers.rounding import Precision, WordOutputs, double
 from dam_ibp.layers.structure import ACTIVATING, PRODUCTS, Structure, Term
 
 # Below every real value, and above what the layers put in place of a word that is gone.
@@ -52,7 +52,7 @@ def own_scope(structure: Structure, inputs: Any) -> Scope:
     return Scope(tf.cast(mask, tf.bool), protected, max_deletions, pool.operation.null)
 
 
-def enclose(structure: Structure, words: Words, scope: Scope) -> Enclosure:
+def enclose(structure: Structure, words: WordOutputs, scope: Scope) -> Enclosure:
     """Bounds the logits of each row's text, and of its reductions.
 
     `words` are those of one text, or of one for each row. The logits depend on neither `protected`
@@ -78,14 +78,14 @@ def _size(box: Interval) -> Tensor:
     return tf.maximum(tf.abs(box.lower), tf.abs(box.upper))
 
 
-def _given(step: Step, name: str, words: Words) -> tuple[Tensor, Tensor]:
+def _given(step: Call, name: str, words: WordOutputs) -> tuple[Tensor, Tensor]:
     """An argument of a Deletion layer, and its error."""
     value = step.given[name]
     tensor = double(words.tensors[value])
     return tensor, words.errors.get(value, tf.zeros_like(tensor))
 
 
-def _seen(step: Step, words: Words, scope: Scope) -> Tensor:
+def _seen(step: Call, words: WordOutputs, scope: Scope) -> Tensor:
     """A text may have words that the model masks. They can be deleted, and count for nothing."""
     return scope.keep & tf.cast(words.tensors[step.given["mask"]], tf.bool)
 
@@ -94,7 +94,7 @@ def _only(mask: Tensor, values: Tensor, others: float = 0.0) -> Tensor:
     return tf.where(mask, values, double(others))
 
 
-def _sum(step: Step, words: Words, scope: Scope) -> tuple[Interval, Tensor]:
+def _sum(step: Call, words: WordOutputs, scope: Scope) -> tuple[Interval, Tensor]:
     seen = _seen(step, words, scope)
     values, errors = (_only(seen[..., None], part) for part in _given(step, "values", words))
     size = tf.reduce_sum(tf.abs(values) + errors, 1)
@@ -102,7 +102,7 @@ def _sum(step: Step, words: Words, scope: Scope) -> tuple[Interval, Tensor]:
     return DeletionSum(scope.null).call(values, *scope[:3]), error
 
 
-def _max(step: Step, words: Words, scope: Scope) -> tuple[Interval, Tensor]:
+def _max(step: Call, words: WordOutputs, scope: Scope) -> tuple[Interval, Tensor]:
     seen, (values, errors) = _seen(step, words, scope), _given(step, "values", words)
     errors += Precision(step).error(tf.abs(values) + errors, 1)
     box = DeletionMax(scope.null).call(_only(seen[..., None], values, _UNSEEN), *scope[:3])
@@ -117,7 +117,7 @@ def _max(step: Step, words: Words, scope: Scope) -> tuple[Interval, Tensor]:
     return box, tf.reduce_max(_only(seen[..., None], errors), 1)
 
 
-def _attention(step: Step, words: Words, scope: Scope) -> tuple[Interval, Tensor]:
+def _attention(step: Call, words: WordOutputs, scope: Scope) -> tuple[Interval, Tensor]:
     seen, precision = _seen(step, words, scope)[:, None], Precision(step)
     values, errors = (_only(scope.keep[..., None], part) for part in _given(step, "values", words))
     scores, shifts = _given(step, "scores", words)
@@ -131,14 +131,14 @@ def _attention(step: Step, words: Words, scope: Scope) -> tuple[Interval, Tensor
     return layer.call(_only(seen, scores, _UNSEEN), values, *scope[:3]), error
 
 
-_POOLS: dict[str, Callable[[Step, Words, Scope], tuple[Interval, Tensor]]] = {
+_POOLS: dict[str, Callable[[Call, WordOutputs, Scope], tuple[Interval, Tensor]]] = {
     "DeletionSum": _sum,
     "DeletionMax": _max,
     "DeletionAttention": _attention,
 }
 
 
-def _carry(term: Any, words: Words, boxes: dict[Step, Interval]) -> Interval:
+def _carry(term: Any, words: WordOutputs, boxes: dict[Call, Interval]) -> Interval:
     """The box of a term, given those of the Deletion layers. `boxes` gains all that it needs."""
     if not isinstance(term, Term):
         value = double(words.tensors[term] if isinstance(term, Value) else term)
@@ -149,7 +149,7 @@ def _carry(term: Any, words: Words, boxes: dict[Step, Interval]) -> Interval:
     return boxes[term.step]
 
 
-def _take(step: Step, operands: list[Interval], words: Words) -> Interval:
+def _take(step: Call, operands: list[Interval], words: WordOutputs) -> Interval:
     kind, layer, precision, first = step.kind, step.operation, Precision(step), operands[0]
     if kind == "IntervalDense":
         kernel, bias = double(layer.kernel), double(layer.bias) if layer.use_bias else None

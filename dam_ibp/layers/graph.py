@@ -22,7 +22,7 @@ class Value:
     name: str
     shape: tuple[int | None, ...]
     dtype: str
-    step: "Step | None" = None
+    step: "Call | None" = None
 
     @property
     def sources(self) -> frozenset["Value"]:
@@ -39,7 +39,7 @@ class Value:
         return keras.backend.is_float_dtype(self.dtype)
 
 
-class Step:
+class Call:
     """One call of a layer or an operation. Its arguments hold a `Value` for each tensor."""
 
     def __init__(
@@ -78,8 +78,8 @@ class Graph:
 
     def __init__(self, network: keras.Model, restore: bool = False) -> None:
         self._restore, self._reader = restore, keras.Model(network.input, network.inputs)
-        self.steps: list[Step] = []
-        self.opened: list[Step] = []
+        self.steps: list[Call] = []
+        self.opened: list[Call] = []
         self.inputs = [Value(x.name, tuple(x.shape), x.dtype) for x in network.inputs]
         self.outputs = self._walk(network, self.inputs)
 
@@ -106,7 +106,7 @@ class Graph:
         for operation, arguments, made in keras_internals.calls(function, mend):
             args, kwargs = keras.tree.map_structure(value, arguments)
             if not (outputs := self._open(operation, args, kwargs)):
-                self.steps.append(Step(operation, args, kwargs, made))
+                self.steps.append(Call(operation, args, kwargs, made))
                 outputs = self.steps[-1].outputs
             known.update(zip(map(id, made), outputs, strict=False))
         return [known[id(output)] for output in function.outputs]
@@ -127,7 +127,7 @@ class Graph:
         is_own = not kind_of(layer) and holds_interval((args, kwargs))
         if not (is_own and (traced := _trace(layer, given, args, kwargs))):
             return None
-        self.opened.append(Step(layer, args, kwargs, []))
+        self.opened.append(Call(layer, args, kwargs, []))
         return self._walk(traced, [self._cast(x, _as_read(layer, x)) for x in given])
 
     def _cast(self, value: Value, dtype: str) -> Value:

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from dam_ibp.layers import wordwise
 from dam_ibp.layers.dense import matmul_rows
-from dam_ibp.layers.graph import Step, Value, filled
+from dam_ibp.layers.graph import Call, Value, filled
 from dam_ibp.layers.interval import Tensor
 from dam_ibp.layers.structure import Structure
 
@@ -24,7 +24,7 @@ _HIDDEN_TERMS = 64
 class Precision:
     """The coarsest floating-point type that a step reads, computes in or returns."""
 
-    def __init__(self, step: Step) -> None:
+    def __init__(self, step: Call) -> None:
         names = {value.dtype for value in (*step.inputs, *step.outputs)}
         names.add(getattr(step.operation, "compute_dtype", None) or "float64")
         floats = [name for name in names if keras.backend.is_float_dtype(name)]
@@ -60,7 +60,7 @@ def _tensor_float_is_on() -> bool:
     return enabled and bool(tf.config.get_visible_devices("GPU"))
 
 
-class Words(NamedTuple):
+class WordOutputs(NamedTuple):
     """What a model computes before its Deletion layers, in its own precision.
 
     On a shorter text it computes each word's values again, perhaps with its sums in another order.
@@ -72,7 +72,7 @@ class Words(NamedTuple):
     unsteady: Tensor  # whether rounding could change a mask or an id, [batch]
 
 
-def run_words(structure: Structure, inputs: Any) -> Words:
+def run_words(structure: Structure, inputs: Any) -> WordOutputs:
     """Runs a batch up to the Deletion layers, without dropout."""
     tensors = structure.graph.run(inputs, [step.outputs for step in structure.before])
     unsteady = tf.constant([False])
@@ -87,7 +87,7 @@ def run_words(structure: Structure, inputs: Any) -> Words:
     if mask in errors:
         doubt = errors[mask] >= tf.abs(double(tensors[mask]))
         unsteady |= tf.reduce_any(doubt & (errors[mask] > 0), 1)
-    return Words(tensors, errors, unsteady)
+    return WordOutputs(tensors, errors, unsteady)
 
 
 def double(value: Any) -> Tensor:
@@ -100,7 +100,7 @@ def double(value: Any) -> Tensor:
 
 
 def _spread(
-    step: Step, tensors: Mapping[Value, Tensor], errors: Mapping[Value, Tensor]
+    step: Call, tensors: Mapping[Value, Tensor], errors: Mapping[Value, Tensor]
 ) -> Tensor | None:
     """How far a step's output may differ between two runs, or None if it cannot."""
     [output], moving = step.outputs, [value for value in step.inputs if value in errors]
@@ -144,7 +144,7 @@ def _spread(
 
 
 def _affine_spread(
-    step: Step, tensors: Mapping[Value, Tensor], errors: Mapping[Value, Tensor]
+    step: Call, tensors: Mapping[Value, Tensor], errors: Mapping[Value, Tensor]
 ) -> Tensor:
     layer, given, precision = step.operation, step.inputs[0], Precision(step)
     kernel = tf.abs(tf.reshape(double(layer.kernel), layer.kernel.shape[-2:]))
@@ -168,7 +168,7 @@ def _affine_spread(
 
 
 def _sum_spread(
-    step: Step, tensors: Mapping[Value, Tensor], errors: Mapping[Value, Tensor]
+    step: Call, tensors: Mapping[Value, Tensor], errors: Mapping[Value, Tensor]
 ) -> Tensor:
     """For a sum of products, which is at its largest on the magnitudes of its operands."""
 

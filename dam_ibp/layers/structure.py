@@ -18,7 +18,7 @@ import numpy as np
 
 from dam_ibp.files.errors import InputError
 from dam_ibp.layers import wordwise
-from dam_ibp.layers.graph import POOLS, Graph, Step, Value, in_training, values_in
+from dam_ibp.layers.graph import POOLS, Call, Graph, Value, in_training, values_in
 
 # Layers that take and return a whole interval.
 _CARRYING = ("IntervalDense", "IntervalActivation", "IntervalSoftplus", "IntervalDropout")
@@ -45,7 +45,7 @@ class Term:
     A Deletion layer has no operands here.
     """
 
-    step: Step
+    step: Call
     operands: Sequence[Any] = ()
 
 
@@ -65,12 +65,12 @@ class Structure:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.pools: list[Step] = []
+        self.pools: list[Call] = []
         self.losing: dict[Value, int] = {}
         self._followed: set[tuple[Value, int]] = set()
         self._terms: dict[tuple[int, ...], Term] = {}
         # Which inputs lose words is known only at the end, and these must depend on none of them.
-        self._unchanged: list[tuple[Step | str, Value]] = []
+        self._unchanged: list[tuple[Call | str, Value]] = []
 
         self.logits = self._term(graph.outputs, "The model's output")
         for step in graph.opened:  # Its graph would not show that it reads a tensor's shape.
@@ -87,7 +87,7 @@ class Structure:
         self.before = [step for step in graph.steps if not step.pooled]
         self.wordwise = {value.step for value, _ in self._followed}
 
-    def _follow(self, value: Any, axis: int, user: Step) -> None:
+    def _follow(self, value: Any, axis: int, user: Call) -> None:
         """Checks that each slice of `value` along `axis` is made from one word."""
         if not isinstance(value, Value):
             raise UnsoundModelError(
@@ -119,7 +119,7 @@ class Structure:
             rest[operand] -= 1
         self._require_unchanged(step, list(rest.elements()))
 
-    def _pool(self, step: Step) -> Term:
+    def _pool(self, step: Call) -> Term:
         self.pools.append(step)
         for name, rank in {"mask": 2, "values": 3, "scores": 3, "protected": 2}.items():
             given = step.given.get(name)
@@ -139,14 +139,14 @@ class Structure:
         self._require_unchanged(step, [limit for limit in limits if limit.pooled])
         return Term(step)
 
-    def _require_unchanged(self, user: Step | str, arguments: Any) -> None:
+    def _require_unchanged(self, user: Call | str, arguments: Any) -> None:
         self._unchanged += [(user, value) for value in values_in(arguments)]
 
-    def _operand(self, given: Any, user: Step) -> Any:
+    def _operand(self, given: Any, user: Call) -> Any:
         """An argument of one of our layers: three ends, or a plain tensor."""
         return self._term(given if isinstance(given, tuple | list) else [given] * 3, user)
 
-    def _term(self, ends: Sequence[Any], user: Step | str) -> Any:
+    def _term(self, ends: Sequence[Any], user: Call | str) -> Any:
         """Checks that the last two of three `ends` bound the first, and says how it is made."""
         if len(ends) == 3 and _same(ends[0], ends[1]) and _same(ends[0], ends[2]):
             self._require_unchanged(user, ends[0])
@@ -160,7 +160,7 @@ class Structure:
             self._terms[key] = term
         return self._terms[key]
 
-    def _layer(self, step: Step) -> Term:
+    def _layer(self, step: Call) -> Term:
         if step.kind in POOLS:
             return self._pool(step)
         if step.kind not in (*_CARRYING, *_JOINING, "IntervalSum") or in_training(step.kwargs):
@@ -171,7 +171,7 @@ class Structure:
         operands = [self._operand(part, step) for part in parts]
         return _by_example(Term(step, operands + others))
 
-    def _arithmetic(self, ends: Sequence[Any], user: Step | str) -> Term:
+    def _arithmetic(self, ends: Sequence[Any], user: Call | str) -> Term:
         """Keras records `a * b` on intervals as the separate operations on their ends."""
         step, lower, upper = (end.step for end in ends)
         if step.kind in PRODUCTS:
@@ -194,7 +194,7 @@ class Structure:
             self._require_unchanged(step, operands[1])
         return _by_example(Term(step, [self._term(each, step) for each in operands]))
 
-    def _goes_round(self, user: Step | str, value: Value) -> UnsoundModelError:
+    def _goes_round(self, user: Call | str, value: Value) -> UnsoundModelError:
         path = []
         while value.step and value.step.kind not in POOLS:
             path.append(str(value.step))
@@ -207,7 +207,7 @@ class Structure:
                 f"Interval of {value.step}{through}. Use the whole Interval."
             )
         advice = _WORD_BY_WORD
-        if not isinstance(user, Step) or (user.pooled and user.kind not in POOLS):
+        if not isinstance(user, Call) or (user.pooled and user.kind not in POOLS):
             advice = "The words may reach the logits only through a Deletion layer."
         return UnsoundModelError(
             f"{user} takes a tensor that changes when other words are deleted. It comes from the "
@@ -215,10 +215,10 @@ class Structure:
         )
 
 
-def _factors(step: Step, lower: Step, upper: Step) -> list[Sequence[Any]]:
+def _factors(step: Call, lower: Call, upper: Call) -> list[Sequence[Any]]:
     """The ends of both operands, if `lower` and `upper` are the least and greatest corner."""
 
-    def corners(end: Step | None, kind: str) -> list[Any]:
+    def corners(end: Call | None, kind: str) -> list[Any]:
         if end and end.kind == kind:
             parts = (getattr(part, "step", None) for part in end.args)
             return [corner for part in parts for corner in corners(part, kind)]
@@ -265,7 +265,7 @@ def _same(one: Any, other: Any) -> bool:
     return bool(np.array_equal(one, other))
 
 
-def _same_operation(one: Step, other: Step, skipped: int = 0) -> bool:
+def _same_operation(one: Call, other: Call, skipped: int = 0) -> bool:
     """Whether two steps compute one function of the same arguments, but for the first `skipped`."""
     if not one.kind or one.kind != other.kind or one.given.keys() != other.given.keys():
         return False
@@ -278,7 +278,7 @@ def _same_operation(one: Step, other: Step, skipped: int = 0) -> bool:
     return _same(list(one.given.values())[skipped:], list(other.given.values())[skipped:])
 
 
-def _check_same_deletions(first: Step, other: Step) -> None:
+def _check_same_deletions(first: Call, other: Call) -> None:
     """Each box leaves out the full text, so it is wrong if a reduction takes none of its words."""
     names = ("mask", "protected", "max_deletions")
     differing = [name for name in names if not _same(first.given.get(name), other.given.get(name))]
@@ -291,7 +291,7 @@ def _check_same_deletions(first: Step, other: Step) -> None:
         )
 
 
-def _not_wordwise(step: Step) -> UnsoundModelError:
+def _not_wordwise(step: Call) -> UnsoundModelError:
     if in_training(step.kwargs):
         return _cannot_carry(step)
     return UnsoundModelError(
@@ -300,7 +300,7 @@ def _not_wordwise(step: Step) -> UnsoundModelError:
     )
 
 
-def _cannot_carry(step: Step) -> UnsoundModelError:
+def _cannot_carry(step: Call) -> UnsoundModelError:
     name, cls = step.operation.name, type(step.operation).__name__
     if in_training(step.kwargs):
         return UnsoundModelError(f"{step} is called with `training` set. Leave that to Keras.")
@@ -315,7 +315,7 @@ def _cannot_carry(step: Step) -> UnsoundModelError:
     )
 
 
-def _not_a_box(user: Step | str) -> UnsoundModelError:
+def _not_a_box(user: Call | str) -> UnsoundModelError:
     return UnsoundModelError(
         f"{user} has an Interval whose `lower` and `upper` are not known to bound its `nominal`. "
         "Make it with the layers of dam_ibp.layers and with Interval arithmetic."

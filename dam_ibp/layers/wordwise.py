@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import keras
 import numpy as np
 
-from dam_ibp.layers.graph import Step, in_training
+from dam_ibp.layers.graph import Call, in_training
 
 Axes: TypeAlias = Sequence[int | None]
 Layout: TypeAlias = list[tuple[Any, Axes]]
@@ -64,7 +64,7 @@ _MERGING = _kinds("layers.", "Add Subtract Multiply Average Maximum Minimum")
 _REDUCING = _kinds("ops.", "Sum Mean Max Min Amax Amin Any All")
 
 
-def layout(step: Step) -> Layout:
+def layout(step: Call) -> Layout:
     """Each operand of a step, with where its axes go. It is empty if the step is not known."""
     if step.kind not in _RULES or in_training(step.kwargs) or len(step.outputs) != 1:
         return []
@@ -75,26 +75,26 @@ def shape_of(operand: Any) -> tuple[int | None, ...]:
     return tuple(operand.shape) if hasattr(operand, "shape") else np.shape(operand)
 
 
-def _first(step: Step) -> Any:
+def _first(step: Call) -> Any:
     return next(iter(step.given.values()))
 
 
-def _rank(step: Step) -> int:
+def _rank(step: Call) -> int:
     return len(step.outputs[0].shape)
 
 
-def _all_but(step: Step, *mixed: int) -> Layout:
+def _all_but(step: Call, *mixed: int) -> Layout:
     """For one operand whose axes stay in place."""
     rank = len(shape_of(_first(step)))
     gone = {axis % rank for axis in mixed}
     return [(_first(step), [None if axis in gone else axis for axis in range(rank)])]
 
 
-def _from_the_right(step: Step, operands: Sequence[Any]) -> Layout:
+def _from_the_right(step: Call, operands: Sequence[Any]) -> Layout:
     return [(x, range(_rank(step) - len(shape_of(x)), _rank(step))) for x in operands]
 
 
-def _elementwise(step: Step) -> Layout:
+def _elementwise(step: Call) -> Layout:
     # An array among the settings, such as a scale, could hold a number for each position.
     settings = ("scale", "offset", "x_min", "x_max", "alpha", "negative_slope")
     if any(shape_of(getattr(step.operation, name, 0)) for name in settings):
@@ -105,14 +105,14 @@ def _elementwise(step: Step) -> Layout:
     return _from_the_right(step, operands)
 
 
-def _activation(step: Step) -> Layout:
+def _activation(step: Call) -> Layout:
     function = step.operation.activation
     if function in SOFTMAXES:
         return _all_but(step, -1)
     return _all_but(step) if function in _ACTIVATIONS else []
 
 
-def _affine(step: Step) -> Layout:
+def _affine(step: Call) -> Layout:
     layer = step.operation
     if step.kind == "layers.Conv1D":
         settings = (*layer.kernel_size, *layer.strides, layer.groups, layer.data_format)
@@ -122,12 +122,12 @@ def _affine(step: Step) -> Layout:
     return _all_but(step, -1) if known else []
 
 
-def _normalization(step: Step) -> Layout:
+def _normalization(step: Call) -> Layout:
     axes = np.ravel(step.operation.axis) % _rank(step)
     return _all_but(step, -1) if axes.tolist() == [_rank(step) - 1] else []
 
 
-def _merge(step: Step) -> Layout:
+def _merge(step: Call) -> Layout:
     """If it was built on several ranks, Keras gives the lower ones new axes after the first."""
     padded = _from_the_right(step, _first(step))
     if len(set(map(len, step.operation.get_build_config()["input_shape"]))) > 1:
@@ -135,13 +135,13 @@ def _merge(step: Step) -> Layout:
     return padded
 
 
-def _concatenation(step: Step) -> Layout:
+def _concatenation(step: Call) -> Layout:
     joined = step.operation.axis % _rank(step)
     axes = [None if axis == joined else axis for axis in range(_rank(step))]
     return [(operand, axes) for operand in _first(step)]
 
 
-def _reduction(step: Step) -> Layout:
+def _reduction(step: Call) -> Layout:
     if step.operation.axis is None:
         return []
     [(operand, axes)] = _all_but(step, *np.ravel(step.operation.axis).tolist())
@@ -150,18 +150,18 @@ def _reduction(step: Step) -> Layout:
     return _moved(step, [axis for axis in axes if axis is not None])
 
 
-def _moved(step: Step, origins: Axes) -> Layout:
+def _moved(step: Call, origins: Axes) -> Layout:
     """For one operand, given the axis of it that each axis of the output is."""
     axes = range(len(shape_of(_first(step))))
     return [(_first(step), [origins.index(axis) if axis in origins else None for axis in axes])]
 
 
-def _new_axes(step: Step) -> Layout:
+def _new_axes(step: Call) -> Layout:
     new, old = np.ravel(step.operation.axis) % _rank(step), iter(range(_rank(step)))
     return _moved(step, [None if axis in new else next(old) for axis in range(_rank(step))])
 
 
-def _transpose(step: Step) -> Layout:
+def _transpose(step: Call) -> Layout:
     operation, rank = step.operation, _rank(step)
     if step.kind == "layers.Permute":
         return _moved(step, [0, *operation.dims])
@@ -172,7 +172,7 @@ def _transpose(step: Step) -> Layout:
     return _moved(step, order)
 
 
-def _slice(step: Step) -> Layout:
+def _slice(step: Call) -> Layout:
     operand, key = step.given.values()
     keys = list(key) if isinstance(key, tuple | list) else [key]
     if not all(part is None or part is ... or type(part) in (int, slice) for part in keys):
@@ -189,7 +189,7 @@ def _slice(step: Step) -> Layout:
     return _moved(step, origins)
 
 
-def _reshape(step: Step) -> Layout:
+def _reshape(step: Call) -> Layout:
     """An axis is kept if as many numbers come before it, and after it, as did."""
 
     def around(shape: Axes, axis: int) -> tuple[int, int] | None:
@@ -206,14 +206,14 @@ def _reshape(step: Step) -> Layout:
     return _moved(step, [0, *(places.get(around(new, axis)) for axis in range(1, len(new)))])
 
 
-def _matmul(step: Step) -> Layout:
+def _matmul(step: Call) -> Layout:
     (left, rows), (right, columns) = _from_the_right(step, list(step.given.values()))
     if len(rows) < 2 or len(columns) < 2:
         return []
     return [(left, [*rows[:-1], None]), (right, [*columns[:-2], None, columns[-1]])]
 
 
-def _einsum(step: Step) -> Layout:
+def _einsum(step: Call) -> Layout:
     given, arrow, output = step.operation.subscripts.replace(" ", "").partition("->")
     terms = given.split(",")
     if not arrow or any(len(set(term)) < len(term) for term in (*terms, output)):
@@ -222,7 +222,7 @@ def _einsum(step: Step) -> Layout:
     return list(zip(step.args, axes, strict=True))
 
 
-def _dot(step: Step) -> Layout:
+def _dot(step: Call) -> Layout:
     found: Layout = []
     places = iter(range(1, _rank(step)))
     for operand, summed in zip(_first(step), np.broadcast_to(step.operation.axes, 2), strict=True):
@@ -232,11 +232,11 @@ def _dot(step: Step) -> Layout:
     return found
 
 
-def _time_distributed(step: Step) -> Layout:
+def _time_distributed(step: Call) -> Layout:
     return _all_but(step, *range(2, len(_first(step).shape)))
 
 
-_RULES: dict[str, Callable[[Step], Layout]] = {
+_RULES: dict[str, Callable[[Call], Layout]] = {
     **dict.fromkeys(_BROADCASTING | _ONE_BY_ONE | _AT_REST, _elementwise),
     **dict.fromkeys(AFFINE, _affine),
     **dict.fromkeys(NORMALIZING, _normalization),

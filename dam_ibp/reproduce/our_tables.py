@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from dam_ibp.reproduce.groups import Record, Rows, groups
 from dam_ibp.reproduce.paper_tables import share
-from dam_ibp.reproduce.results_table import Cell, Measured, Table
+from dam_ibp.reproduce.results_table import Cell, Measured, ResultsTable
 
 _HYPOTHESIS_ONLY = {"snli": "control_hypothesis_only", "mnli": "control_mnli_hypothesis_only"}
 
 
-def by_class(rows: Rows) -> Table:
+def by_class(rows: Rows) -> ResultsTable:
     lines: list[dict[str, Cell]] = []
     for group in groups(rows, "ibp_nofold"):
         bound, classes = group.parts("ibp_nofold"), group.parts("ibp_nofold", "certified_by_class")
@@ -30,10 +30,10 @@ def by_class(rows: Rows) -> Table:
         "All test pairs. The three classes add up to the strictly verified accuracy. The last "
         "column is the accuracy of a standard model that sees only the hypothesis."
     )
-    return Table("by_class", "The IBP rows by class", note, lines)
+    return ResultsTable("by_class", "The IBP rows by class", note, lines)
 
 
-def frontier(rows: Rows) -> Table:
+def frontier(rows: Rows) -> ResultsTable:
     lines = []
     for group in groups(rows, "complete"):
         complete, hard = group.parts("complete"), group.parts("complete", "hard")
@@ -56,10 +56,10 @@ def frontier(rows: Rows) -> Table:
     note = (
         "The complete verifier. The last three columns are of those pairs that are in the hard set."
     )
-    return Table("frontier", "The frontier", note, lines)
+    return ResultsTable("frontier", "The frontier", note, lines)
 
 
-def sample(rows: Rows) -> Table:
+def sample(rows: Rows) -> ResultsTable:
     lines = []
     for group in groups(rows, "beam"):
         beam, half = group.parts("beam"), group.parts("half_deleted")
@@ -76,10 +76,10 @@ def sample(rows: Rows) -> Table:
             }
         )
     note = "On the sample: our beam search, and what deleting a random half of the premise does."
-    return Table("searches", "Searches and random deletions", note, lines)
+    return ResultsTable("searches", "Searches and random deletions", note, lines)
 
 
-def short_premises(rows: Rows) -> Table:
+def short_premises(rows: Rows) -> ResultsTable:
     lines = []
     for group in groups(rows, "short_premises"):
         ibp, oracle, beam = (group.parts("short_premises", v) for v in ("ibp", "oracle", "beam"))
@@ -94,10 +94,10 @@ def short_premises(rows: Rows) -> Table:
             }
         )
     note = "The sample's premises of at most 12 tokens, by the folded bound and the strict rule."
-    return Table("short_premises", "Short premises, by our verifiers", note, lines)
+    return ResultsTable("short_premises", "Short premises, by our verifiers", note, lines)
 
 
-def runs(rows: Rows) -> Table:
+def runs(rows: Rows) -> ResultsTable:
     lines: list[dict[str, Cell]] = []
     for name, row in rows.items():
         run = row.get("training", {})
@@ -116,7 +116,7 @@ def runs(rows: Rows) -> Table:
                 "Processor": row.get("processor"),
             }
         )
-    return Table(
+    return ResultsTable(
         "runs", "The runs", "The commit and processor are those that made a row's summary.", lines
     )
 

@@ -10,7 +10,7 @@ from dam_ibp.files.errors import error_at
 from dam_ibp.files.spreadsheet import write_csv
 from dam_ibp.reproduce import our_tables, paper_tables, plots
 from dam_ibp.reproduce.groups import Rows
-from dam_ibp.reproduce.results_table import Table
+from dam_ibp.reproduce.results_table import ResultsTable
 
 
 class _Plot(NamedTuple):
@@ -28,7 +28,7 @@ _INTRODUCTION = (
     "from the paper's in its loss, schedule, dropout or choice of checkpoint. A row without one "
     "may still have other word vectors, less data and fewer steps."
 )
-_PARTS: tuple[Callable[[Rows], Table] | _Plot, ...] = (
+_PARTS: tuple[Callable[[Rows], ResultsTable] | _Plot, ...] = (
     paper_tables.table_1,
     paper_tables.table_2,
     paper_tables.table_3,
@@ -98,6 +98,6 @@ def write(rows: Rows, folder: Path) -> None:
         atomic.write_text(folder / tex, table.latex())
 
 
-def _files(part: Table | _Plot) -> list[str]:
+def _files(part: ResultsTable | _Plot) -> list[str]:
     suffixes = ("svg",) if isinstance(part, _Plot) else ("csv", "tex")
     return [f"{part.name}.{suffix}" for suffix in suffixes]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dam_ibp.reproduce import paper
 from dam_ibp.reproduce.groups import Record, Rows, groups
-from dam_ibp.reproduce.results_table import Cell, Measured, Table
+from dam_ibp.reproduce.results_table import Cell, Measured, ResultsTable
 
 
 def share(parts: Sequence[Record], name: str, interval: bool = True) -> Measured | None:
@@ -16,7 +16,7 @@ def share(parts: Sequence[Record], name: str, interval: bool = True) -> Measured
     )
 
 
-def table_1(rows: Rows) -> Table:
+def table_1(rows: Rows) -> ResultsTable:
     lines = []
     for group in groups(rows, "ibp_nofold"):
         judged, bound = group.parts("paper"), group.parts("ibp_nofold")
@@ -42,10 +42,10 @@ def table_1(rows: Rows) -> Table:
         "to 1. Strictly verified is what the same bound proves, `--verifier=ibp --nofold`. A dash "
         "in our columns means that the model was not measured by the paper's rule, or not searched."
     )
-    return Table("table_1", "Table 1: the training methods", note, lines)
+    return ResultsTable("table_1", "Table 1: the training methods", note, lines)
 
 
-def table_2(rows: Rows) -> Table:
+def table_2(rows: Rows) -> ResultsTable:
     row = rows.get("snli_ibp", {})
     lines: list[dict[str, Cell]] = [
         {
@@ -64,10 +64,10 @@ def table_2(rows: Rows) -> Table:
         f"Our verifiers on the SNLI IBP model ({row.get('hardware')}). The paper's seconds are for "
         f"300 other pairs, one at a time on a GPU, and so give only a scale: {theirs}."
     )
-    return Table("table_2", "Table 2: the cost of each verifier", note, lines)
+    return ResultsTable("table_2", "Table 2: the cost of each verifier", note, lines)
 
 
-def table_3(rows: Rows) -> Table:
+def table_3(rows: Rows) -> ResultsTable:
     lines = []
     for group in groups(rows, "paper"):
         if short := group.parts("paper", "short"):
@@ -91,10 +91,10 @@ def table_3(rows: Rows) -> Table:
         "All SNLI test pairs whose premise has at most 12 tokens, by the paper's bound and rule, "
         "as in Table 1. Only the models that were measured and searched by that rule are here."
     )
-    return Table("table_3", "Table 3: short premises", note, lines)
+    return ResultsTable("table_3", "Table 3: short premises", note, lines)
 
 
-def sweeps(rows: Rows) -> Table:
+def sweeps(rows: Rows) -> ResultsTable:
     lines = []
     for name, row in rows.items():
         trials = row.get("trials", {}).values()
@@ -111,7 +111,7 @@ def sweeps(rows: Rows) -> Table:
                 }
             )
     note = "Each trial's best checkpoint, in percent of validation pairs, with Table 1's columns."
-    return Table("sweeps", "The sweeps", note, lines)
+    return ResultsTable("sweeps", "The sweeps", note, lines)
 
 
 def _validated(checkpoints: Sequence[Record]) -> dict[str, Cell]:

@@ -48,7 +48,7 @@ class Measured(NamedTuple):
 Cell: TypeAlias = Measured | str | int | float | None
 
 
-class Table(NamedTuple):
+class ResultsTable(NamedTuple):
     """`name` is the stem of its files. Each line maps the same column names to its cells."""
 
     name: str

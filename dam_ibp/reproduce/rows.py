@@ -46,7 +46,7 @@ FULL_BUDGET = (*WHOLE, "mnli_certified")
 SHIPPED = {"snli_certified": "shipped", "snli_ibp": "shipped_ibp"}
 
 
-class Row(NamedTuple):
+class StudyRow(NamedTuple):
     """A recipe and a seed.
 
     Attributes:
@@ -60,7 +60,7 @@ class Row(NamedTuple):
     seed: int = 0
 
     @classmethod
-    def parse(cls, word: str, profile: str) -> "Row":
+    def parse(cls, word: str, profile: str) -> "StudyRow":
         """Takes a word of `--rows`.
 
         >>> Row.parse("mnli_ibp_seed2", "small"), Row.parse("my/wide.cfg", "small").name

@@ -15,7 +15,7 @@ from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.reproduce import controls, rows
 from dam_ibp.reproduce.measure import Measurer, Record, TestSet
 from dam_ibp.reproduce.provenance import provenance
-from dam_ibp.reproduce.rows import Recipe, Row
+from dam_ibp.reproduce.rows import Recipe, StudyRow
 from dam_ibp.training import run, sweep
 from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.config import DataConfig
@@ -36,13 +36,13 @@ class Study:
         shipped: measure the package's own models in their rows, and do not train those again.
     """
 
-    recipe: Callable[[Row], Recipe]
+    recipe: Callable[[StudyRow], Recipe]
     models: Path
     sample: int | None
     threads: int | None
     shipped: bool = False
 
-    def row(self, row: Row) -> Record:
+    def row(self, row: StudyRow) -> Record:
         _logger.info(f"row {row.name}")
         recipe = self.recipe(row)
         test = TestSet(str(recipe.data.dataset), recipe.data.data_dir, self.sample)
@@ -64,7 +64,7 @@ class Study:
             **self._figures(row, measurer, recipe.data.dataset == "snli"),
         }
 
-    def _figures(self, row: Row, measurer: Measurer, is_snli: bool) -> Record:
+    def _figures(self, row: StudyRow, measurer: Measurer, is_snli: bool) -> Record:
         if row.recipe in rows.UNSEARCHED:
             return {**measurer.bounds(), "paper": measurer.by_the_papers_bound()}
         figures = {**measurer.bounds(), "paper": measurer.by_the_papers_rule(table_3=is_snli)}
@@ -80,14 +80,14 @@ class Study:
             figures["timings"] = measurer.timings()
         return figures
 
-    def _model(self, row: Row) -> Path:
+    def _model(self, row: StudyRow) -> Path:
         """Trains a row's model. Ours start from the standard row where that is their warm-up."""
         if self.shipped and row.name in rows.SHIPPED:
             return storage.locate(rows.SHIPPED[row.name])
         (data, config, tuning), directory = self.recipe(row), self.models / row.name
         warmup = config.stages(examples=0).get("warmup")
         if warmup and row.recipe in (*rows.PAPER, *rows.OURS):
-            standard = Row(f"{row.recipe.partition('_')[0]}_standard", seed=row.seed)
+            standard = StudyRow(f"{row.recipe.partition('_')[0]}_standard", seed=row.seed)
             if warmup.steps == self.recipe(standard).config.steps:
                 left = config.total_steps(0) - warmup.total_steps(0)
                 start = str(self._model(standard))
@@ -102,10 +102,10 @@ class Study:
             _logger.warning(f"the model of {row.name} collapsed to one class, and its row shows it")
         return directory
 
-    def _control(self, row: Row) -> controls.Control:
+    def _control(self, row: StudyRow) -> controls.Control:
         name, (source, config, _) = row.name, self.recipe(row)
         if name == "control_word_count":
-            return controls.word_count(api.load(self._model(Row(rows.CONTROLS[name]))))
+            return controls.word_count(api.load(self._model(StudyRow(rows.CONTROLS[name]))))
         if name == "control_constant":
             return controls.constant([p.label for p in Corpus("snli", "train", source.data_dir)])
         data = read_data(source)

@@ -15,7 +15,7 @@ from dam_ibp.data import words
 from dam_ibp.data.vectors import WordVectors
 from dam_ibp.models.external.batcher import Texts
 from dam_ibp.teaching.sentence import Sentence
-from dam_ibp.teaching.substitutes import Substitutes
+from dam_ibp.teaching.substitutes import SimilarWords
 
 _MAX_SOURCES = 200_000
 # A word is chosen in proportion to this power of its count.
@@ -175,10 +175,10 @@ class _PairEditor(_Editor):
         return self._random.choices(range(len(weights)), weights)[0] if any(weights) else None
 
     @functools.cached_property
-    def _substitutes(self) -> Substitutes:
+    def _substitutes(self) -> SimilarWords:
         assert self._vectors, "every kind of model that reads pairs has word vectors"
         pairs = [(self._tokens[first], self._tokens[second]) for first, second in self._sources]
-        return Substitutes(list(self._tokens.values()), pairs, self._vectors)
+        return SimilarWords(list(self._tokens.values()), pairs, self._vectors)
 
     @functools.cached_property
     def _rarity(self) -> Callable[[str], float]:

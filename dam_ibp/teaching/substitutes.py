@@ -29,7 +29,7 @@ _ENDING = re.compile(r"(?<=\w{3})(?:ing|ies|es|ed|e|s|y)$")
 Tokens = Sequence[str]
 
 
-class Substitutes:
+class SimilarWords:
     """Takes sentences, and pairs of them, as lower-case tokens.
 
     Attributes:

@@ -11,7 +11,7 @@ import dam_ibp
 from dam_ibp.cli import command, reproduce, train, train_flags
 from dam_ibp.models import storage
 from dam_ibp.reproduce import controls, measure, page, paper
-from dam_ibp.reproduce.results_table import Measured, Table
+from dam_ibp.reproduce.results_table import Measured, ResultsTable
 from tests import toy
 
 PUBLISHED = toy.ROOT / "docs" / "tables"
@@ -133,7 +133,9 @@ def test_a_stored_row_without_test_figures_is_listed(tmp_path):
 
 
 def test_a_name_stays_text_in_every_format():
-    made = Table("t", "", "", [{"Model": "a|b_c <i> 5%", "`x`": Measured([1.0, 3.0]), "y": None}])
+    made = ResultsTable(
+        "t", "", "", [{"Model": "a|b_c <i> 5%", "`x`": Measured([1.0, 3.0]), "y": None}]
+    )
     assert made.markdown().endswith("| a\\|b_c \\<i> 5% | 2.0 ± 1.4 | \N{EN DASH} |")
     assert "a|b\\_c <i> 5\\% & 2.0 ± 1.4" in made.latex()
     assert list(made.csv_rows()) == [

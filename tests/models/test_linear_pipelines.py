@@ -54,7 +54,7 @@ def test_the_tokens_of_a_cut_are_those_of_its_units():
         analyse = vectoriser.build_analyzer()
         terms = sorted({term for unit in text.tokens for term in analyse(unit)})
         known = vocabulary.Vocabulary({term: at for at, term in enumerate(terms)}, (1, 1))
-        read = vocabulary.Reader(vectoriser, known).words(text.text, text.spans)
+        read = vocabulary.UnitReader(vectoriser, known).words(text.text, text.spans)
         counts[read is None] += 1
         for keep in random.random((12, len(text.tokens))) < 0.6 if read else ():
             expected = [terms[word] for at in np.flatnonzero(keep) for word in read[at]]

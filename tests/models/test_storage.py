@@ -13,7 +13,7 @@ from dam_ibp.models import parts, storage
 from dam_ibp.models.dam import storage as dam_storage
 from dam_ibp.models.dam.storage import save
 from dam_ibp.models.guarded import storage as guard_storage
-from dam_ibp.models.guarded.network import Architecture, EvidenceNetwork
+from dam_ibp.models.guarded.network import EvidenceArchitecture, EvidenceNetwork
 from tests import toy
 
 
@@ -117,7 +117,7 @@ def test_a_model_of_format_2_still_reads_single_texts():
 def test_the_weights_are_read_as_keras_reads_them(name, tmp_path):
     directory, module = toy.SAVED / name, guard_storage if "guard" in name else dam_storage
     if name == "single guard":
-        network = EvidenceNetwork(Architecture(5, 2, paired=False, units=7))
+        network = EvidenceNetwork(EvidenceArchitecture(5, 2, paired=False, units=7))
         network.set_weights(
             [np.random.default_rng(0).normal(size=w.shape) for w in network.weights]
         )

@@ -7,7 +7,7 @@ from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.data.vectors import RandomVectors
 from dam_ibp.teaching.edits import edits
 from dam_ibp.teaching.sentence import Sentence
-from dam_ibp.teaching.substitutes import Substitutes
+from dam_ibp.teaching.substitutes import SimilarWords
 from tests import toy
 
 VECTORS = RandomVectors.of_size(300)
@@ -61,6 +61,6 @@ def test_substitutes_have_the_same_neighbours_or_replace_the_word_in_pairs():
     sentences = [f"a {colour} {thing}".split() for colour in ("red", "blue") for thing in "xyz"]
     sentences += [["poodles", "bark"], ["some", "pets", "here"], ["poodle"]]
     pairs = [(["poodles"], ["pets"])] * 30
-    found = Substitutes(sentences, pairs, VECTORS)
+    found = SimilarWords(sentences, pairs, VECTORS)
     assert (found.of("red")[0], found.of("poodles")[0], found.of("?")) == ("blue", "pets", [])
     assert "poodle" not in found.of("poodles")

@@ -32,12 +32,12 @@ class Relaxation:
         return 4 + free / 4 if free * self.rows <= _MAX_DIRECTIONS else math.inf
 
     def __call__(self, nodes: Nodes) -> NodeBounds:
-        from dam_ibp.models.dam.kernel.bound import Found, bound_nodes
+        from dam_ibp.models.dam.kernel.bound import KernelBounds, bound_nodes
 
         keep, free = with_null(nodes.keep, True), with_null(nodes.free, False)
         tail, count, (pair, kinds, rounding) = self._with_margins, len(keep), self.merged()
         units, rivals = tail.classify.kernel.shape
-        found = Found(
+        found = KernelBounds(
             margins=np.zeros((count, 3, rivals)),
             slack=np.zeros(count),
             gains=np.zeros((count, len(pair.values))),

@@ -27,7 +27,7 @@ from dam_ibp.models.guarded.weights import HEAD_SIZE, HEADS, INPUT_GAIN
 
 
 @dataclasses.dataclass(frozen=True)
-class Architecture:
+class EvidenceArchitecture:
     vector_size: int
     classes: int
     paired: bool
@@ -43,7 +43,7 @@ class EvidenceNetwork(keras.Model):
     """
 
     def __init__(
-        self, architecture: Architecture, seed: int = 0, **kwargs: Unpack[LayerOptions]
+        self, architecture: EvidenceArchitecture, seed: int = 0, **kwargs: Unpack[LayerOptions]
     ) -> None:
         super().__init__(**kwargs)
         self.architecture = architecture
@@ -123,7 +123,7 @@ class EvidenceNetwork(keras.Model):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "EvidenceNetwork":
-        return cls(Architecture(**config["architecture"]))
+        return cls(EvidenceArchitecture(**config["architecture"]))
 
 
 def _with_neighbours(words: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ from dam_ibp.models.guarded import fitting, held_out
 from dam_ibp.models.guarded.base import open_base
 from dam_ibp.models.guarded.config import GuardConfig
 from dam_ibp.models.guarded.evidence import Evidence, tokens_of
-from dam_ibp.models.guarded.network import Architecture, EvidenceNetwork
+from dam_ibp.models.guarded.network import EvidenceArchitecture, EvidenceNetwork
 from dam_ibp.models.guarded.storage import KIND, load_evidence, save
 from dam_ibp.models.trainable import Figures, Loss, StepState, Trainable, TrainingData, Weights
 
@@ -97,7 +97,7 @@ class GuardTrainable(Trainable[GuardConfig]):
     def network(self, config: GuardConfig) -> EvidenceNetwork:
         units = self._initial.sizes["units"] if self._initial else config.units
         shape = self.vectors.size, len(self._base.labels), len(self._inputs) == 2, units
-        network = EvidenceNetwork(Architecture(*shape, config.dropout), config.seed)
+        network = EvidenceNetwork(EvidenceArchitecture(*shape, config.dropout), config.seed)
         if self._initial:
             start = self._initial.network
             order = _places(self._base.labels, self._initial_labels, str(config.init_from))

@@ -11,7 +11,7 @@ from dam_ibp.files.errors import InputError
 from dam_ibp.layers.ibp_model import IBPModel
 from dam_ibp.models.external.scores import label_names
 from dam_ibp.models.keras_model.digest import digest
-from dam_ibp.models.keras_model.encoded import BoundedEncoded, KerasEncoded, Setting
+from dam_ibp.models.keras_model.encoded import BoundedEncoded, KerasEncoded, RunSetup
 from dam_ibp.models.keras_model.network import KerasNetwork
 from dam_ibp.models.keras_model.reader import Reader, Splitter
 from dam_ibp.verify.classifier import Classifier
@@ -83,7 +83,7 @@ class KerasClassifier(Classifier):
         side = options.side_of(network.names)
         # An explanation is about any number of deletions.
         max_deletions = None if options.explain else options.max_deletions
-        setting = Setting(network, self.labels, side, self._split, readers[side], max_deletions)
+        setting = RunSetup(network, self.labels, side, self._split, readers[side], max_deletions)
         kind = BoundedEncoded if side == network.side else KerasEncoded
         # A verdict's example is run alone, so that not even its last bit depends on the others.
         is_alone = options.scores or options.method.bound

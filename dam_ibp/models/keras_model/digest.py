@@ -15,7 +15,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from dam_ibp.layers.graph import Graph, Step, Value
+from dam_ibp.layers.graph import Call, Graph, Value
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(...))
 # They act on training alone, or on the first weights.
@@ -66,7 +66,7 @@ def _parts(thing: Any) -> list[object]:
     if isinstance(thing, np.ndarray | tf.Tensor | tf.Variable | keras.Variable):
         array = np.asarray(None if thing.dtype is tf.resource else thing)
         return [array.tolist() if array.dtype == object else array]
-    if isinstance(thing, Graph | Step | Value | keras.Operation | _IDLE):
+    if isinstance(thing, Graph | Call | Value | keras.Operation | _IDLE):
         return _keras_parts(thing)
     return _python_parts(thing)
 
@@ -76,7 +76,7 @@ def _keras_parts(thing: Any) -> list[object]:
         return [thing.outputs, thing.inputs]
     if isinstance(thing, Value):
         return [thing.dtype, thing.step]
-    if isinstance(thing, Step):
+    if isinstance(thing, Call):
         return [thing.operation, thing.args, thing.kwargs, thing.outputs]
     if isinstance(thing, _IDLE):
         return []

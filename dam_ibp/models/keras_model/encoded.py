@@ -23,7 +23,7 @@ _CELLS_A_UNIT = 2**14
 _NODE_COST = 10.0
 
 
-class Setting(NamedTuple):
+class RunSetup(NamedTuple):
     """What the examples of one run share. The text `side` loses words, and `read` encodes them."""
 
     network: KerasNetwork
@@ -41,7 +41,7 @@ class KerasEncoded(Encoded):
 
     def __init__(
         self,
-        setting: Setting,
+        setting: RunSetup,
         example: Example,
         tokens: Sequence[list[str]],
         texts: Texts,

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from dam_ibp.models.compiled import jit
-from dam_ibp.models.scikit.graph import Graph, Text
-from dam_ibp.models.scikit.linear import Weights
+from dam_ibp.models.scikit.graph import NgramGraph, Text
+from dam_ibp.models.scikit.linear import LinearWeights
 
 # Eight times the rounding of one sum, for the few operations that make each term.
 EPSILON = 2.0**-50
@@ -19,7 +19,7 @@ EPSILON = 2.0**-50
 
 @jit.inner
 def charges(
-    model: Weights, text: Text, graph: Graph, linear: np.ndarray, square: float
+    model: LinearWeights, text: Text, graph: NgramGraph, linear: np.ndarray, square: float
 ) -> tuple[float, np.ndarray]:
     """Bounds `sum(linear * phi + square * phi^2)` by a constant plus the gains of a path's arcs.
 
@@ -50,7 +50,7 @@ def charges(
 
 
 @jit.inner
-def forward(graph: Graph, gains: np.ndarray, width: int) -> np.ndarray:
+def forward(graph: NgramGraph, gains: np.ndarray, width: int) -> np.ndarray:
     """The longest path to each state with each number of deletions, `[states, width]`.
 
     With a width of 1, deletions are not counted.
@@ -67,7 +67,7 @@ def forward(graph: Graph, gains: np.ndarray, width: int) -> np.ndarray:
 
 
 @jit.inner
-def squares(model: Weights, text: Text, graph: Graph, width: int) -> tuple[float, float]:
+def squares(model: LinearWeights, text: Text, graph: NgramGraph, width: int) -> tuple[float, float]:
     """The least and the most that `|phi|^2` can be."""
     ends = np.full(2, -math.inf)
     for side in range(2):
@@ -79,9 +79,9 @@ def squares(model: Weights, text: Text, graph: Graph, width: int) -> tuple[float
 
 @jit.inner
 def margin(
-    model: Weights,
+    model: LinearWeights,
     text: Text,
-    graph: Graph,
+    graph: NgramGraph,
     classes: tuple[int, int],
     limit: float,
     squared: tuple[float, float],
@@ -106,7 +106,7 @@ def margin(
 
 
 @jit.inner
-def path(graph: Graph, gains: np.ndarray, best: np.ndarray, size: int) -> np.ndarray:
+def path(graph: NgramGraph, gains: np.ndarray, best: np.ndarray, size: int) -> np.ndarray:
     """Marks the places that the longest path with `size` deletions deletes."""
     arcs, state, goes = graph.arcs, graph.states - 1, np.zeros(len(graph.units), np.bool_)
     for arc in range(len(arcs) - 1, -1, -1):
@@ -121,7 +121,7 @@ def path(graph: Graph, gains: np.ndarray, best: np.ndarray, size: int) -> np.nda
 
 
 @jit.inner
-def through(graph: Graph, gains: np.ndarray, best: np.ndarray, fewest: int) -> np.ndarray:
+def through(graph: NgramGraph, gains: np.ndarray, best: np.ndarray, fewest: int) -> np.ndarray:
     """The longest path that deletes each place, and that keeps it, `[places + 1, 2]`."""
     arcs, width = graph.arcs, best.shape[1]
     rest = np.full((graph.states, width), -math.inf)

@@ -48,7 +48,10 @@ class PipelineClassifier(FunctionClassifier):
 
     @property
     def notice(self) -> str | None:  # type: ignore[override]
-        from dam_ibp.models.scikit.linear import Linear, UnsupportedError  # imports scikit-learn
+        from dam_ibp.models.scikit.linear import (  # imports scikit-learn
+            LinearPipeline,
+            UnsupportedError,
+        )
 
         if self.independent:
             return super().notice
@@ -60,7 +63,7 @@ class PipelineClassifier(FunctionClassifier):
             )
         rest = "the edited texts are listed, or searched where they are too many for the budget."
         try:
-            Linear(self._pipeline)
+            LinearPipeline(self._pipeline)
         except UnsupportedError as part:
             return f"This pipeline has no bounds, because of its {part}. So {rest}"
         return f"This pipeline's label has bounds for deleting words. For other questions, {rest}"
@@ -76,10 +79,10 @@ class PipelineClassifier(FunctionClassifier):
 
     def _encoder(self) -> Callable[[Encoded], Encoded]:
         """Reads the pipeline afresh, as it may have been fitted again since the last call."""
-        from dam_ibp.models.scikit.linear import Linear, UnsupportedError
+        from dam_ibp.models.scikit.linear import LinearPipeline, UnsupportedError
 
         try:
-            linear = Linear(self._pipeline)
+            linear = LinearPipeline(self._pipeline)
         except UnsupportedError:
             return lambda asked: asked
         from dam_ibp.models.scikit.encoded import Encoder  # imports Numba

@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from dam_ibp.models.scikit import bound, graph, tree
-from dam_ibp.models.scikit.linear import Linear
-from dam_ibp.models.scikit.vocabulary import Reader, Vocabulary
+from dam_ibp.models.scikit.linear import LinearPipeline
+from dam_ibp.models.scikit.vocabulary import UnitReader, Vocabulary
 from dam_ibp.verify.bounds import Bounds, Explored
 from dam_ibp.verify.encoded import Confirmed, Encoded
 from dam_ibp.verify.goal import Goal
@@ -19,9 +19,9 @@ from dam_ibp.verify.perturbations.reductions import Reductions
 class Encoder:
     """Gives bounds to those texts of a pipeline that can have them."""
 
-    def __init__(self, linear: Linear, vocabulary: Vocabulary) -> None:
+    def __init__(self, linear: LinearPipeline, vocabulary: Vocabulary) -> None:
         self._linear, self._vocabulary = linear, vocabulary
-        self._reader = Reader(linear.vectoriser, vocabulary)
+        self._reader = UnitReader(linear.vectoriser, vocabulary)
         self._slots = np.zeros(len(linear.weights.idf), np.int32)
 
     def __call__(self, asked: Encoded) -> Encoded:
@@ -43,7 +43,7 @@ class LinearEncoded(Encoded):
 
     solver = "tree"
 
-    def __init__(self, asked: Encoded, linear: Linear, text: graph.Text) -> None:
+    def __init__(self, asked: Encoded, linear: LinearPipeline, text: graph.Text) -> None:
         super().__init__(asked.example, asked.tokens, asked.side, asked.labels, asked.full)
         self._asked, self._linear, self._text = asked, linear, text
         self._has_tokens = np.diff(text.starts) > 0

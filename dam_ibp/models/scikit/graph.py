@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dam_ibp.models.compiled import jit
-from dam_ibp.models.scikit.linear import Weights
+from dam_ibp.models.scikit.linear import LinearWeights
 from dam_ibp.models.scikit.vocabulary import Trie
 
 # What becomes of a unit. As a mask, all but the first are kept.
@@ -29,7 +29,7 @@ class Text(NamedTuple):
     slots: np.ndarray
 
 
-class Graph(NamedTuple):
+class NgramGraph(NamedTuple):
     """A state is a kept unit, with the last two tokens. An arc deletes units and keeps the next.
 
     The first state starts every path, and the last ends it. The anchor is the path that deletes
@@ -103,7 +103,7 @@ def _count(text: Text, fates: np.ndarray, features: np.ndarray, counts: np.ndarr
 
 
 @jit.inner
-def logits_of(model: Weights, text: Text, fates: np.ndarray) -> np.ndarray:
+def logits_of(model: LinearWeights, text: Text, fates: np.ndarray) -> np.ndarray:
     """The logits of the anchor."""
     room = text.order * len(text.words)
     features, counts = np.empty(room, np.int64), np.zeros((room, 3), np.int64)
@@ -121,7 +121,7 @@ def logits_of(model: Weights, text: Text, fates: np.ndarray) -> np.ndarray:
 
 
 @jit.quick_entry
-def logits(model: Weights, text: Text, keep: np.ndarray) -> np.ndarray:
+def logits(model: LinearWeights, text: Text, keep: np.ndarray) -> np.ndarray:
     """Returns `[reductions, classes]`, for masks of int8."""
     found = np.empty((len(keep), len(model.bias)))
     for row in range(len(keep)):
@@ -141,7 +141,7 @@ def _grown(rows: np.ndarray, wanted: int) -> np.ndarray:
 
 
 @jit.inner
-def build(text: Text, fates: np.ndarray, most: int, max_arcs: float) -> Graph:
+def build(text: Text, fates: np.ndarray, most: int, max_arcs: float) -> NgramGraph:
     """Has a path for each way to delete up to `most` free units, or no states past `max_arcs`."""
     words, starts, trie, order, _, slots = text
     units, live = np.empty(len(fates), np.int64), 0
@@ -208,6 +208,6 @@ def build(text: Text, fates: np.ndarray, most: int, max_arcs: float) -> Graph:
             made_arcs += 1
         if place < live and fates[units[place]] == KEPT:
             wall = place
-    return Graph(
+    return NgramGraph(
         units[:live], made_states, arcs[:made_arcs], events[:made_events], features[:used], counts
     )

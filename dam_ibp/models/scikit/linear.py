@@ -28,7 +28,7 @@ _VECTORISERS = ([CountVectorizer], [TfidfVectorizer], [CountVectorizer, TfidfTra
 _POWERS = {None: 0, "l1": 1, "l2": 2}
 
 
-class Weights(NamedTuple):
+class LinearWeights(NamedTuple):
     """The logits are `phi @ weights / |phi| + bias`, where `phi = idf * tf(counts)`.
 
     `norm` is 1 or 2 for that norm, and 0 for none. An empty `phi` gives the bias.
@@ -44,7 +44,7 @@ class UnsupportedError(Exception):
     """Its message names the part of a pipeline that has no bounds."""
 
 
-class Linear:
+class LinearPipeline:
     """A pipeline as it is now. Raises `UnsupportedError` for any that is not of this form."""
 
     def __init__(self, pipeline: Any) -> None:
@@ -70,13 +70,13 @@ class Linear:
             self._tfidf, self._is_binary = None, True
 
     @functools.cached_property
-    def weights(self) -> Weights:
+    def weights(self) -> LinearWeights:
         weights, bias = _coefficients(self._last)
         if weights.shape[1] == 1:  # Of two classes, it has the second one's lead.
             weights, bias = np.hstack([np.zeros_like(weights), weights]), np.append(0.0, bias)
         idf = getattr(self._tfidf, "idf_", np.ones(len(weights)))
         plain = functools.partial(np.require, dtype=np.float64, requirements=["C", "W"])
-        return Weights(
+        return LinearWeights(
             plain(weights), plain(bias), plain(idf), _POWERS[getattr(self._tfidf, "norm", None)]
         )
 

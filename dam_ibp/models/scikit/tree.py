@@ -7,8 +7,8 @@ import numpy as np
 
 from dam_ibp.models.compiled import jit
 from dam_ibp.models.scikit import bound
-from dam_ibp.models.scikit.graph import FREE, GONE, KEPT, Graph, Text, build, logits_of
-from dam_ibp.models.scikit.linear import Weights
+from dam_ibp.models.scikit.graph import FREE, GONE, KEPT, NgramGraph, Text, build, logits_of
+from dam_ibp.models.scikit.linear import LinearWeights
 
 CLOSED, BROKEN, UNFINISHED = 0, 1, 2
 # A budget counts reductions scored. So many arcs take as long as a pipeline does for a short one.
@@ -35,7 +35,7 @@ class Question(NamedTuple):
     most: int
 
 
-class Node(NamedTuple):
+class Branch(NamedTuple):
     """The reductions that delete `fewest` to `most` of the free units. All targets share it.
 
     Attributes:
@@ -44,7 +44,7 @@ class Node(NamedTuple):
     """
 
     fates: np.ndarray
-    graph: Graph
+    graph: NgramGraph
     fewest: int
     most: int
     width: int
@@ -53,7 +53,9 @@ class Node(NamedTuple):
 
 
 @jit.inner
-def _breaks(model: Weights, text: Text, asked: Question, target: int, fates: np.ndarray) -> bool:
+def _breaks(
+    model: LinearWeights, text: Text, asked: Question, target: int, fates: np.ndarray
+) -> bool:
     logits, rest = logits_of(model, text, fates), 0.0
     for label in range(len(logits)):
         rest += math.exp(logits[label] - logits[target]) if label != target else 0.0
@@ -71,8 +73,13 @@ def _tally(fates: np.ndarray, fate: np.int8) -> int:
 
 @jit.inner
 def _node(
-    model: Weights, text: Text, asked: Question, root: np.ndarray, fates: np.ndarray, work: float
-) -> Node:
+    model: LinearWeights,
+    text: Text,
+    asked: Question,
+    root: np.ndarray,
+    fates: np.ndarray,
+    work: float,
+) -> Branch:
     gone = _tally(fates, GONE) - _tally(root, GONE)
     most = asked.most - gone
     if most == 0:
@@ -85,16 +92,16 @@ def _node(
     width = width if 0 < graph.states * width <= _MAX_CELLS else 0
     squared = bound.squares(model, text, graph, width) if width and model.norm == 2 else (0.0, 0.0)
     spent = cost * (len(graph.arcs) + len(text.words))
-    return Node(fates, graph, asked.fewest - gone, most, width, squared, spent)
+    return Branch(fates, graph, asked.fewest - gone, most, width, squared, spent)
 
 
 @jit.inner
 def _expand(
-    model: Weights,
+    model: LinearWeights,
     text: Text,
     asked: Question,
     target: int,
-    node: Node,
+    node: Branch,
     stack: list[np.ndarray],
 ) -> bool:
     """Bounds a node, and pushes what is left of it. Returns True if it pushes a witness instead."""
@@ -143,7 +150,7 @@ def _expand(
 
 @jit.entry
 def search(
-    model: Weights, text: Text, asked: Question, root: np.ndarray, allowance: float
+    model: LinearWeights, text: Text, asked: Question, root: np.ndarray, allowance: float
 ) -> tuple[int, np.ndarray, int, float]:
     """Searches the ways to delete the free units of `root`, which must all have tokens.
 

@@ -69,7 +69,7 @@ def unsupported(vectoriser: Any) -> str | None:
     return next((name for name, is_met in holds.items() if not is_met), None)
 
 
-class Reader:
+class UnitReader:
     """Reads units with the vectoriser's own preprocessor, pattern and stop words."""
 
     def __init__(self, vectoriser: Any, vocabulary: Vocabulary) -> None:

@@ -21,7 +21,7 @@ from dam_ibp.models.external.function import FunctionClassifier
 from dam_ibp.models.guarded.ceiling import Ceiling
 from dam_ibp.models.guarded.classifier import GuardedClassifier, GuardedEncoded
 from dam_ibp.models.guarded.evidence import Evidence, tokens_of
-from dam_ibp.models.guarded.network import Architecture, EvidenceNetwork
+from dam_ibp.models.guarded.network import EvidenceArchitecture, EvidenceNetwork
 from dam_ibp.verify.goal import no_rise
 from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.options import Options
@@ -52,7 +52,7 @@ class Hostile(ExternalClassifier):
 
 @functools.cache
 def random_evidence(classes, inputs=PAIR, side=0):
-    network = EvidenceNetwork(Architecture(12, classes, inputs == PAIR, units=7))
+    network = EvidenceNetwork(EvidenceArchitecture(12, classes, inputs == PAIR, units=7))
     random = np.random.default_rng(classes)
     network.set_weights([random.normal(0, 0.3, each.shape) for each in network.get_weights()])
     return Evidence(network, RandomVectors.of_size(12), inputs, side)

@@ -15,7 +15,7 @@ from dam_ibp.models.dam.kernel.softplus_box import Box
 from dam_ibp.models.dam.tail import AlignedPair, Tail
 
 
-class Found(NamedTuple):
+class KernelBounds(NamedTuple):
     """Zeros for the kernel to fill in, with a row for each node. Nothing allows for rounding."""
 
     margins: np.ndarray  # at the anchor, and their lower and upper ends, [nodes, 3, rivals]
@@ -34,7 +34,7 @@ def bound_nodes(
     free: np.ndarray,
     min_deleted: np.ndarray,
     max_deleted: np.ndarray,
-    found: Found,
+    found: KernelBounds,
 ) -> None:
     """The last layer of `tail` gives the margins, `z_y - z_c` for each rival c.
 

@@ -19,7 +19,7 @@ from dam_ibp.models.dam.training.step import Step
 _FIRST_SCALE = 0.001
 
 
-class IntervalBound(Objective):
+class IBPObjective(Objective):
     """A hinge on the upper bound of the gold label's confidence."""
 
     def terms(self, step: Step) -> Terms:

@@ -7,7 +7,7 @@ from dam_ibp.files.errors import error_at
 from dam_ibp.files.hashing import file_sha256
 from dam_ibp.models.dam.training import adversarial
 from dam_ibp.models.dam.training.config import DamConfig
-from dam_ibp.models.dam.training.ibp import IntervalBound
+from dam_ibp.models.dam.training.ibp import IBPObjective
 from dam_ibp.models.dam.training.objectives import Objective, SignConsistent
 from dam_ibp.models.dam.training.stability import StableLabel
 from dam_ibp.models.dam.training.worst_deletions import WorstDeletions
@@ -18,7 +18,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
     "adversarial_random": adversarial.AdversarialRandom,
     "adversarial_beam": adversarial.AdversarialBeam,
     "entropy": adversarial.Entropy,
-    "ibp": IntervalBound,
+    "ibp": IBPObjective,
     "worst_deletions": WorstDeletions,
     "stable_label": StableLabel,
     "sign_consistent": SignConsistent,
