@@ -1,5 +1,6 @@
 """The student beside its teacher, on the validation rows."""
 
+import dataclasses
 import logging
 import random
 import time
@@ -50,6 +51,8 @@ def compare(lesson: Lesson, directory: Path, threads: int | None) -> tuple[Figur
     shuffled = random.Random(0).sample(lesson.validation, len(gold))
 
     def figures(model: Classifier, logits: np.ndarray, options: Options, limit: int) -> Figures:
+        if student.usual_property == "label":  # It was not trained to keep its confidence down.
+            options = dataclasses.replace(options, property="label", max_deletions=1)
         correct = logits.argmax(1) == gold
         # The prediction comes last. A probability of 0 is a logit of minus infinity.
         sureness = confidence(np.sort(np.maximum(logits, -1e30)), logits.shape[1] - 1)
