@@ -155,6 +155,7 @@ def test_choice_and_patience_start_after_the_phase_in(data, tmp_path, monkeypatc
     config = dataclasses.replace(
         BRIEF, steps=50, phase_in_steps=4, validate_every=1, patience=2, min_accuracy=0.5
     )
+    config = dataclasses.replace(config, select_by="verified_accuracy")
     assert train(data, config, tmp_path).step == 5
     state = Checkpoint.load(tmp_path)
     assert state.step == 7 and selection.finished(state, config)

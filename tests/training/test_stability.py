@@ -22,7 +22,8 @@ def test_the_validation_figure_is_that_of_brute_force(eager):
         examples.append(Example((" ".join(premise), " ".join(hypothesis)), label))
         margins = reference.margins(lambda left, h=hypothesis: plain.logits(left, h), premise)
         allowed = reference.deletions([False] * len(premise), 2)
-        stable.append(all(margins[gone] <= -1e-4 for gone in allowed))
+        if premise[1:]:  # A text with no reduction is not counted.
+            stable.append(all(margins[gone] <= -1e-4 for gone in allowed))
     config = DamConfig(method="stable_label", max_deletions=2)
     encoded = encode(examples, toy.LABELS, classifier.vectors)
     validator = Validator(classifier.network.architecture, config, encoded)
