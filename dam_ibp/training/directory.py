@@ -16,7 +16,6 @@ from dam_ibp.data.vectors import WordVectors, load_vectors
 from dam_ibp.files.errors import error_at
 from dam_ibp.files.versioned import Format
 from dam_ibp.models import manifest
-from dam_ibp.models.dam.training.config import ACCURACY, SINGLE_DELETIONS, STABLE, VERIFIED
 from dam_ibp.models.trainable import TrainingData
 from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.training import checkpoint
@@ -37,7 +36,9 @@ _REVISED = (
     ("batch_size", 32, 64),
     ("init_scale", 1, 2),
     ("learning_rate", 0.001, 0.002),
-    *(("select_by", VERIFIED, now) for now in (ACCURACY, SINGLE_DELETIONS, STABLE)),
+    ("select_by", "verified_accuracy", "accuracy"),
+    ("select_by", "verified_accuracy", "single_deletion_accuracy"),
+    ("select_by", "verified_accuracy", "stable_accuracy"),
 )
 
 _logger = logging.getLogger(__name__)
