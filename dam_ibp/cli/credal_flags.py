@@ -1,6 +1,7 @@
 """The flags of `dam-ibp-credal`, and which of its commands take each."""
 
 from collections.abc import Callable, Hashable
+from typing import Any
 
 from absl import flags
 
@@ -111,11 +112,12 @@ def check(values: flags.FlagValues, words: list[str]) -> str:
 def read_fit(values: flags.FlagValues) -> tuple[Plan, dict[str, object]]:
     """Returns the plan, and the classifier's parameters. Each checks its own ranges."""
     names = ("target_accuracy", "confidence", "threshold_by", "holdout", "count_copies", "seed")
-    given = {name: values[name].value for name in CLASSIFIER if values[name].value is not None}
+    flagged: dict[str, Any] = {name: values[name].value for name in (*CLASSIFIER, *names)}
+    given = {name: flagged[name] for name in CLASSIFIER if flagged[name] is not None}
     try:
         Settings(**given).check()
         shares = by_class(values, "max_missed", "share")
-        return Plan(max_missed=shares, **{name: values[name].value for name in names}), given
+        return Plan(max_missed=shares, **{name: flagged[name] for name in names}), given
     except InputError as error:
         raise flags.Error(f"--{error}") from None
 

@@ -88,8 +88,8 @@ def _read(path: str, encoding: str | None) -> Iterator[tuple[str, str]]:
         raise error_at(path, None, cause)
     for rows, (line, cells) in enumerate(table.rows(max(places) + 1, None, places), 1):
         word, replacement = (cells[at] for at in places)
-        if cause := _problem(word, replacement, rows):
-            raise error_at(path, line, cause)
+        if problem := _problem(word, replacement, rows):
+            raise error_at(path, line, problem)
         yield word, replacement
     if not rows:
         raise error_at(path, None, "has no rows.")

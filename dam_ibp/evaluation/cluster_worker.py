@@ -78,7 +78,8 @@ class JobPlugin(distributed.WorkerPlugin):
 def work(job: str, examples: list[Example], options: Options) -> tuple[str, Done]:
     """Returns the worker's name too, for messages."""
     worker = distributed.get_worker()
-    name, done = f"the worker at {worker.address}", worker.plugins[job].run(examples, options)
+    name = f"the worker at {worker.address}"
+    done = cast(JobPlugin, worker.plugins[job]).run(examples, options)
     if isinstance(done, str):
         raise InputError(f"{name}: {done}")
     return name, done

@@ -31,7 +31,8 @@ def render_report(summary: Mapping[str, Any]) -> str:
         figure.legend(loc="outside lower left")
         curves = page.svg(figure)
         figure = Figure(figsize=(4.2, 5.2))
-        draw_thresholds(*figure.subplots(2, sharex=True), summary["against_threshold"])
+        top, bottom = figure.subplots(2, sharex=True)
+        draw_thresholds(top, bottom, summary["against_threshold"])
         figure.legend(loc="outside lower left")
         thresholds = page.svg(figure)
     promises = {(promise["class"], promise["promise"]): promise for promise in summary["promises"]}

@@ -89,7 +89,8 @@ class CheckedCache(caching.NullCache):
     def _locators(self) -> list[Any]:
         """`$NUMBA_CACHE_DIR`, the folder of the bytecode, and the user's own cache."""
         kinds = [caching.InTreeCacheLocator, caching.UserWideCacheLocator]
-        given = [caching.UserProvidedCacheLocator] if numba.config.CACHE_DIR else []
+        is_set = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+        given = [caching.UserProvidedCacheLocator] if is_set else []
         return [kind(self._function, self._function.__code__.co_filename) for kind in given + kinds]
 
     @functools.cached_property

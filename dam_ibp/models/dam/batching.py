@@ -119,7 +119,7 @@ def training_dataset(
     count = len(pairs) - left_out
     first_epoch, skip = divmod(first_step, -(-count // batch_size))
 
-    def order(epoch: np.int64) -> np.ndarray:
+    def order(epoch: int) -> np.ndarray:
         steps = shuffled_steps(pairs, count, batch_size, np.random.default_rng([seed, epoch]))
         return steps.reshape(-1, batch_size // replicas)
 

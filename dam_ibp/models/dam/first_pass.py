@@ -68,7 +68,8 @@ def _each_word(front: Front, vectors: np.ndarray) -> _Words:
         error = activated(keys, error, unit)
     size, halves = np.maximum(largest, np.abs(front.null[0])), front[-2:]
     first = sum(error_after(half, size, projected, unit) for half in halves)
-    return _Words(keys, error, *(half(words) for half in halves), np.asarray(first))
+    staying, values = (half(words) for half in halves)
+    return _Words(keys, error, staying, values, np.asarray(first))
 
 
 @np.errstate(all="ignore")

@@ -43,7 +43,7 @@ class Edited:
         >>> Edited.of("a cat", [Edit(0, 0, "A"), Edit(3, 4, "u")]).text
         'Aa cut'
         """
-        pieces, done = [], 0
+        pieces, done = list[str](), 0
         for start, end, new in edits:
             pieces += text[done:start], new
             done = end

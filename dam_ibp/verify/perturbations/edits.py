@@ -92,9 +92,11 @@ class SiteEdits(EditedTexts):
         if total <= limit:
             return False
         different = set[str]()
-        return any(
-            different.update(e.text for e in b) or len(different) > limit for b in self.listed()
-        )
+        for batch in self.listed():
+            different.update(each.text for each in batch)
+            if len(different) > limit:
+                return True
+        return False
 
     @functools.cached_property
     def _next(self) -> list[int]:

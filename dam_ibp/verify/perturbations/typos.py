@@ -26,7 +26,7 @@ class Typos(SiteEdits):
     protected: tuple[tuple[int, int], ...] = ()
 
     @functools.cached_property
-    def sites(self) -> Sequence[Site]:  # type: ignore[override]
+    def sites(self) -> Sequence[Site]:
         kept = {at for start, end in self.protected for at in range(start, end)}
         inside = {at for start, end in self.protected for at in range(start + 1, end)}
         sites = []
@@ -59,7 +59,7 @@ class Typos(SiteEdits):
         return True
 
     def _part(self, start: int, end: int | None, edits: Sequence[Edit]) -> str:
-        pieces = []
+        pieces: list[str] = []
         for edit in edits:
             pieces += self.text[start : edit.start], edit.text
             start = edit.end

@@ -72,7 +72,8 @@ def _ladder(search: Search, edits: SiteEdits, ranked: list[Edit]) -> None:
 
 def _beam(search: Search, edits: SiteEdits, good: list[Edit]) -> tuple[Edit, ...]:
     """Adds one of the `good` edits at a time. Returns the best text that has room for one more."""
-    followed, end = [(edit,) for edit in good[:_BEAM]], search.ledger.left // 2
+    followed: list[tuple[Edit, ...]] = [(edit,) for edit in good[:_BEAM]]
+    end = search.ledger.left // 2
     best = followed[0] if followed else ()
     for size in range(2, edits.max_edits + 1):
         allowance = int(min((search.ledger.left - end) // (edits.max_edits + 1 - size), 2**53))
@@ -105,7 +106,7 @@ class _Word:
             place = self._best_place if stays and self._best_place else self._order[-1]
             if (text := next(self._left[place], None)) is not None:
                 self.tries += 1
-                return Edit(*place, text)
+                return Edit(place[0], place[1], text)
             del self._left[place]
             self._order.remove(place)
         return None
