@@ -10,6 +10,7 @@ import os
 import zipfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from dam_ibp.data.example_file import ExampleFormat
 from dam_ibp.data.vectors import WordVectors, load_vectors
@@ -29,13 +30,16 @@ _WRITTEN = (FILENAME, manifest.FILENAME, "sweep.json")
 _VECTORS = ("vectors/table.npy", "vectors/index.json", "vectors/sha256")
 _LOOKED_AT_BYTES = 200
 
-# What our flagfiles for single texts gave in version 1, and what they give now.
+# What our flagfiles and defaults gave in version 1, and what they give now.
 _REVISED = (
     ("epochs", 6, 20),
     ("epochs", 7, 20),
     ("batch_size", 32, 64),
     ("init_scale", 1, 2),
     ("learning_rate", 0.001, 0.002),
+    ("select_by", "verified_accuracy", "accuracy"),
+    ("select_by", "verified_accuracy", "single_deletion_accuracy"),
+    ("select_by", "verified_accuracy", "stable_accuracy"),
 )
 
 _logger = logging.getLogger(__name__)
@@ -142,15 +146,20 @@ def settle(
     record = FORMAT.read(directory / FILENAME) if has_progress(directory) else None
     if not record or record["format_version"] > 1:
         return for_data(config, data, given)
-    kept = {
-        name: record["settings"][name]
-        for name, then, now in _REVISED
-        if (record["settings"].get(name), getattr(config, name, None)) == (then, now)
-    }
+    kept = revised(record["settings"], config)
     if kept:
         shown = " ".join(f"--{name}={value}" for name, value in kept.items())
         _logger.info(f"{directory}: an earlier release began this run, so it keeps {shown}")
     return dataclasses.replace(config, **kept)
+
+
+def revised(stored: Mapping[str, Any], config: TrainingConfig) -> dict[str, Any]:
+    """Those of the `stored` settings that differ from `config` by a revision of ours."""
+    return {
+        name: stored[name]
+        for name, then, now in _REVISED
+        if (stored.get(name), getattr(config, name, None)) == (then, now)
+    }
 
 
 def _settings(config: TrainingConfig, identity: Mapping[str, object]) -> dict[str, object]:

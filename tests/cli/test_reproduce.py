@@ -11,7 +11,7 @@ import dam_ibp
 from dam_ibp.cli import command, reproduce, train, train_flags
 from dam_ibp.models import storage
 from dam_ibp.reproduce import controls, measure, page, paper
-from dam_ibp.reproduce.results_table import Measured, Table
+from dam_ibp.reproduce.results_table import Measured, ResultsTable
 from tests import toy
 
 PUBLISHED = toy.ROOT / "docs" / "tables"
@@ -133,7 +133,9 @@ def test_a_stored_row_without_test_figures_is_listed(tmp_path):
 
 
 def test_a_name_stays_text_in_every_format():
-    made = Table("t", "", "", [{"Model": "a|b_c <i> 5%", "`x`": Measured([1.0, 3.0]), "y": None}])
+    made = ResultsTable(
+        "t", "", "", [{"Model": "a|b_c <i> 5%", "`x`": Measured([1.0, 3.0]), "y": None}]
+    )
     assert made.markdown().endswith("| a\\|b_c \\<i> 5% | 2.0 ± 1.4 | \N{EN DASH} |")
     assert "a|b\\_c <i> 5\\% & 2.0 ± 1.4" in made.latex()
     assert list(made.csv_rows()) == [
@@ -164,6 +166,15 @@ def test_a_saved_row_of_each_format_is_shown(tmp_path, version, name):
     strictly = 100 * row["ibp_nofold"]["certified_accuracy"]
     assert float(line["Strictly verified"]) == pytest.approx(strictly)
     assert bool(line["Verified"]) == (version == 3)
+
+
+def test_a_row_that_an_earlier_default_chose_is_kept(tmp_path):
+    (tmp_path / "rows").mkdir()
+    shutil.copy(PUBLISHED / "rows" / "snli_entropy.json", tmp_path / "rows" / "mine.json")
+    lines = (toy.ROOT / "flags" / "common" / "entropy.cfg").read_text().splitlines()[:3]
+    lines += ["--dataset=snli", "--steps=14500", "--warmup_share=0.75862"]
+    (mine := tmp_path / "mine.cfg").write_text("\n".join(lines))
+    assert reproduce.main([f"--out={tmp_path}", f"--rows={mine}", "--dry_run"]) == 0
 
 
 def test_the_table_of_equations_names_functions_that_exist():
