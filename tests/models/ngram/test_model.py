@@ -79,9 +79,9 @@ def test_version_1_gives_its_answers_without_tensorflow_and_predicts_without_num
     program = f"""if True:
         import json, sys, dam_ibp
         model, texts = dam_ibp.load({str(SAVED)!r}), json.load(open({str(outputs)!r}))
-        assert [each.logits for each in model.predict(texts)] == list(texts.values())
+        assert [each.logits for each in model.predict(list(texts))] == list(texts.values())
         assert "numba" not in sys.modules
-        assert all(each.verdict != "undecided" for each in model.verify(texts, edit="typo"))
+        assert all(each.verdict != "undecided" for each in model.verify([*texts], edit="typo"))
         assert "tensorflow" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", program], check=True, cwd=toy.ROOT)
