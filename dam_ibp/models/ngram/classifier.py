@@ -128,4 +128,4 @@ class NgramEncoded(Encoded):
             graph = graph_of(edits, self._words, model.walker.automaton)
             solver = graph and WorstCase(self, model.weights, model.walker, graph, self._allowance)
             self._latest = family, solver
-        return self._latest[1] and self._latest[1].bounds(goal, edits)
+        return self._latest[1].bounds(goal, edits) if self._latest[1] else None

@@ -100,7 +100,8 @@ def _substitutions(edits: Substitutions, text: words.Words, automaton: Automaton
     own = kept(np.arange(len(strings)))
     firsts = np.cumsum([len(strings), *(len(site.choices) for site in edits.places)])
     strings += (choice for site in edits.places for choice in site.choices)
-    others = arcs_of(*np.searchsorted(cuts, spans).T, firsts[:-1], firsts[1:])
+    sources, targets = np.searchsorted(cuts, spans).T
+    others = arcs_of(sources, targets, firsts[:-1], firsts[1:])
     lattice = Lattice.of(Strings.of(strings, automaton), np.concatenate([own, others]))
     return EditGraph(lattice, functools.partial(_edited, edits, cuts, strings))
 

@@ -174,7 +174,7 @@ def _extend(
                 paths.latest[new] = paths.latest[path] if edit == NONE else edit
                 paths.earlier[new] = paths.earlier[path]
             new += uint(1)
-    return np.int64(new)
+    return np.int64(new)  # type: ignore[return-value]
 
 
 @jit.inner
@@ -207,11 +207,11 @@ def _merge(paths: Paths, start: int, stop: int, rivals: int) -> int:
         is_owner = uint(owners[uint(states[path])]) == path
         _copy(paths, path, new, rivals)
         new += uint(is_owner)
-    return np.int64(new)
+    return np.int64(new)  # type: ignore[return-value]
 
 
 @jit.scalar
-def _copy(paths: Paths, path: int, to: int, rivals: int) -> None:
+def _copy(paths: Paths, path: int, to: int | uint, rivals: int) -> None:
     paths.states[to] = paths.states[path]
     if rivals == 1:
         paths.latest[to], paths.earlier[to] = paths.latest[path], paths.earlier[path]

@@ -14,6 +14,7 @@ from dam_ibp.models.ngram.spelling import spelt
 
 # The columns of an array of arcs. An arc's strings are those from FIRST to before LAST.
 SOURCE, TARGET, EDITS, FIRST, LAST = range(5)
+Column = np.ndarray | int
 
 
 class Strings(NamedTuple):
@@ -58,7 +59,7 @@ class Lattice(NamedTuple):
 
 
 def arcs_of(
-    sources: np.ndarray, targets: object, first: object, last: object, edits: int = 1
+    sources: np.ndarray, targets: Column, first: Column, last: Column, edits: int = 1
 ) -> np.ndarray:
     """One arc for each source. The other columns may be arrays, or the same for all."""
     arcs = np.empty((len(sources), 5), np.int64)

@@ -96,14 +96,15 @@ class WorstCase:
         # A lead is not enough: the class must also reach the floor against all the others.
         doubt = None
         for target in np.argsort(-uppers)[: (uppers > goal.proof_below).sum()].tolist():
-            logits = self._logits(batch := witness(target))
-            if goal.values(logits) <= goal.witness_above:
-                rest = others(target, classes)
-                upper, batch = self._odds(goal, levels, target, rest, goal.floor, logits)
-                uppers[target] = min(uppers[target], upper)
-            if batch is not None:
-                doubt = batch
-                if goal.values(self._logits(batch)) > goal.witness_above:
+            worst = _Worst(uppers[target], batch := witness(target))
+            if goal.values(logits := self._logits(batch)) <= goal.witness_above:
+                worst = self._odds(
+                    goal, levels, target, others(target, classes), goal.floor, logits
+                )
+                uppers[target] = min(uppers[target], worst.upper)
+            if worst.batch is not None:
+                doubt = worst.batch
+                if goal.values(self._logits(doubt)) > goal.witness_above:
                     break
         return _Worst(float(uppers.max()), doubt)
 

@@ -5,7 +5,7 @@ The edits are made to a text's spelling, so a word here is whatever stands betwe
 
 import collections
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -195,5 +195,5 @@ def _jobs(texts: Texts, labels: np.ndarray, rivals: np.ndarray | int) -> np.ndar
     return np.stack(columns, 1, dtype=np.int64)
 
 
-def _starts(lengths: Iterable[int] | np.ndarray) -> np.ndarray:
+def _starts(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])

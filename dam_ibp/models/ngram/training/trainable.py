@@ -53,7 +53,7 @@ class NgramTrainable(Trainable[NgramConfig]):
     def __init__(self, config: NgramConfig) -> None:
         self._config = config
         self._table = Substitutes.of(config.substitutes) if config.substitutes else None
-        self.origin = {"substitutes": self._table and self._table.sha256}
+        self.origin = {"substitutes": self._table.sha256 if self._table else None}
 
     def read(self, data: TrainingData, vectors: WordVectors | None) -> None:
         config, self._data, classes = self._config, data, len(data.labels)
