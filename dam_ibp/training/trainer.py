@@ -37,7 +37,8 @@ class Trainer(keras.Model):
         return list(self.means)
 
     def call(self, batch: Mapping[str, Tensor]) -> Tensor:
-        return self.network(batch)
+        """Keras calls this once under a distribution strategy. All the work is in `train_step`."""
+        return tf.zeros(())
 
     def progress(self) -> Tensor:
         """How far the phase-in is, from 0 to 1."""

@@ -13,8 +13,6 @@ from dam_ibp.verify.logits import Logits
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.perturbations.edits import EditedTexts
 
-# Sentences are few, and so are tried without the cost of a backward pass. They have no bounds.
-_BY_SENTENCE = {"gradients": "audit", "exact": "bounds"}
 # A budget is work. An example that is read afresh counts once for so many of its words.
 _WORDS_A_UNIT = 64
 
@@ -33,8 +31,8 @@ class OnStrings(Encoded):
         tokens = [*model.tokens[:side], self.split(text), *model.tokens[side + 1 :]]
         super().__init__(example, tokens, side, model.labels, model.full)
         self.solver, self.replays, self.overhead = model.solver, model.replays, model.overhead
-        if options.edit == "delete":
-            self.solver = _BY_SENTENCE.get(self.solver, self.solver)
+        if options.edit == "delete" and self.solver in ("exact", "tree"):
+            self.solver = "listing"  # No model's bounds count sentences.
         self.output, self.base_probability = model.output, model.base_probability
 
     def logits(self, keep: np.ndarray) -> Logits:

@@ -200,5 +200,5 @@ def test_flagfiles_are_what_their_names_say(path):
             0.2,
             None,
         )
-    elif method not in ("standard", "ibp_paper_hinge") and not config.init_from:
+    elif method not in ("standard", "ibp_paper_hinge", "quick") and not config.init_from:
         assert warmup.steps == read_flagfile(path.with_name(f"{corpus}_standard.cfg"))[1].steps

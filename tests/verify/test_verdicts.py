@@ -10,8 +10,7 @@ from dam_ibp.api import Model
 from dam_ibp.data.examples import Example
 from dam_ibp.evaluation.metrics import Tally, auroc
 from dam_ibp.evaluation.runner import verify
-from dam_ibp.models.dam import encoded as dam_encoded
-from dam_ibp.models.dam import relaxation
+from dam_ibp.models.dam import intervals, relaxation
 from dam_ibp.verify.decide import decide
 from dam_ibp.verify.options import Options
 from tests import reference, toy
@@ -115,11 +114,8 @@ def test_huge_options_do_not_absorb_the_confidence(counted):
 
 
 def test_a_copy_of_the_network_that_disagrees_proves_nothing(counted, monkeypatch):
-    def slightly_off(*arguments, score=dam_encoded.score):
-        logits, errors = score(*arguments)
-        return logits * (1 + 1e-6), errors
-
-    monkeypatch.setattr(dam_encoded, "score", slightly_off)
+    second = intervals.full_logits
+    monkeypatch.setattr(intervals, "full_logits", lambda *given: second(*given) * (1 + 1e-6))
     assert counted[0].verify(PAIR)[0].reason == "numerical"
 
 
