@@ -5,6 +5,7 @@ them together, and at last looks for one more edit on top of the best text.
 """
 
 import bisect
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -16,8 +17,6 @@ from dam_ibp.verify.search import Found, Search
 
 # A round scores one edit, or this share of those scored before it.
 _ROUND_SHARE = 0.25
-# The share of the rounds' edits that stay at the place of a word's best edit so far.
-_AT_THE_BEST_PLACE = 0.3
 _BEAM, _BEST_OF_A_WORD, _MOST_CANDIDATES, _RUNGS = 4, 3, 48, 12
 
 
@@ -86,40 +85,25 @@ def _beam(search: Search, edits: SiteEdits, good: list[Edit]) -> tuple[Edit, ...
 
 
 class _Word:
-    """The edits of one word that are left to try, and the best that has been tried."""
+    """The edits of one word that are left to try, and the value of the best that has been tried."""
 
     def __init__(self, sites: list[Site], random: np.random.Generator, text: str) -> None:
-        self._random, self.tries, self.best = random, 0, -math.inf
-        self._left = {site[:2]: _in_turn(site, random) for site in sites}
+        self.tries, self.best = 0, -math.inf
+        choices = [_in_turn(site, random) for site in sites]
         # A typo near the start of a word leaves the least of it that a model could know.
         lateness = np.linspace(0, 1, len(sites)) + random.random(len(sites)) / 2
         lateness += [not text[site.start : site.start + 1].isalnum() for site in sites]
         lateness[0] += sites[0].start == sites[0].end  # A letter in front leaves the word whole.
-        self._order = [sites[at][:2] for at in np.argsort(lateness)]
-        self._best_place: tuple[int, int] | None = None
-
-    def draw(self) -> Edit | None:
-        while self._left:
-            stays = self._best_place in self._left and self._random.random() < _AT_THE_BEST_PLACE
-            if not stays:
-                self._order.append(self._order.pop(0))
-            place = self._best_place if stays and self._best_place else self._order[-1]
-            if (text := next(self._left[place], None)) is not None:
-                self.tries += 1
-                return Edit(place[0], place[1], text)
-            del self._left[place]
-            self._order.remove(place)
-        return None
-
-    def note(self, edit: Edit, value: float) -> None:
-        if value > self.best:
-            self.best, self._best_place = value, edit[:2]
+        # Each place in turn gives its next choice.
+        turns = itertools.zip_longest(*(choices[at] for at in np.argsort(lateness)))
+        self.left: Iterator[Edit] = filter(None, itertools.chain.from_iterable(turns))
 
 
-def _in_turn(site: Site, random: np.random.Generator) -> Iterator[str]:
+def _in_turn(site: Site, random: np.random.Generator) -> Iterator[Edit]:
     """A site's choices in a random order, with letters, a space and nothing before the others."""
     choices = [site.choices[at] for at in random.permutation(len(site.choices))]
-    yield from sorted(choices, key=lambda text: not (text.islower() or text in ("", " ")))
+    for text in sorted(choices, key=lambda text: not (text.islower() or text in ("", " "))):
+        yield Edit(site.start, site.end, text)
 
 
 def _one_more(
@@ -147,12 +131,13 @@ def _one_more(
         drawn: dict[Edited, tuple[_Word, Edit]] = {}
         while words and len(drawn) < min(left, max(1, _ROUND_SHARE * len(tried))):
             word = min(words, key=lambda word: (word.tries + 1) * (ranks[word] + 1) ** 1.5)
-            if (edit := word.draw()) is None:
+            word.tries += 1
+            if (edit := next(word.left, None)) is None:
                 del words[word]
             elif (text := edits.made([*made, edit])) is not None:
                 drawn[text] = word, edit
         for (word, edit), value in zip(drawn.values(), search.score(as_batch(drawn)), strict=True):
-            word.note(edit, tried.setdefault(edit, float(value)))
+            tried[edit], word.best = float(value), max(word.best, float(value))
     return tried
 
 
