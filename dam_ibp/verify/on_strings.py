@@ -1,5 +1,6 @@
 """Any model, asked about real strings whose units are spans of the user's own text."""
 
+import functools
 from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
@@ -27,7 +28,6 @@ class OnStrings(Encoded):
         example, side, text = model.example, model.side, model.example.texts[model.side]
         self._model, self._by_sentence = model, options.unit == "sentence"
         self._needs_words = not self._by_sentence and options.edit != "typo"
-        self._cut = (sentences.Sentences if self._by_sentence else words.Words)(text).cut
         tokens = [*model.tokens[:side], self.split(text), *model.tokens[side + 1 :]]
         super().__init__(example, tokens, side, model.labels, model.full)
         self.solver, self.replays, self.overhead = model.solver, model.replays, model.overhead
@@ -45,7 +45,12 @@ class OnStrings(Encoded):
         return sentences.Sentences(text).units if self._by_sentence else words.split(text)
 
     def text(self, keep: np.ndarray) -> str:
-        return self._cut(keep)
+        return self._parts.cut(keep)
+
+    @functools.cached_property
+    def _parts(self) -> sentences.Sentences | words.Words:
+        text = self.example.texts[self.side]
+        return sentences.Sentences(text) if self._by_sentence else words.Words(text)
 
     def replay(self, text: str) -> Logits:
         return self._model.replay(text)
