@@ -63,8 +63,10 @@ class StudyRow(NamedTuple):
     def parse(cls, word: str, profile: str) -> "StudyRow":
         """Takes a word of `--rows`.
 
-        >>> Row.parse("mnli_ibp_seed2", "small"), Row.parse("my/wide.cfg", "small").name
-        (Row(recipe='mnli_ibp', flagfile=None, seed=2), 'wide')
+        >>> StudyRow.parse("mnli_ibp_seed2", "small")
+        StudyRow(recipe='mnli_ibp', flagfile=None, seed=2)
+        >>> StudyRow.parse("my/wide.cfg", "small").name
+        'wide'
         """
         recipe, seed = split_seed(word)
         if recipe in PROFILES[profile] or word in CONTROLS:
