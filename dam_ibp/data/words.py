@@ -2,7 +2,7 @@
 
 import itertools
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import regex
@@ -24,6 +24,19 @@ def split(text: str) -> list[str]:
     ['He', "doesn't", 'owe', '$', '3.50', '.']
     """
     return [piece for piece in _pieces(text) if not _GAP.fullmatch(piece)]
+
+
+def located(text: str, units: Iterable[str]) -> list[tuple[int, int]]:
+    """Returns the span of each unit. They must be in order, and spelt as the text spells them.
+
+    >>> located("to be, to go", ["to", ",", "to"])
+    [(0, 2), (5, 6), (7, 9)]
+    """
+    spans, end = [], 0
+    for unit in units:
+        end = text.index(unit, end) + len(unit)
+        spans.append((end - len(unit), end))
+    return spans
 
 
 def _pieces(text: str) -> list[str]:

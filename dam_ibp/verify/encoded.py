@@ -80,11 +80,7 @@ class Encoded(abc.ABC):
     @functools.cached_property
     def spans(self) -> list[tuple[int, int]]:
         """Of the units in the text. Only for units that are spelt as the text spells them."""
-        text, spans, end = self.example.texts[self.side], [], 0
-        for unit in self.units:
-            end = text.index(unit, end) + len(unit)
-            spans.append((end - len(unit), end))
-        return spans
+        return words.located(self.example.texts[self.side], self.units)
 
     def text(self, keep: np.ndarray) -> str:
         """The text that one reduction leaves."""

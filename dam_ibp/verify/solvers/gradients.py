@@ -4,10 +4,12 @@ A gradient is only advice. Every reduction that it suggests is scored as any oth
 gradient can cost time or miss a witness, and can never make a verdict false.
 """
 
+import itertools
 from collections.abc import Callable
 
 import numpy as np
 
+from dam_ibp.data import words
 from dam_ibp.verify.perturbations.reductions import Reductions, distinct, single_deletions
 from dam_ibp.verify.search import Found, Outcome, Search
 
@@ -76,12 +78,10 @@ def gains(search: Search, keep: np.ndarray, estimate: bool = True) -> np.ndarray
     weights, rivals = np.zeros(len(logits)), list(goal.rivals)
     weights[rivals] = -np.exp(logits[rivals] - np.logaddexp.reduce(logits[rivals]))
     weights[max(goal.targets, key=lambda target: logits[target])] = 1
-    text, end = search.encoded.text(keep), 0
+    text = search.encoded.text(keep)
     slopes = search.encoded.slopes(text, weights)
-    for at in np.flatnonzero(keep):
-        unit = search.encoded.units[at]
-        end = text.index(unit, end) + len(unit)
-        gain[at] = slopes[end - len(unit) : end].sum()
+    spans = words.located(text, itertools.compress(search.encoded.units, keep))
+    gain[keep] = [slopes[start:end].sum() for start, end in spans]
     return np.nan_to_num(gain, posinf=0, neginf=0)
 
 
