@@ -79,7 +79,9 @@ def peer():
 
 def texts_of(name):
     path = Path(os.environ["DAM_IBP_DATA"], "text", name)
-    return [example.texts[0] for example in ExampleFile(str(path), ExampleFormat())]
+    return [
+        example.texts[0] for example in ExampleFile(str(path), ExampleFormat(skip_bad_rows=True))
+    ]
 
 
 def typos(ours, count, budgets, split):
