@@ -32,7 +32,7 @@ class IntervalSum(OverWords):
         if isinstance(values, Interval):
             size = tf.shape(values.nominal)
             values = monotone(lambda x: tf.broadcast_to(x, size) if x.shape[-2] == 1 else x, values)
-        return monotone(lambda value: tf.matmul(weights, value)[..., 0, :], values)
+        return monotone(lambda value: tf.squeeze(tf.matmul(weights, value), -2), values)
 
 
 @keras.saving.register_keras_serializable("dam_ibp")
@@ -76,9 +76,11 @@ class DeletionSum(DeletionLayer):
         nominal = _masked_sum(values, tf.cast(mask, tf.bool))
         smallest, largest = self._removed_range(values, deletions)
         if max_deletions is not None:
-            largest = _largest_sum(values, deletions)
+            is_single = isinstance(max_deletions, int) and max_deletions == 1
+            most = _largest_term if is_single else _largest_sum
+            largest = most(values, deletions)
             if not self.nonnegative:
-                smallest = -_largest_sum(-values, deletions)
+                smallest = -most(-values, deletions)
         box = Interval(nominal, nominal - largest, nominal - smallest)
         box = round_outward(box, tf.maximum(tf.abs(smallest), tf.abs(largest)))
         possible = (deletions.max_deleted > 0)[:, None]
@@ -107,16 +109,27 @@ class DeletionSum(DeletionLayer):
 
 
 def _masked_sum(values: Tensor, mask: Tensor) -> Tensor:
-    return tf.matmul(tf.cast(mask, values.dtype)[:, None], values)[:, 0]
+    return tf.squeeze(tf.matmul(tf.cast(mask, values.dtype)[:, None], values), 1)
+
+
+def _largest_term(values: Tensor, deletions: Deletions) -> Tensor:
+    return masked_max(values, deletions.deletable)
 
 
 def _largest_sum(values: Tensor, deletions: Deletions) -> Tensor:
     """The largest sum that a reduction deletes: the largest term, and the next while positive."""
     deletable, max_deleted = deletions
-    terms = masked(tf.linalg.matrix_transpose(values), deletable[:, None])
-    ranked = tf.math.top_k(terms, tf.shape(terms)[-1]).values
-    wanted = tf.sequence_mask(max_deleted, tf.shape(terms)[-1], values.dtype)[:, None]
-    return ranked[..., 0] + tf.reduce_sum((tf.nn.relu(ranked) * wanted)[..., 1:], -1)
+    terms = masked(values, deletable[..., None])
+    # The sort only chooses the terms, as a gradient through it would take three times as long.
+    fixed = tf.stop_gradient(terms)
+    ranked = tf.math.top_k(tf.linalg.matrix_transpose(fixed), tf.shape(terms)[1]).values
+    last = tf.gather(ranked, tf.maximum(max_deleted - 1, 0), axis=2, batch_dims=1)
+    level = tf.minimum(ranked[..., 0], tf.nn.relu(last))[:, None]
+    above, tied = (tf.cast(marks, values.dtype) for marks in (fixed > level, fixed == level))
+    room = tf.cast(max_deleted, values.dtype)[:, None, None] - tf.reduce_sum(above, 1, True)
+    room = tf.where(level > 0, room, tf.cast(level == ranked[:, None, :, 0], values.dtype))
+    shares = above + tied * tf.math.divide_no_nan(room, tf.reduce_sum(tied, 1, True))
+    return tf.reduce_sum(terms * shares, 1)
 
 
 @keras.saving.register_keras_serializable("dam_ibp")

@@ -147,6 +147,15 @@ def test_a_budget_of_any_size_and_type(budget, same):
         assert_allclose(got, wanted, atol=1e-10)
 
 
+def test_copies_of_a_word_share_the_gradient_of_a_limited_sum():
+    values = tf.constant([[[3.0], [2.0], [2.0], [-1.0]]])
+    with tf.GradientTape() as tape:
+        tape.watch(values)
+        box = layers.DeletionSum()(values, tf.ones([1, 4], tf.bool), max_deletions=2)
+    assert float(box.lower[0, 0]) == 1
+    assert tape.gradient(box.lower, values).numpy().ravel().tolist() == [0, 0.5, 0.5, 1]
+
+
 def test_a_broken_promise_gives_no_box():
     box = layers.DeletionSum(nonnegative=True)(tf.constant([[[1.0, 1], [-1, 2]]]), tf.ones([1, 2]))
     np.testing.assert_array_equal(np.array(box)[1:, 0], [[np.nan, 1], [np.nan, 2]])

@@ -139,7 +139,8 @@ class DecomposableAttention(keras.Model):
         staying = tf.gather(first_layer[OTHER[side]], staying_rows)
         values = tf.gather(first_layer[side], rows)
         alpha = attend(tf.linalg.matrix_transpose(scores), staying, staying_mask[:, None])
-        compared = tf.squeeze(self._compare(alpha + values[:, None], training), 1)
+        # Slicing would add these axes too, but its gradient copies the whole tensor slowly.
+        compared = tf.squeeze(self._compare(alpha + tf.expand_dims(values, 1), training), 1)
         if training and self.late_dropout.rate:
             compared = self.late_dropout(compared, training=True)
         return Alignment(
@@ -166,7 +167,8 @@ class DecomposableAttention(keras.Model):
         `beta` `[batch, reductions, staying words, units]` comes through G's first layer, and `v2`
         `[batch, reductions, units]` through H's. Both are tensors, or both intervals.
         """
-        compared = self._compare(monotone(operator.add, beta, alignment.staying[:, None]), training)
+        first = monotone(operator.add, beta, tf.expand_dims(alignment.staying, 1))
+        compared = self._compare(first, training)
         v1 = self.sum(compared, alignment.staying_mask[:, None])
         v1 = self.aggregate_first[OTHER[side]](self.late_dropout(v1, training=training))
         return monotone(lambda first, second: first + second + self.aggregate_bias, v1, v2)

@@ -8,8 +8,9 @@ import tensorflow as tf
 from dam_ibp.layers.attention import attend
 from dam_ibp.layers.confidence import confidence
 from dam_ibp.layers.deletions import allowed_deletions, count, masked_max, masked_min
+from dam_ibp.layers.dense import matmul_rows
 from dam_ibp.layers.hinge import ibp_loss, shrink
-from dam_ibp.layers.interval import Interval, Tensor, center_and_radius, monotone
+from dam_ibp.layers.interval import Interval, Tensor, center_and_radius
 from dam_ibp.models.dam import attacks, bounds
 from dam_ibp.models.dam.network import Alignment, DecomposableAttention
 from dam_ibp.models.dam.training.config import DamConfig
@@ -66,48 +67,43 @@ def geometric(
 def linear(
     network: DecomposableAttention, alignment: Alignment, config: DamConfig, progress: Tensor
 ) -> Interval:
-    """The paper's: the boxes of beta and v2 grow from their centres, and the deletions from 1."""
+    """The paper's: the boxes of beta and v2 grow from their centres, and the deletions from 1.
+
+    Both go through a linear layer first, which keeps a box's centre and scales its radius.
+    """
     side, final = config.side, config.max_deletions or config.max_tokens
-    limit = 1 + tf.cast(progress * (final - 1), tf.int32)
-    beta, v2 = _beta(network, alignment, config, limit), _v2(network, alignment, config, limit)
-    # They have been through one linear layer, which keeps a box's centre and scales its radius.
-    beta, v2 = (shrink(part, center_and_radius(part)[0], progress) for part in (beta, v2))
-    beta, v2 = (monotone(lambda end: end[:, None], part) for part in (beta, v2))
-    return network.aggregate(alignment, side, beta, v2, training=True)
-
-
-def _beta(
-    network: DecomposableAttention, alignment: Alignment, config: DamConfig, limit: Tensor
-) -> Interval:
-    """`DeletionAttention`'s box through G's first layer, in a form whose gradient is cheap."""
-    scores, mask, tight = alignment.scores, alignment.mask, config.bound == "tight"
-    nominal = attend(scores, alignment.values, mask[:, None])[:, 0]
+    limit, tight = 1 + tf.cast(progress * (final - 1), tf.int32), config.bound == "tight"
+    scores, mask = alignment.scores, alignment.mask
     words = alignment.values if tight else alignment.words
+    beta = attend(scores, alignment.values, mask[:, None])
+    v2 = network.aggregate_first[side](network.sum(alignment.compared, mask))[:, None]
 
-    def carried(lower: Tensor, upper: Tensor) -> list[Tensor]:
+    def ends(lower: Tensor, upper: Tensor, max_deletions: Tensor | int | None) -> list[Tensor]:
+        """From the ends of beta to those of both boxes, in the shapes of their nominal values."""
+        center, radius = center_and_radius(Interval(lower, lower, upper))
         if not tight:
-            _, lower, upper = network.compare_first[config.side](Interval(lower, lower, upper))
-        return [end + tf.zeros_like(nominal) for end in (lower, upper)]
+            layer = network.compare_first[side]
+            center, radius = layer(center), matmul_rows(radius, tf.abs(layer.kernel))
+        box = bounds.v2_box(network, alignment, side, tight, max_deletions=max_deletions)
+        _, *of_v2 = shrink(box, center_and_radius(box)[0], progress)
+        of_beta = center - progress * radius, center + progress * radius
+        return [
+            *(tf.broadcast_to(tf.expand_dims(end, 1), tf.shape(beta)) for end in of_beta),
+            *(end[:, None] for end in of_v2),
+        ]
 
     def one_word() -> list[Tensor]:
         keep, valid = attacks.single_deletions(mask, allowed_deletions(mask))
         # In place of padding, the first word goes once more.
         each = attend(scores, words, tf.where(valid[..., None], keep, keep[:, :1]))
-        return carried(tf.reduce_min(each, 1), tf.reduce_max(each, 1))
+        return ends(tf.reduce_min(each, 1), tf.reduce_max(each, 1), 1)
 
-    def any_words() -> list[Tensor]:
-        return carried(masked_min(words, mask)[:, None], masked_max(words, mask)[:, None])
-
-    return Interval(nominal, *tf.cond(limit == 1, one_word, any_words))
-
-
-def _v2(
-    network: DecomposableAttention, alignment: Alignment, config: DamConfig, limit: Tensor
-) -> Interval:
-    def box(limit: Tensor | None) -> list[Tensor]:
-        tight = config.bound == "tight"
-        return [*bounds.v2_box(network, alignment, config.side, tight, max_deletions=limit)]
+    def more_words(most: Tensor | None) -> list[Tensor]:
+        return ends(masked_min(words, mask)[:, None], masked_max(words, mask)[:, None], most)
 
     # A limit that lets all words but one go changes nothing, and it would cost a sort.
-    unlimited = limit >= tf.reduce_max(count(alignment.mask)) - 2
-    return Interval(*tf.cond(unlimited, lambda: box(None), lambda: box(limit)))
+    is_unlimited = limit >= tf.reduce_max(count(mask)) - 2
+    branches = [one_word, lambda: more_words(limit), lambda: more_words(None)]
+    found = tf.switch_case(tf.where(limit == 1, 0, 1 + tf.cast(is_unlimited, tf.int32)), branches)
+    boxes = Interval(beta, *found[:2]), Interval(v2, *found[2:])
+    return network.aggregate(alignment, side, *boxes, training=True)
