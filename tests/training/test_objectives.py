@@ -44,7 +44,7 @@ class Setting:
         self.batch = self.encoded.batch(np.arange(len(pairs)))
 
     def objective(self, progress=1.0, **settings):
-        state = StepState(lambda: tf.constant(progress), keras.random.SeedGenerator(0))
+        state = StepState(tf.Variable(progress).read_value, keras.random.SeedGenerator(0))
         return objective(self.network, DamConfig(**settings), state, labels=toy.LABELS)
 
     def penalty(self, progress=1.0, **settings):
@@ -290,19 +290,21 @@ def test_a_step_down_the_gradient_lowers_the_penalty(setting, settings):
         *({"method": name} for name in WEIGHTED if METHODS[name].compiles and name != "ibp"),
         {"method": "standard", "no_evidence_label": "neutral"},
         {"method": "ibp", "phase_in": "linear", "progress": 0.01},
+        {"method": "ibp", "phase_in": "linear", "progress": 0.03, "max_deletions": None},
     ],
     ids=lambda each: " ".join(map(str, each.values())),
 )
 def test_xla_compiles_every_method_that_claims_so_to_the_same_gradient(settings):
     """All deletions of a premise are alike here, as XLA draws other random numbers."""
     own = Setting(toy.classifier(1), [("dog dog dog", "a cat"), ("man man", "red")])
-    loss = own.objective(margin=9.0, width_weight=1.0, max_deletions=1, **settings)
+    settings = {"margin": 9.0, "width_weight": 1.0, "max_deletions": 1, **settings}
+    losses = [own.objective(**settings, jit_compile=jit) for jit in (False, True)]
 
-    def gradient(batch):
+    def gradient(loss, batch):
         with tf.GradientTape() as tape:
             value = loss(batch)["loss"]
         return tape.gradient(value, own.network.compare_first["premise"].kernel)
 
     batch = tf.nest.map_structure(tf.constant, own.batch)
-    compiled = tf.function(gradient, autograph=False, jit_compile=True)(batch)
-    np.testing.assert_allclose(compiled, gradient(batch), rtol=1e-2, atol=1e-3)
+    compiled = tf.function(gradient, autograph=False, jit_compile=True)(losses[1], batch)
+    np.testing.assert_allclose(compiled, gradient(losses[0], batch), rtol=1e-2, atol=1e-3)

@@ -87,10 +87,8 @@ def linear(
         box = bounds.v2_box(network, alignment, side, tight, max_deletions=max_deletions)
         _, *of_v2 = shrink(box, center_and_radius(box)[0], progress)
         of_beta = center - progress * radius, center + progress * radius
-        return [
-            *(tf.broadcast_to(tf.expand_dims(end, 1), tf.shape(beta)) for end in of_beta),
-            *(end[:, None] for end in of_v2),
-        ]
+        of_beta = [tf.broadcast_to(tf.expand_dims(end, 1), tf.shape(beta)) for end in of_beta]
+        return [*of_beta, *(end[:, None] for end in of_v2)]
 
     def one_word() -> list[Tensor]:
         keep, valid = attacks.single_deletions(mask, allowed_deletions(mask))
@@ -101,9 +99,14 @@ def linear(
     def more_words(most: Tensor | None) -> list[Tensor]:
         return ends(masked_min(words, mask)[:, None], masked_max(words, mask)[:, None], most)
 
-    # A limit that lets all words but one go changes nothing, and it would cost a sort.
-    is_unlimited = limit >= tf.reduce_max(count(mask)) - 2
-    branches = [one_word, lambda: more_words(limit), lambda: more_words(None)]
-    found = tf.switch_case(tf.where(limit == 1, 0, 1 + tf.cast(is_unlimited, tf.int32)), branches)
+    if config.jit_compile:
+        # XLA cannot take the gradient of such branches, so it computes both.
+        both = zip(one_word(), more_words(limit), strict=True)
+        found = [tf.where(limit == 1, one, more) for one, more in both]
+    else:
+        # A limit that lets all words but one go changes nothing, and it would cost a sort.
+        is_unlimited = tf.cast(limit >= tf.reduce_max(count(mask)) - 2, tf.int32)
+        branches = [one_word, lambda: more_words(limit), lambda: more_words(None)]
+        found = tf.switch_case(tf.where(limit == 1, 0, 1 + is_unlimited), branches)
     boxes = Interval(beta, *found[:2]), Interval(v2, *found[2:])
     return network.aggregate(alignment, side, *boxes, training=True)
