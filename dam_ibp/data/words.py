@@ -1,5 +1,6 @@
 """The words of a user's own string, and the string that is left when some are cut out."""
 
+import functools
 import itertools
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -23,7 +24,14 @@ def split(text: str) -> list[str]:
     >>> split("He doesn't owe $3.50.")
     ['He', "doesn't", 'owe', '$', '3.50', '.']
     """
-    return [piece for piece in _pieces(text) if not _GAP.fullmatch(piece)]
+    return list(_split(text))
+
+
+@functools.lru_cache(4)
+def _split(text: str) -> tuple[str, ...]:
+    """A model and its solver each ask about the same text."""
+    pieces = (piece for part in _BETWEEN_FLAGS.split(text) for piece in _BOUNDARY.split(part))
+    return tuple(p for p in pieces if p != " " and (p.isalnum() or not _GAP.fullmatch(p)))
 
 
 def located(text: str, units: Iterable[str]) -> list[tuple[int, int]]:
@@ -37,11 +45,6 @@ def located(text: str, units: Iterable[str]) -> list[tuple[int, int]]:
         end = text.index(unit, end) + len(unit)
         spans.append((end - len(unit), end))
     return spans
-
-
-def _pieces(text: str) -> list[str]:
-    """The words, the marks and the gaps between them."""
-    return [piece for part in _BETWEEN_FLAGS.split(text) for piece in _BOUNDARY.split(part)]
 
 
 def has_unsplit_words(text: str, tokens: Sequence[str]) -> bool:
@@ -62,17 +65,17 @@ class Words:
     """A text whose `tokens` know their `spans` in it."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
-        self.spans: list[tuple[int, int]] = []
-        end = 0
-        for piece in _pieces(text):
-            end += len(piece)
-            if not _GAP.fullmatch(piece):
-                self.spans.append((end - len(piece), end))
-        self.tokens = [text[start:end] for start, end in self.spans]
-        edges = [0, *itertools.chain(*self.spans), len(text)]
-        # Gap i comes before token i, and the last one ends the text.
-        self._gaps = [text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)]
+        self.text, self.tokens = text, split(text)
+
+    @functools.cached_property
+    def spans(self) -> list[tuple[int, int]]:
+        return located(self.text, self.tokens)
+
+    @functools.cached_property
+    def _gaps(self) -> list[str]:
+        """Gap i comes before token i, and the last one ends the text."""
+        edges = [0, *itertools.chain(*self.spans), len(self.text)]
+        return [self.text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True)]
 
     def cut(self, keep: Sequence[bool] | np.ndarray) -> str:
         """Cuts out the tokens that are not kept. Nothing else changes but the space at a cut.

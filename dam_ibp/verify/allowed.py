@@ -23,8 +23,8 @@ def allowed(encoded: Encoded, options: Options) -> tuple[Encoded, Perturbations]
             encoded.protected(options.protect), options.max_deletions
         )
     encoded = OnStrings(encoded, options)
-    marks = zip(encoded.spans, encoded.protected(options.protect), strict=True)
-    protected = [span for span, stays in marks if stays]
+    marks = enumerate(encoded.protected(options.protect))
+    protected = [encoded.spans[at] for at, stays in marks if stays]
     text = encoded.example.texts[encoded.side]
     return encoded, edited_texts(text, encoded.spans, protected, options)
 

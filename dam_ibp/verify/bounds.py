@@ -38,6 +38,14 @@ class NodeBounder(Protocol):
         """What bounding a node with so many free units is charged, in reductions scored."""
 
 
+class TargetBounder(Protocol):
+    def each_target(self, nodes: Nodes) -> NodeBounds:
+        """Bounds the goal on each of its targets alone: arrays `[nodes, targets, ...]`."""
+
+    def cost(self, free: int) -> float:
+        """What a node with so many free units is charged, and each target adds 1."""
+
+
 class Explored(NamedTuple):
     """How a model's own tree ended. Unless it `closed` or has a reduction, its work ran out."""
 
@@ -53,6 +61,7 @@ class Bounds(NamedTuple):
     Attributes:
         upper: bounds them all at once, rounding included.
         nodes: bounds the nodes of branch and bound.
+        each_target: does so for all the targets of a goal in one pass.
         ceilings: bounds each of `[reductions, units]` together with all that is below it.
         worst: a batch of those that come closest to `upper`. Each is scored as any other is.
         tree: holds them all to a limit by branching of its own, given the work that it may do.
@@ -65,3 +74,4 @@ class Bounds(NamedTuple):
     ceilings: Callable[[np.ndarray], np.ndarray] | None = None
     worst: np.ndarray | None = None
     tree: Callable[[float, float], Explored] | None = None
+    each_target: TargetBounder | None = None

@@ -1,11 +1,13 @@
 """What a search must show about each reduction."""
 
 import dataclasses
+import functools
 import math
+from collections.abc import Container, Iterator
 
 import numpy as np
 
-from dam_ibp.verify.logits import Logits, confidence, log_odds, others
+from dam_ibp.verify.logits import Logits, confidence, others
 from dam_ibp.verify.rule import TOLERANCE, proof_threshold
 
 
@@ -41,27 +43,30 @@ class Goal:
         return self.allowed_rise + self.tolerance + self.reference + self.error
 
     def values(self, logits: np.ndarray) -> np.ndarray:
-        """What is held against the limit, for logits `[..., classes]`."""
-        if len(self.targets) == 1 and self.floor is None:
-            return log_odds(logits, self.targets[0], self.rivals)
+        """What is held against the limit, for logits `[..., classes]`. They must all be finite."""
         # The value rises with the target's logit, so only the highest target matters.
-        targets = np.array(self.targets)
-        top = targets[logits[..., targets].argmax(-1)][..., None]
+        targets, rivals = self._columns
         with np.errstate(invalid="ignore", over="ignore"):
-            leads = logits - np.take_along_axis(logits, top, -1)
-            odds = -np.logaddexp.reduce(leads[..., list(self.rivals)], -1)
+            leads = logits - logits[..., targets].max(-1, keepdims=True)
+            odds = -np.logaddexp.reduce(leads[..., rivals], -1)
             if self.floor is not None:
+                top = targets[logits[..., targets].argmax(-1)][..., None]
                 rest = np.where(np.arange(logits.shape[-1]) == top, -np.inf, leads)
                 odds = np.minimum(odds, -np.logaddexp.reduce(rest, -1) - self.floor)
             return np.where(np.isfinite(leads).all(-1), odds, np.nan)
 
-    def parts(self) -> list["Goal"]:
-        """A goal for each target. This one holds if they all do."""
-        if self.floor is None or self.floor < 0:
-            return [dataclasses.replace(self, targets=(target,)) for target in self.targets]
-        # A class with half of the probability leads, so the floor alone decides.
+    def parts(self, but: Container[int] = ()) -> Iterator["Goal"]:
+        """A goal for each target, `but` some. This one holds if it does for each target."""
         classes = len(self.targets) + len(self.rivals)
-        return [Goal((c,), others(c, classes), self.floor, self.tolerance) for c in self.targets]
+        for target in (each for each in self.targets if each not in but):
+            if self.floor is None or self.floor < 0:
+                yield dataclasses.replace(self, targets=(target,))
+            else:  # A class with half of the probability leads, so the floor alone decides.
+                yield Goal((target,), others(target, classes), self.floor, self.tolerance)
+
+    @functools.cached_property
+    def _columns(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array(self.targets), np.array(self.rivals)
 
 
 def no_rise(full: Logits, tolerance: float = TOLERANCE, allowed_rise: float = 0.0) -> Goal:

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 from dam_ibp.data.examples import Example
-from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
+from dam_ibp.models.dam.kernel.arrays import Node, largest_sum, product
 from dam_ibp.models.dam.kernel.directions import reach
 from dam_ibp.models.dam.kernel.elementary import entropy, larger, sigmoid, smaller, softplus
 from dam_ibp.models.dam.kernel.free_words import free_words
@@ -52,6 +52,14 @@ def test_the_functions_err_by_half_of_the_roundings_that_are_spare():
     assert np.abs(found[0] / np.logaddexp(0, wide) - 1).max() < 8 * ROUNDING
     assert np.abs(found[1] * (1 + np.exp(-wide)) - 1).max() < 8 * ROUNDING
     assert np.abs(found[2] + p * np.log(p) + (1 - p) * np.log1p(-p)).max() < 8 * ROUNDING
+
+
+@pytest.mark.parametrize("kind", ["float32", "float64"])
+def test_the_product_is_numpys_for_any_sizes(kind):
+    random, compiled = np.random.default_rng(0), numba.njit(lambda a, b: product(a, b))
+    for rows, terms, width in random.integers(1, 20, (40, 3)):
+        left, right = (random.integers(-9, 9, size) for size in ((rows, terms), (terms, width)))
+        assert np.array_equal(compiled(left.astype(kind), right.astype(kind)), left @ right)
 
 
 def test_huge_inputs_saturate_and_nan_is_never_dropped():

@@ -21,10 +21,19 @@ ENTAILMENT, NEUTRAL, CONTRADICTION = range(3)
 CONFIG = DamConfig(no_evidence_label="Neutral", no_evidence_weight=2)
 
 
-def weak_half(plain, premise, hypothesis):
-    attention = softmax(plain_bounds.Pair(plain, premise, hypothesis).e, 1)[1:, 1:].max(0)
-    words = premise.split()
-    return [words[at] for at in sorted(np.argsort(attention)[: max(len(words) // 2, 1)])]
+def weak_words(plain, premise, hypothesis, label):
+    """By finite differences, in the paper's own notation."""
+    pair, words = plain_bounds.Pair(plain, premise, hypothesis), premise.split()
+
+    def faded(word):
+        weights = 1 - 1e-6 * (np.arange(len(pair.b)) == word + 1)
+        beta = softmax(pair.e + np.log(weights), 1) @ pair.b
+        v1 = plain_bounds.feed(plain.g, np.hstack([pair.a, beta])).sum(0)
+        features = plain_bounds.feed(plain.h, np.hstack([v1, weights @ pair.g]))
+        return reference.log_odds(features @ plain.last[0] + plain.last[1], label)
+
+    order = sorted(range(len(words)), key=faded, reverse=True)
+    return [words[at] for at in sorted(order[: max(2 * len(words) // 3, 1)])]
 
 
 def figures(setting, labels, config=CONFIG, **more):
@@ -44,8 +53,9 @@ def cost(setting, words, hypothesis):
 def test_the_weak_words_should_give_the_class_at_a_low_confidence(seed):
     pairs = [("red dog", "a cat"), ("man outside", "dog runs"), ("dog", "cat")]
     setting = Setting(toy.classifier(seed), pairs)
-    found = figures(setting, [NEUTRAL, CONTRADICTION, NEUTRAL])
-    costs = [cost(setting, weak_half(setting.plain, *pair), pair[1]) for pair in pairs[:2]]
+    found = figures(setting, labels := [NEUTRAL, CONTRADICTION, NEUTRAL])
+    weak = [weak_words(setting.plain, *pairs[at], labels[at]) for at in range(2)]
+    costs = [cost(setting, weak[at], pairs[at][1]) for at in range(2)]
     assert found["no_evidence"] == pytest.approx(np.mean(costs), rel=1e-3) and min(costs) > 0
     assert found["loss"] == pytest.approx(found["nll"] + 2 * found["no_evidence"])
 
@@ -72,7 +82,8 @@ def test_validation_counts_the_right_labels_that_survive(eager):
     setting, held = Setting(classifier, pairs), collections.defaultdict(list)
     labels = np.argmax(setting.logits, 1)
     for at, (premise, hypothesis) in enumerate(pairs):
-        weak, other = weak_half(setting.plain, premise, hypothesis), pairs[at - 30][0].split()
+        weak = weak_words(setting.plain, premise, hypothesis, labels[at])
+        other = pairs[at - 30][0].split()
         for name, words, classes in (
             ("kept_without_evidence", weak, (ENTAILMENT, CONTRADICTION)),
             ("kept_when_unrelated", other, (ENTAILMENT,)),

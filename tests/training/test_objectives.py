@@ -296,7 +296,7 @@ def test_a_step_down_the_gradient_lowers_the_penalty(setting, settings):
 )
 def test_xla_compiles_every_method_that_claims_so_to_the_same_gradient(settings):
     """All deletions of a premise are alike here, as XLA draws other random numbers."""
-    own = Setting(toy.classifier(1), [("dog dog dog", "a cat"), ("man man", "red")])
+    own = Setting(toy.classifier(1), [("dog dog", "a cat"), ("man man", "red")])
     settings = {"margin": 9.0, "width_weight": 1.0, "max_deletions": 1, **settings}
     losses = [own.objective(**settings, jit_compile=jit) for jit in (False, True)]
 

@@ -67,20 +67,20 @@ def round_the_weights(monkeypatch):
         return [array.astype("float32").astype(float) for array in arrays]
 
     def rough(tail, merged, keep):
-        if not keep.all():
-            tail = Tail(*(Dense.of(*cut(layer[:2])) for layer in tail[:5]), *tail[5:])
-            merged = merged._replace(pair=AlignedPair(*cut(merged.pair)))
-        return score(tail, merged, keep)
+        """Spares the full pair, which would give the fault away."""
+        other = Tail(*(Dense.of(*cut(layer[:2])) for layer in tail[:5]), *tail[5:])
+        values, error = score(other, merged._replace(pair=AlignedPair(*cut(merged.pair))), keep)
+        return np.where(keep.all(1)[:, None], score(tail, merged, keep)[0], values), error
 
     score = forward.score
     monkeypatch.setattr(forward, "score", rough)
 
 
 def lose_the_logarithm(monkeypatch):
-    def softmax(scores, keep, weights):
-        kept = np.where(keep, scores, -np.inf)
-        weights[:] = keep * np.exp(kept - logsumexp(kept, b=keep))
-        return kept.argmax()
+    def softmax(scores, counts, weights, row):
+        kept = np.where(counts, scores, -np.inf)
+        weights[:, row] = counts * np.exp(kept - logsumexp(kept, 1, counts, keepdims=True))
+        return kept[-1].argmax()
 
     interpret_the_kernel(monkeypatch)
     monkeypatch.setattr(free_words, "softmax", softmax)

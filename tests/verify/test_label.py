@@ -9,11 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dam_ibp
+from dam_ibp.data.examples import Example
 from dam_ibp.data.tokenizer import tokenize
+from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.decide import decide
+from dam_ibp.verify.goal import same_label
 from dam_ibp.verify.options import Options
+from dam_ibp.verify.perturbations.reductions import Reductions
 from dam_ibp.verify.questions import label
+from dam_ibp.verify.search import Search
 from dam_ibp.verify.solvers import branch_and_bound
+from dam_ibp.verify.solvers.targets import closed_targets
 from tests import hostile, reference, toy
 
 BOTH = {"property": "label", "explain": True}
@@ -23,7 +29,8 @@ BOTH = {"property": "label", "explain": True}
 def deep_trees(monkeypatch):
     """Texts this short would be enumerated, and no bound would be put to the test."""
     monkeypatch.setattr(branch_and_bound, "_WORTH_BOUNDS", 0.2)
-    monkeypatch.setattr(label, "_FEW", 0)
+    for name in "_FEW", "_A_ROOT", "_A_TREE":
+        monkeypatch.setattr(label, name, 0)
 
 
 @settings(max_examples=250)
@@ -70,7 +77,7 @@ def faults(classifier, examples, complete=True, **options):
 
 @pytest.mark.parametrize(
     ("classes", "options"),
-    [(3, {}), (2, {"side": "hypothesis", "protect": ("not",)}), (7, {"max_deletions": 3})],
+    [(3, {}), (2, {"side": "hypothesis", "protect": ("not",)}), (7, {"max_deletions": 3}), (7, {})],
 )
 def test_our_network_by_branch_and_bound(classes, options, deep_trees):
     results = []
@@ -79,6 +86,28 @@ def test_our_network_by_branch_and_bound(classes, options, deep_trees):
         results += faults(classifier, toy.sentences(12, 7, seed), **BOTH, **options)
     assert {"proved", "violated"} <= {result.verdict for result in results}
     assert {0, 1} <= {len(result.explanation.kept) for result in results}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_pass_over_all_rivals_closes_only_those_that_never_lead(seed):
+    classifier, random, closed = toy.wavering(seed, tuple("abcdefghi")), np.random.default_rng(0), 0
+    plain = reference.Reference(classifier)
+    for pair in toy.sentences(25, 7, seed):
+        [[encoded]] = classifier.encode([Example(pair)], Options())
+        units, goal = len(encoded.units), same_label(encoded.full)
+        gone, *free = random.permutation(units).tolist()
+        if len(free) < 2:
+            continue
+        some = Reductions(units, tuple(sorted(free[1:])), len(free) - 1, seed % 2, (gone,))
+        targets, outcome = closed_targets(Search(Ledger(encoded), goal, some))
+        texts = [
+            list(itertools.compress(encoded.units, row)) for row in np.vstack([*some.listed()])
+        ]
+        logits = np.array([plain.logits(text, pair[1].split()) for text in texts])
+        if outcome and outcome.verdict == "proved":
+            assert (logits[:, targets] < logits[:, goal.rivals]).all()
+            closed += len(targets)
+    assert closed > 10
 
 
 @pytest.mark.parametrize("verifier", ["ibp", "tight", "oracle", "beam", "random"])

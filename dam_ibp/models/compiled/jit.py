@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-import scipy.linalg.cython_blas  # noqa: F401  (the kernel's products, which `_BLAS` must find)
-import threadpoolctl
 from numba.core import event
 
 from dam_ibp.evaluation import workers
@@ -19,8 +17,6 @@ from dam_ibp.models.compiled import cache
 from dam_ibp.models.compiled.wide import WideCompiler
 
 F = TypeVar("F", bound=Callable)
-
-_BLAS = threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 _logger = logging.getLogger(__name__)
 
@@ -59,16 +55,10 @@ def entry(function: F, quick: bool = False, **options: Any) -> F:
     @functools.wraps(function)
     def call(*arguments: object) -> object:
         is_ready = compiled is function or compiled.overloads  # the first with NUMBA_DISABLE_JIT
-        with _one_thread(), contextlib.nullcontext() if is_ready else _interruptible():
+        with contextlib.nullcontext() if is_ready else _interruptible():
             return compiled(*arguments)
 
     return cast(F, call)
-
-
-def _one_thread() -> contextlib.AbstractContextManager:
-    """The products are too small to share, and their library may be newer than a caller's limit."""
-    is_limited = all(library.num_threads == 1 for library in _BLAS.lib_controllers)
-    return contextlib.nullcontext() if is_limited else _BLAS.limit(limits=1)
 
 
 def _compiled(function: F, **options: Any) -> F:

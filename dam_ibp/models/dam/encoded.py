@@ -15,7 +15,7 @@ from dam_ibp.models.dam.first_pass import FirstPass
 from dam_ibp.models.dam.intervals import IntervalBound
 from dam_ibp.models.dam.merged import MergedPair, merge
 from dam_ibp.models.dam.relaxation import Relaxation
-from dam_ibp.models.dam.tail import Tail, with_null
+from dam_ibp.models.dam.tail import Tail
 from dam_ibp.verify.bounds import Bounds
 from dam_ibp.verify.encoded import Encoded
 from dam_ibp.verify.goal import Goal
@@ -52,6 +52,7 @@ class DamEncoded(Encoded):
     ) -> None:
         super().__init__(example, tokens, side, labels, first.logits)
         self._tail, self._first, self._bound, self._cased = tail, first, bound, cased
+        self._agrees: bool | None = None
 
     def split(self, text: str) -> list[str]:
         return tokenize(text, self._cased)
@@ -60,31 +61,36 @@ class DamEncoded(Encoded):
         return budget * _ROWS_A_UNIT // max(len(self._first.pair.scores), _ROWS_A_UNIT)
 
     def logits(self, keep: np.ndarray) -> Logits:
-        return self._score(self._merged, keep)
+        """The full pair goes with them. No error is finite unless the kernel gets that right."""
+        from dam_ibp.models.dam.kernel import forward
+
+        keep = np.concatenate([np.ones((1, len(self.units)), bool), keep])
+        values, error = forward.score(self._tail, self._merged, keep)
+        agrees = bool(np.isfinite(checked(self.full, values[:1]).error).all())
+        self._agrees = agrees and self._agrees is not False
+        return Logits(values[1:], error[1:] if self._agrees else error[1:] * np.nan)
 
     def bounds(self, goal: Goal, reductions: Reductions) -> Bounds | None:
         if len(goal.targets) != 1:
-            return None
+            each = self.node_bounder(goal) if len(goal.rivals) == 1 else None
+            return Bounds(goal, reductions, each_target=each)
         upper = None
         if self._bound and self._bound.reductions.covers(reductions):
             upper = self._bound.of_goal(goal, self._tail, self._first.rounding)
         return Bounds(goal, reductions, upper, self.node_bounder(goal))
 
     def node_bounder(self, goal: Goal) -> Relaxation:
-        [target] = goal.targets
-        rows = len(self._first.pair.scores)
-        return Relaxation(self._tail, lambda: self._merged, rows, target, goal.rivals)
+        return Relaxation(self._tail, self._checked, len(self._first.pair.scores), goal)
 
     @functools.cached_property
     def _merged(self) -> MergedPair:
-        """All of the kernel's errors are NaN, unless its logits of the full pair are the same."""
-        merged = merge(self._first.pair, self._first.rounding, self.units)
-        own = self._score(merged, np.ones((1, len(self.units)), bool))
-        if np.isfinite(checked(self.full, own.values).error).all():
+        return merge(self._first.pair, self._first.rounding, self.units)
+
+    def _checked(self) -> MergedPair:
+        """The errors of the kernel's bounds are NaN too, unless it gets the full pair right."""
+        if self._agrees is None:
+            self.logits(np.ones((0, len(self.units)), bool))
+        merged = self._merged
+        if self._agrees:
             return merged
         return merged._replace(rounding=merged.rounding._replace(unit=np.nan))
-
-    def _score(self, merged: MergedPair, keep: np.ndarray) -> Logits:
-        from dam_ibp.models.dam.kernel import forward
-
-        return Logits(*forward.score(self._tail, merged, with_null(keep, True)))

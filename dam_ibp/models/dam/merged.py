@@ -15,16 +15,26 @@ from dam_ibp.models.dam.tail import AlignedPair
 
 class MergedPair(NamedTuple):
     pair: AlignedPair
-    kinds: np.ndarray  # which word of `pair` stands at each place of the text, NULL first
+    kinds: np.ndarray  # which word of `pair` stands at each place of the text
+    order: np.ndarray  # the places, with each word's copies together
+    starts: np.ndarray  # where each word's begin in that order
     rounding: Rounding
+
+    def counts(self, marks: np.ndarray, null: int = 1) -> np.ndarray:
+        """How many copies of each word `marks` `[texts, places]` has, after so many of NULL."""
+        counts = np.full((len(marks), 1 + len(self.starts)), null, np.int32)
+        np.add.reduceat(marks[:, self.order], self.starts, 1, np.int32, counts[:, 1:])
+        return counts
 
 
 def merge(pair: AlignedPair, rounding: Rounding, words: Sequence[str]) -> MergedPair:
-    """Keeps the first copy of each of the `words` that can be deleted."""
+    """Keeps NULL, and the first copy of each of the `words` that can be deleted."""
     numbers: dict[str, int] = {}
-    kinds = np.array([0, *(numbers.setdefault(word, len(numbers) + 1) for word in words)])
-    firsts = np.unique(kinds, return_index=True)[1]
+    kinds = np.array([numbers.setdefault(word, len(numbers) + 1) for word in words], np.intp)
+    order = kinds.argsort(kind="stable")
+    starts = kinds[order].searchsorted(range(1, len(numbers) + 1))
+    firsts = np.concatenate([[0], 1 + order[starts]])
     scores, staying, *by_word = pair
     distinct = AlignedPair(scores.take(firsts, 1), staying, *(each[firsts] for each in by_word))
     errors = rounding.score_errors.take(firsts, 1)
-    return MergedPair(distinct, kinds, rounding._replace(score_errors=errors))
+    return MergedPair(distinct, kinds, order, starts, rounding._replace(score_errors=errors))

@@ -9,56 +9,64 @@ import numpy as np
 
 from dam_ibp.models.dam.merged import MergedPair
 from dam_ibp.models.dam.rounding import error_of_bounds
-from dam_ibp.models.dam.tail import Activations, Dense, Tail, with_null
+from dam_ibp.models.dam.tail import Activations, Dense, Tail
 from dam_ibp.verify.bounds import NodeBounds, Nodes
+from dam_ibp.verify.goal import Goal
 
 # Directions, one for each row and free word: so many take about 100 MB.
 _MAX_DIRECTIONS = 50_000
 # A bound does the work of this many forward passes, and of one more for each free word.
 _ROUNDING_STEPS = 8
+# The kernel stops once a bound is this far below the limit, which is far more than rounding adds.
+_SPARE = 0.01
 
 
 @dataclasses.dataclass(frozen=True)
 class Relaxation:
-    """A `NodeBounder` for the log-odds of `target` against `rivals`."""
+    """A `NodeBounder` for a goal with one target. `each_target` is for one with a single rival."""
 
     tail: Tail
     merged: Callable[[], MergedPair]  # called late, as it loads the kernel
     rows: int
-    target: int
-    rivals: tuple[int, ...]
+    goal: Goal
 
     def cost(self, free: int) -> float:
         return 4 + free / 4 if free * self.rows <= _MAX_DIRECTIONS else math.inf
 
     def __call__(self, nodes: Nodes) -> NodeBounds:
+        upper, constant, gains, blame = self.each_target(nodes)
+        return NodeBounds(upper[:, 0], constant[:, 0], gains[:, 0], blame)
+
+    def each_target(self, nodes: Nodes) -> NodeBounds:
+        """All but the blame have the goal's targets for their second axis."""
         from dam_ibp.models.dam.kernel.bound import KernelBounds, bound_nodes
 
-        keep, free = with_null(nodes.keep, True), with_null(nodes.free, False)
-        tail, count, (pair, kinds, rounding) = self._with_margins, len(keep), self.merged()
-        units, rivals = tail.classify.kernel.shape
+        tail, merged, count = self._with_margins, self.merged(), len(nodes.keep)
+        (units, margins), targets = tail.classify.kernel.shape, len(self.goal.targets)
+        keep, free = merged.counts(nodes.keep), merged.counts(nodes.free, null=0)
         found = KernelBounds(
-            margins=np.zeros((count, 3, rivals)),
-            slack=np.zeros(count),
-            gains=np.zeros((count, len(pair.values))),
-            blame=np.zeros((count, len(pair.values))),
+            margins=np.zeros((count, 3, margins)),
+            slack=np.zeros((count, targets)),
+            gains=np.zeros((count, targets, keep.shape[1])),
+            blame=np.zeros(keep.shape),
             peaks=np.zeros((3, count, units)),
         )
+        counts = keep.astype(float), free.astype(float)
         sizes = nodes.min_deleted.astype(np.intp), nodes.max_deleted.astype(np.intp)
-        bound_nodes(tail, pair, kinds, keep, free, *sizes, found)
-        steps = _ROUNDING_STEPS + int(free.sum(1).max())
-        gains, blame = (
-            np.where(nodes.free, each[:, kinds[1:]], 0) for each in (found.gains, found.blame)
-        )
+        bound_nodes(tail, merged.pair, *counts, *sizes, self.goal.proof_below - _SPARE, found)
+        steps, peaks = _ROUNDING_STEPS + int(free.sum(1).max()), Activations(*found.peaks)
+        gains = np.where(nodes.free[:, None], found.gains[..., merged.kinds], 0)
+        blame = np.where(nodes.free, found.blame[:, merged.kinds], 0)
         with np.errstate(all="ignore"):
-            error = error_of_bounds(self.tail, rounding, Activations(*found.peaks), True, steps)
-            anchor, _, upper = _log_odds(found.margins).T + error
-            return NodeBounds(upper, anchor + found.slack, gains, blame)
+            error = error_of_bounds(self.tail, merged.rounding, peaks, True, steps)[:, None]
+            odds = _log_odds(found.margins.reshape(count, 3, targets, -1))
+            return NodeBounds(odds[:, 2] + error, odds[:, 0] + error + found.slack, gains, blame)
 
     @functools.cached_property
     def _with_margins(self) -> Tail:
-        (kernel, bias, _), target, rivals = self.tail.classify, [self.target], list(self.rivals)
-        margins = Dense.of(kernel[:, target] - kernel[:, rivals], bias[target] - bias[rivals])
+        kernel, bias, _ = self.tail.classify
+        targets, rivals = list(self.goal.targets), list(self.goal.rivals)
+        margins = Dense.of(kernel[:, targets] - kernel[:, rivals], bias[targets] - bias[rivals])
         return self.tail._replace(classify=margins)
 
 

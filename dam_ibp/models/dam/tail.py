@@ -33,6 +33,7 @@ class Tail(NamedTuple):
     aggregate: Dense  # H's second layer
     classify: Dense
     compare_float32: np.ndarray
+    compare_transposed: np.ndarray
     staying_half_transposed: np.ndarray
 
 
@@ -52,8 +53,3 @@ class Activations(NamedTuple):
     compared: np.ndarray  # summed over the rows, [reductions, units]
     hidden: np.ndarray  # [reductions, units]
     features: np.ndarray  # [reductions, units]
-
-
-def with_null(masks: np.ndarray, value: bool) -> np.ndarray:
-    """Puts NULL's column before masks `[reductions, words]`."""
-    return np.concatenate([np.full((len(masks), 1), value), masks], 1)

@@ -60,5 +60,6 @@ def front_and_tail(network: parts.HasWeights, side: int) -> tuple[Front, Tail]:
         dense["aggregate_second"],
         dense["classify"],
         dense["compare_second"].kernel.astype(np.float32),
+        dense["compare_second"].kernel.T.copy(),
         dense[f"aggregate_{staying}"].kernel.T.copy(),
     )

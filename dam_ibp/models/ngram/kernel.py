@@ -17,7 +17,7 @@ from dam_ibp.models.ngram.lattice import EDITS, FIRST, LAST, SOURCE, Lattice, St
 NONE = -1
 _FEW = 4  # rivals
 _AT_ONCE = 2048  # paths, which the processor's cache can hold
-_BLOCK = 32  # paths that follow an arc together
+_BLOCK = 128  # paths that follow an arc together
 _MOST_ENDING = 5  # patterns at one place: three runs of letters, a word and a pair
 
 
@@ -30,6 +30,7 @@ class Paths(NamedTuple):
         earlier: the place on the trail of the edits before that.
         trail: each row has an edit, and the place of the one before it.
         owners: for each state, the path that the others in that state are merged into.
+        met: room for the row of the table that each path's latest symbol adds.
     """
 
     states: np.ndarray
@@ -38,6 +39,7 @@ class Paths(NamedTuple):
     earlier: np.ndarray
     trail: np.ndarray
     owners: np.ndarray
+    met: np.ndarray
 
 
 @jit.bare_entry
@@ -151,30 +153,44 @@ def _extend(
 ) -> int:
     """Extends the paths from `start` to `stop` by an arc. Returns the new `count` of all paths.
 
+    Each lookup has a loop of its own. Most miss the cache, and so many can be under way at once.
     Indices are unsigned, which spares Numba's test for negative ones.
     """
-    moves, rows, (symbols, starts) = automaton.moves, automaton.rows, lattice.strings
-    leads, new, own = paths.leads, uint(count), uint(label)
-    for string in range(uint(lattice.arcs[arc, FIRST]), uint(lattice.arcs[arc, LAST])):
-        begin, end = uint(starts[string]), uint(starts[string + uint(1)])
+    (symbols, starts), (states, leads, latest, _, _, _, met) = lattice.strings, paths
+    strings = range(uint(lattice.arcs[arc, FIRST]), uint(lattice.arcs[arc, LAST]))
+    first, each, last, longest = uint(count), uint(stop - start), uint(count), 0
+    for string in strings:
+        longest = max(longest, starts[string + uint(1)] - starts[string])
         edit = arc << 32 | np.int64(string) if lattice.arcs[arc, EDITS] else NONE
         for path in range(uint(start), uint(stop)):
-            state = uint(paths.states[path])
+            _copy(paths, path, last, rivals)
+            if rivals == 1 and edit != NONE:
+                latest[last] = edit
+            last += uint(1)
+    for depth in range(longest):
+        new = first
+        for string in strings:
+            place = starts[string] + depth
+            if place < starts[string + uint(1)]:
+                symbol = symbols[uint(place)]
+                for path in range(new, new + each):
+                    before = states[path]
+                    states[path] = state = automaton.moves[uint(before), symbol]
+                    met[path] = state * ((symbol != SPACE) | (state != before))
+            else:
+                for path in range(new, new + each):
+                    met[path] = 0
+            new += each
+        for path in range(first, last):
+            met[path] = automaton.rows[uint(met[path])]
+        for path in range(first, last):
+            row = uint(met[path])
+            own = table[row, uint(label)]
             for at in range(rivals):
-                leads[new, at] = leads[path, at]
-            for place in range(begin, end):
-                symbol, previous = symbols[place], state
-                state = uint(moves[state, symbol])
-                row = uint(rows[state]) * uint((symbol != SPACE) | (state != previous))
-                weight = table[row, own]
-                for at in range(rivals):
-                    leads[new, at] += table[row, uint(rival + at)] - weight
-            paths.states[new] = automaton.alike[state]
-            if rivals == 1:
-                paths.latest[new] = paths.latest[path] if edit == NONE else edit
-                paths.earlier[new] = paths.earlier[path]
-            new += uint(1)
-    return np.int64(new)  # type: ignore[return-value]
+                leads[path, at] += table[row, uint(rival + at)] - own
+    for path in range(first, last):
+        states[path] = automaton.alike[uint(states[path])]
+    return np.int64(last)  # type: ignore[return-value]
 
 
 @jit.inner
@@ -191,7 +207,7 @@ def _merged(paths: Paths, start: int, stop: int) -> int:
 @jit.scalar
 def _merge(paths: Paths, start: int, stop: int, rivals: int) -> int:
     """In three loops, as in one each path would have to wait for the one before it."""
-    states, leads, latest, earlier, _, owners = paths
+    states, leads, latest, earlier, _, owners, _ = paths
     for path in range(uint(start), uint(stop)):
         owners[uint(states[path])] = path
     for path in range(uint(start), uint(stop)):

@@ -96,6 +96,7 @@ def _room(states: int, rivals: int) -> kernel.Paths:
             np.empty(_MOST_PATHS, np.int64),
             np.empty((_LONGEST_TRAIL, 2), np.int64),
             np.empty(states, np.int32),
+            np.empty(_MOST_PATHS, np.int32),
         )
     room: kernel.Paths = _of_thread.room
     size = min(_MOST_LEADS // rivals, _MOST_PATHS)

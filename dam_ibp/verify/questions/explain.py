@@ -44,9 +44,11 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
 
     freed: list[int] = []
     sufficient, minimal = not encoded.obstacle(goal), True
-    bounds = encoded.bounds(solver.parts(goal, reductions)[0], reductions)
+    bounds = encoded.bounds(next(goal.parts()) if solver.is_apart(reductions) else goal, reductions)
     in_runs = sufficient and bounds and (bounds.nodes or bounds.tree)
-    runs_end = ledger.spent + min(_FOR_RUNS, ledger.left / 4) if in_runs else 0
+    # The allowances are for the two rivals of NLI, and each rival needs a tree.
+    trees = max(len(goal.targets) / 2, 1) if solver.is_apart(reductions) else 1
+    runs_end = ledger.spent + min(trees * _FOR_RUNS, ledger.left / 4) if in_runs else 0
     # A unit that takes more work than its allowance waits its turn. Once others are freed, a
     # witness is often quick to find.
     for allowance in solver.allowances:
@@ -62,7 +64,7 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
             # All that is new lacks this unit. The empty text is no reduction: see `_alone`.
             max_deleted = min(len(freed), reductions.units - 2)
             new = Reductions(reductions.units, tuple(sorted(freed)), max_deleted, radius, (unit,))
-            with ledger.limited(allowance):
+            with ledger.limited(trees * allowance):
                 search = Search(ledger, goal, new, options.seed)
                 outcome = _decided(search, len(waiting), sufficient)
             if _is_unrefuted(outcome):

@@ -12,12 +12,16 @@ from dam_ibp.verify.perturbations.base import Perturbations
 from dam_ibp.verify.perturbations.reductions import Reductions
 from dam_ibp.verify.results import Fields, verdict_fields
 from dam_ibp.verify.search import Outcome, Search
-from dam_ibp.verify.solvers import black_box
+from dam_ibp.verify.solvers import black_box, targets
 from dam_ibp.verify.solvers.verifiers import Verifier, solver_of
 
 _ORACLE = Verifier(black_box.oracle)
 # So few texts are scored sooner than bounded.
 _FEW = 24
+# With more trees than this to grow, one pass first bounds all their roots.
+_MANY_TREES = 3
+# A root in that pass, and a tree, take about as long as scoring so many texts for all classes.
+_A_ROOT, _A_TREE = 3, 300
 # Of a proof in several parts: the first of these that any part has.
 _REASONS = ("branching", "bound", "exhaustive", "vacuous")
 
@@ -72,14 +76,23 @@ def holds(
     ledger: Ledger, goal: Goal, perturbations: Perturbations, verifier: Verifier, seed: int = 0
 ) -> Outcome:
     """Decides a goal with several targets."""
-    if verifier.proves and verifier.scores and not perturbations.more_than(_FEW):
-        verifier = _ORACLE
-    outcomes = []
-    for part in solver_of(ledger.encoded).parts(goal, perturbations) if verifier.bound else [goal]:
+    solver, is_complete = solver_of(ledger.encoded), verifier.proves and verifier.scores
+    is_apart = verifier.bound and solver.is_apart(perturbations)
+    count = len(goal.targets) if is_apart else 1
+    outcomes, closed, is_few = list[Outcome](), tuple[int, ...](), not perturbations.more_than(_FEW)
+    if is_complete and count > _MANY_TREES and not is_few:
+        if perturbations.more_than(_A_ROOT * count):
+            closed, outcome = targets.closed_targets(Search(ledger, goal, perturbations))
+            outcomes += [outcome] if outcome else []
+        worth = _A_TREE * (count - len(closed))
+        is_few = not perturbations.more_than(worth) and ledger.can_list(perturbations)
+    if is_complete and is_few:
+        return _ORACLE.run(Search(ledger, goal, perturbations, seed))
+    for part in goal.parts(closed) if is_apart else [goal]:
+        if outcomes and outcomes[-1].witness:
+            break
         outcomes.append(verifier.run(Search(ledger, part, perturbations, seed)))
-        if outcomes[-1].witness:
-            return outcomes[-1]
-    return _together(outcomes)
+    return outcomes[-1] if outcomes[-1].witness else _together(outcomes)
 
 
 def _together(outcomes: list[Outcome]) -> Outcome:
@@ -91,6 +104,8 @@ def _together(outcomes: list[Outcome]) -> Outcome:
 
 def _rival_probability(ledger: Ledger, allowed: Perturbations) -> float | None:
     """The highest probability at which the texts that were scored get another label."""
+    if ledger.known == 1:
+        return None
     logits = ledger.recall(ledger.scored(allowed))[0].values
     logits = logits[np.isfinite(logits).all(1) & (logits.argmax(1) != ledger.encoded.prediction)]
     return float(top_probability(logits).max()) if len(logits) else None

@@ -1,5 +1,6 @@
 """Branch and bound over a set of reductions."""
 
+import bisect
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -116,7 +117,7 @@ class _Tree:
             if upper <= self._threshold:
                 self._closed = max(self._closed, float(upper))
             elif math.isfinite(constant + gains.sum()):
-                found = {word: float(gains[word]) for word in node.gains}
+                found = dict(zip(node.gains, gains[list(node.gains)].tolist(), strict=True))
                 self._branch(node._replace(gains=found, constant=float(constant)), blame)
             else:
                 self._branch(node, blame)
@@ -127,7 +128,7 @@ class _Tree:
         if self._enumerated(node):
             return
         # The bound's own worst case is a likely witness.
-        positive = sum(gain > 0 for gain in node.gains.values())
+        positive = bisect.bisect_left([*node.gains.values()], True, key=lambda gain: gain <= 0)
         if positive or node.min_deleted > 1:
             size = min(max(positive, node.min_deleted), node.max_deleted)
             self._leaves.append(_without(node.keep, list(node.gains)[:size])[None])
@@ -166,7 +167,7 @@ class _Tree:
             node.constant, node.gains, node.sizes, self._threshold
         )
         self._closed = max(self._closed, closed)
-        gains = {word: node.gains[word] for word in words}
+        gains = dict(zip(words, map(node.gains.__getitem__, words), strict=True))
         return _Node(node.keep, gains, sizes.start, sizes.stop - 1, node.constant)
 
     def _enumerated(self, node: _Node) -> bool:

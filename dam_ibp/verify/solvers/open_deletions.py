@@ -4,6 +4,7 @@ The bound on deleting the words D is `constant + sum_D gain`. Only where that is
 is D still open, and often so few are that they can simply be scored.
 """
 
+import bisect
 import itertools
 import math
 from collections.abc import Sequence
@@ -33,8 +34,8 @@ def narrow(constant: float, gains: dict[int, float], sizes: range, threshold: fl
         return Open([], range(1, 1), best)
     # The greatest bound with each word: the others are at best the greatest of one word fewer.
     others = max(by_size[sizes.start - 1 : -1])
-    by_word = [min(best, others + gain) for gain in ranked]
-    kept = [word for word, bound in zip(words, by_word, strict=True) if bound > threshold]
+    count = bisect.bisect_left(ranked, True, key=lambda gain: others + gain <= threshold)
+    kept, by_word = words[:count], [others + gain for gain in ranked[count : count + 1]]
     bounds = by_size[sizes.start :]
     left = [size for size, bound in enumerate(bounds, sizes.start) if bound > threshold]
     closed = (bound for bound in bounds + by_word if bound <= threshold)
@@ -78,7 +79,7 @@ def open_deletions(
             if total + hope[word] <= threshold:  # and so for every later word
                 closed = max(closed, total + hope[word])
                 break
-            if copy_before[word] not in (None, *chosen):
+            if (before := copy_before[word]) is not None and before not in chosen:
                 continue
             if (steps := steps + 1) > limit:
                 return None

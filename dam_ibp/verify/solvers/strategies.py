@@ -7,7 +7,6 @@ import numpy as np
 
 from dam_ibp.data.tokenizer import MAX_TOKENS
 from dam_ibp.verify.budget import Ledger
-from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.perturbations.base import Perturbations
 from dam_ibp.verify.perturbations.edits import SiteEdits
 from dam_ibp.verify.perturbations.reductions import Reductions
@@ -52,9 +51,9 @@ class Solver:
         edit_search.search_edits(search, edits, self._importance(search))
         return search.unfinished("budget")
 
-    def parts(self, goal: Goal, perturbations: Perturbations) -> list[Goal]:
-        """A bound on deletions is about one target, so each target has its own search."""
-        return goal.parts() if isinstance(perturbations, Reductions) else [goal]
+    def is_apart(self, perturbations: Perturbations) -> bool:
+        """Whether each target has its own search, as a tree of deletions is about one."""
+        return isinstance(perturbations, Reductions)
 
     def step(self, perturbations: Perturbations, fewest: int) -> int:
         """Up to how many edits to prove the label next, once it is proved below `fewest`."""
@@ -143,8 +142,8 @@ class Listing(Solver):
 
     allowances: tuple[float, ...] = (math.inf,)
 
-    def parts(self, goal: Goal, perturbations: Perturbations) -> list[Goal]:
-        return [goal]
+    def is_apart(self, perturbations: Perturbations) -> bool:
+        return False
 
     def step(self, perturbations: Perturbations, fewest: int) -> int:
         return fewest
@@ -243,8 +242,8 @@ class Tree(Listing):
 class Exact(Solver):
     """For a model whose one bound is its true worst case, for all rivals, and brings a witness."""
 
-    def parts(self, goal: Goal, perturbations: Perturbations) -> list[Goal]:
-        return [goal]
+    def is_apart(self, perturbations: Perturbations) -> bool:
+        return False
 
     def step(self, perturbations: Perturbations, fewest: int) -> int:
         """Each further typo costs many times the work, and any other edit only a little more."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dam_ibp.models.compiled.jit import any_order, inner
-from dam_ibp.models.dam.kernel.arrays import Node, dot, falling, largest_sum
+from dam_ibp.models.dam.kernel.arrays import Node, dot, falling, largest_sum, product
 from dam_ibp.models.dam.kernel.boxes import NodeBoxes
 from dam_ibp.models.dam.kernel.elementary import larger, smaller
 from dam_ibp.models.dam.kernel.free_words import FreeWords
@@ -41,15 +41,16 @@ def linear_bound(
     words: FreeWords,
     node: Node,
     boxes: NodeBoxes,
-    margins: np.ndarray,
+    touch: tuple[Tangents, Tangents],
+    rivals: np.ndarray,
+    first: int,
 ) -> Linear:
-    """`margins` are those of the anchor."""
+    """`rivals` are the `softmin` of the anchor's margins, from the `first` one on."""
     # Confidence is concave in the margins, so its tangent at the anchor is above it.
     units = pair.values.shape[1]
-    rivals, slope = _softmin(margins), np.empty((1, units))
+    slope, (at_hidden, at_features) = np.empty((1, units)), touch
     for unit in range(units):
-        slope[0, unit] = dot(rivals, tail.classify.kernel[unit])
-    at_hidden, at_features = _usual(tail.aggregate, pair, words, node, boxes)
+        slope[0, unit] = dot(rivals, tail.classify.kernel[unit, first : first + len(rivals)])
     features = relax(slope, boxes.features, at_features)
     hidden_slope = np.empty(boxes.hidden.anchor.shape)
     for at, unit in enumerate(boxes.live):
@@ -60,7 +61,7 @@ def linear_bound(
             slope[0, source] += hidden.slope[0, at] * tail.staying_half_transposed[unit, source]
     # G's inputs are means over the words, and so stay near the anchor.
     compared = relax(slope, boxes.compared, Tangents(boxes.compared.anchor, boxes.compared.value))
-    slope = np.dot(compared.slope, tail.compare.kernel.T)
+    slope = product(compared.slope, tail.compare_transposed)
     attended = relax(slope, boxes.attended, Tangents(boxes.attended.anchor, boxes.attended.value))
     slope = attended.slope
 
@@ -84,7 +85,7 @@ def linear_bound(
 
 
 @inner
-def _usual(
+def usual_tangents(
     aggregate: Dense, pair: AlignedPair, words: FreeWords, node: Node, boxes: NodeBoxes
 ) -> tuple[Tangents, Tangents]:
     """Tangents for H's two layers, at the node's mean v2. Any point would be sound.
@@ -125,14 +126,15 @@ def _greatest_mean(
 
 
 @inner
-def _softmin(margins: np.ndarray) -> np.ndarray:
+def softmin(margins: np.ndarray) -> tuple[float, np.ndarray]:
+    """The log-odds that some margins give, and their slope in each."""
     least, total, weights = margins[falling(margins)[-1]], 0.0, np.empty(len(margins))
     for rival in range(len(margins)):
         weights[rival] = math.exp(least - margins[rival])
         total += weights[rival]
     for rival in range(len(margins)):
         weights[rival] /= total
-    return weights
+    return least - math.log(total), weights
 
 
 @any_order

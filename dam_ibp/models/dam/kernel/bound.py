@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dam_ibp.models.compiled.jit import entry, inner
-from dam_ibp.models.dam.kernel.arrays import Node, counted
-from dam_ibp.models.dam.kernel.backward import linear_bound
+from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
+from dam_ibp.models.dam.kernel.backward import linear_bound, softmin, usual_tangents
 from dam_ibp.models.dam.kernel.blame import blame
 from dam_ibp.models.dam.kernel.boxes import node_boxes, through
 from dam_ibp.models.dam.kernel.elementary import larger
@@ -18,10 +18,10 @@ from dam_ibp.models.dam.tail import AlignedPair, Tail
 class KernelBounds(NamedTuple):
     """Zeros for the kernel to fill in, with a row for each node. Nothing allows for rounding."""
 
-    margins: np.ndarray  # at the anchor, and their lower and upper ends, [nodes, 3, rivals]
-    slack: np.ndarray  # [nodes]
-    gains: np.ndarray  # of one copy, [nodes, distinct words]
-    blame: np.ndarray
+    margins: np.ndarray  # at the anchor, and their lower and upper ends, [nodes, 3, all rivals]
+    slack: np.ndarray  # [nodes, goals]
+    gains: np.ndarray  # of one copy, [nodes, goals, distinct words]
+    blame: np.ndarray  # [nodes, distinct words]
     peaks: np.ndarray  # of G's sum and of H's two layers, [3, nodes, units]
 
 
@@ -29,34 +29,44 @@ class KernelBounds(NamedTuple):
 def bound_nodes(
     tail: Tail,
     pair: AlignedPair,
-    kinds: np.ndarray,
     keep: np.ndarray,
     free: np.ndarray,
     min_deleted: np.ndarray,
     max_deleted: np.ndarray,
+    enough: float,
     found: KernelBounds,
 ) -> None:
-    """The last layer of `tail` gives the margins, `z_y - z_c` for each rival c.
+    """Bounds several goals on each node, with the same boxes. `keep` and `free` are as in a `Node`.
 
-    `pair` has each distinct word once, and `kinds` says which one stands at each place of a mask.
+    The last layer of `tail` gives the margins `z_target - z_rival`, of one goal after another. Once
+    a bound is below `enough`, nothing more is done for it. Only a single goal gets its blame.
     """
-    distinct, units = len(pair.values), np.arange(pair.values.shape[1])
+    units, goals = np.arange(pair.values.shape[1]), found.slack.shape[1]
+    size = found.margins.shape[2] // goals
     for at in range(len(keep)):
-        node = Node(np.zeros(distinct), np.zeros(distinct), min_deleted[at], max_deleted[at])
-        counted(keep[at], kinds, node.keep)
-        counted(free[at], kinds, node.free)
+        node = Node(keep[at], free[at], min_deleted[at], max_deleted[at])
         words = free_words(pair.scores, node)
         boxes = node_boxes(tail, pair, words, node)
         margins = through(tail.classify, boxes.features, units)
-        linear = linear_bound(tail, pair, words, node, boxes, margins[0])
-        blamed = blame(tail, pair, words, boxes, linear)
-
-        found.slack[at] = linear.slack
         for end in range(3):
             for rival in range(margins.shape[1]):
                 found.margins[at, end, rival] = margins[end, rival]
-        for place, word in enumerate(words.columns):
-            found.gains[at, word], found.blame[at, word] = linear.gains[place], blamed[place]
+        touch = usual_tangents(tail.aggregate, pair, words, node, boxes)
+        for goal in range(goals):
+            first = goal * size
+            if softmin(margins[2, first : first + size])[0] < enough:
+                found.slack[at, goal] = np.inf
+                continue
+            anchor, rivals = softmin(margins[0, first : first + size])
+            linear = linear_bound(tail, pair, words, node, boxes, touch, rivals, first)
+            found.slack[at, goal] = linear.slack
+            for place, word in enumerate(words.columns):
+                found.gains[at, goal, word] = linear.gains[place]
+            upper = anchor + linear.slack + largest_sum(linear.gains, words.copies, node)
+            if goals == 1 and not upper < enough:
+                blamed = blame(tail, pair, words, boxes, linear)
+                for place, word in enumerate(words.columns):
+                    found.blame[at, word] = blamed[place]
         _add_peaks(boxes.compared, units, found.peaks[0, at])
         _add_peaks(boxes.hidden, boxes.live, found.peaks[1, at])
         _add_peaks(boxes.features, units, found.peaks[2, at])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dam_ibp.models.compiled.jit import inner
-from dam_ibp.models.dam.kernel.arrays import Node, largest_sum
+from dam_ibp.models.dam.kernel.arrays import Node, largest_sum, product
 from dam_ibp.models.dam.kernel.directions import float32_error, reach
 from dam_ibp.models.dam.kernel.elementary import TINY, entropy, larger
 from dam_ibp.models.dam.kernel.free_words import FreeWords
@@ -33,14 +33,14 @@ class NodeBoxes(NamedTuple):
 
 @inner
 def node_boxes(tail: Tail, pair: AlignedPair, words: FreeWords, node: Node) -> NodeBoxes:
-    mu, longest = np.dot(words.fixed_attention, pair.values), _longest(pair.values)
+    mu, longest = product(words.fixed_attention, pair.values), _longest(pair.values)
     attended, first = _attended(pair, words, mu, longest)
     rows, free, units = first.shape
     for row in range(rows):
         for word in range(free):
             for unit in range(units):
                 first[row, word, unit] *= np.float32(attended.chord[row, unit])
-    second = np.dot(first.reshape(-1, units), tail.compare_float32).reshape(first.shape)
+    second = product(first.reshape(-1, units), tail.compare_float32).reshape(first.shape)
     compared = _compared(tail, pair, words, mu, longest, attended, second)
     hidden, live = _hidden(tail.staying_half, pair, words, node, compared)
     ends = through(tail.aggregate, hidden, live)
@@ -104,7 +104,7 @@ def _attended(
     """The box of G's first layer, and its directions."""
     (rows, units), free = mu.shape, len(words.columns)
     directions = np.empty((rows, free, units), np.float32)
-    anchor = np.dot(words.anchor_attention, pair.values)
+    anchor = product(words.anchor_attention, pair.values)
     lower, upper = np.empty(mu.shape), np.empty(mu.shape)
     for row in range(rows):
         for word in range(free):
@@ -144,8 +144,8 @@ def _compared(
             bottom, error = entropy(chord), chord * float32_error(free + units) * longest[unit]
             points[1, row, unit] = chord * (mu[at] + pair.staying[at]) + 0.5 * (top + bottom)
             radii[at] = 0.5 * abs(top - bottom) + error + 1e-25
-    points = np.dot(points.reshape(-1, units), tail.compare.kernel).reshape(points.shape)
-    radii = np.dot(radii, tail.compare.magnitudes)
+    points = product(points.reshape(-1, units), tail.compare.kernel).reshape(points.shape)
+    radii = product(radii, tail.compare.magnitudes)
 
     anchor, lower, upper, up = points[0], points[1], np.empty(mu.shape), _up(units, 2.0**-23)
     for row in range(rows):

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dam_ibp.models.compiled.jit import inner, scalar
+from dam_ibp.models.compiled.jit import any_order, scalar
 from dam_ibp.models.dam.arithmetic import MIN_POWER
 
 # Keeps products clear of the subnormal numbers, which are slow.
@@ -53,23 +53,32 @@ def entropy(share: float) -> float:
     return -share * _log(share) - (1 - share) * _log(1 - share)
 
 
-@inner
-def softmax(scores: np.ndarray, keep: np.ndarray, weights: np.ndarray) -> int:
-    """Fills in the weights of the kept words, of which NULL is one. Returns the highest scoring.
+@any_order
+def softmax(scores: np.ndarray, counts: np.ndarray, weights: np.ndarray, row: int) -> int:
+    """Fills in one row of the attention `[texts, rows, words]`, from that row's scores.
 
-    `keep` counts each word's copies, and its weight is theirs together.
+    `counts` says how many copies of each word a text keeps, and a word's weight is theirs together.
+    NULL is always kept. Returns the highest scoring word of the last text.
     """
-    top, total = 0, 0.0
+    highest, latest, powers = 0, -1, np.empty(len(scores))
     for word in range(len(scores)):
-        if keep[word] and scores[word] > scores[top]:
-            top = word
-    for word in range(len(scores)):
-        if keep[word]:
-            weights[word] = keep[word] * math.exp(scores[word] - scores[top])
-            total += weights[word]
-    for word in range(len(scores)):
-        weights[word] /= total
-    return top
+        highest = word if scores[word] > scores[highest] else highest
+    for text in range(len(counts)):
+        kept, top, total = counts[text], highest, 0.0
+        if not kept[top]:
+            top = 0
+            for word in range(len(scores)):
+                top = word if kept[word] and scores[word] > scores[top] else top
+        # Most texts keep the same top word, and so can share the powers.
+        if top != latest:
+            for word in range(len(scores)):
+                powers[word] = math.exp(smaller(scores[word] - scores[top], 0.0))
+            latest = top
+        for word in range(len(scores)):
+            total += kept[word] * powers[word]
+        for word in range(len(scores)):
+            weights[text, row, word] = kept[word] * powers[word] / total
+    return latest
 
 
 @scalar

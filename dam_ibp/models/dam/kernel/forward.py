@@ -7,57 +7,69 @@ time dispatching. Every pair that uses this copy checks it against the first pas
 import numpy as np
 
 from dam_ibp.models.compiled.jit import inner, quick_entry
-from dam_ibp.models.dam.kernel.arrays import counted
+from dam_ibp.models.dam.kernel.arrays import product
 from dam_ibp.models.dam.kernel.elementary import softmax, softplus
 from dam_ibp.models.dam.merged import MergedPair
-from dam_ibp.models.dam.rounding import error_of, moved_attention
+from dam_ibp.models.dam.rounding import Rounding, error_of, moved_attention
 from dam_ibp.models.dam.tail import Activations, AlignedPair, Tail
+from dam_ibp.verify.rule import TOLERANCE
 
 # Rows of G in one piece of work: few enough to stay in a cache.
 _CACHED_ROWS = 320
+_MANY, _NEGLIGIBLE = 64, TOLERANCE / 10
 
 
 @np.errstate(all="ignore")
 def score(tail: Tail, merged: MergedPair, keep: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The logits of `keep` `[reductions, words]`, and the errors of their log-odds."""
-    pair, kinds, rounding = merged
+    """The logits of `keep` `[reductions, words]`, and the errors of their log-odds.
+
+    Reductions that differ only in which copies of a word they keep are scored once.
+    """
+    pair, rounding, counts = merged.pair, merged.rounding, merged.counts(keep)
+    numbers: dict[bytes, int] = {}
+    places = [numbers.setdefault(row, len(numbers)) for row in map(bytes, counts)]
+    counts = np.frombuffer(b"".join(numbers), counts.dtype).reshape(len(numbers), -1).astype(float)
     size, pieces = max(_CACHED_ROWS // len(pair.scores), 1), []
-    for at in range(0, len(keep), size):
-        *found, weights = _forward(tail, pair, kinds, keep[at : at + size])
+    for at in range(0, len(counts), size):
+        *found, weights = _forward(tail, pair, counts[at : at + size])
         pieces.append([*found, moved_attention(rounding, weights, rounding.score_errors)])
     logits, *outputs, moved = map(np.concatenate, zip(*pieces, strict=True))
-    return logits, error_of(tail, rounding, Activations(*outputs), moved, rounding.unit)
+    return logits[places], _errors(tail, rounding, [*outputs, moved])[places]
+
+
+def _errors(tail: Tail, rounding: Rounding, sizes: list[np.ndarray]) -> np.ndarray:
+    """An error rises with each of the `sizes`. So many reductions can share that of the largest."""
+    if (count := len(sizes[0])) > _MANY:
+        [shared] = _errors(tail, rounding, [each.max(0, keepdims=True) for each in sizes])
+        if shared < _NEGLIGIBLE:
+            return np.full(count, shared)
+    return error_of(tail, rounding, Activations(*sizes[:3]), sizes[3], rounding.unit)
 
 
 @quick_entry
-def _forward(
-    tail: Tail, pair: AlignedPair, kinds: np.ndarray, keep: np.ndarray
-) -> tuple[np.ndarray, ...]:
+def _forward(tail: Tail, pair: AlignedPair, counts: np.ndarray) -> tuple[np.ndarray, ...]:
     """The logits, the three `Activations`, and the attention `[reductions, rows, words]`."""
-    count, (rows, words), units = len(keep), pair.scores.shape, pair.staying.shape[1]
-    weights, counts = np.zeros((count, rows, words)), np.zeros((count, words))
-    for at in range(count):
-        counted(keep[at], kinds, counts[at])
-        for row in range(rows):
-            softmax(pair.scores[row], counts[at], weights[at, row])
-    kept = np.dot(counts, pair.terms)
+    count, (rows, words), units = len(counts), pair.scores.shape, pair.staying.shape[1]
+    weights, kept = np.empty((count, rows, words)), product(counts, pair.terms)
+    for row in range(rows):
+        softmax(pair.scores[row], counts, weights, row)
 
-    first = np.dot(weights.reshape(-1, words), pair.values)
+    first = product(weights.reshape(-1, words), pair.values)
     for row in range(len(first)):
         _activate(first[row], pair.staying[row % rows])
-    second, compared = np.dot(first, tail.compare.kernel), np.zeros((count, units))
+    second, compared = product(first, tail.compare.kernel), np.zeros((count, units))
     for row in range(len(second)):
         _activate(second[row], tail.compare.bias)
         _add(compared[row // rows], second[row])
 
-    hidden = np.dot(compared, tail.staying_half.kernel)
+    hidden = product(compared, tail.staying_half.kernel)
     for at in range(count):
         _add(hidden[at], kept[at])
         _activate(hidden[at], tail.staying_half.bias)
-    features = np.dot(hidden, tail.aggregate.kernel)
+    features = product(hidden, tail.aggregate.kernel)
     for at in range(count):
         _activate(features[at], tail.aggregate.bias)
-    logits = np.dot(features, tail.classify.kernel)
+    logits = product(features, tail.classify.kernel)
     for at in range(count):
         _add(logits[at], tail.classify.bias)
     return logits, compared, hidden, features, weights

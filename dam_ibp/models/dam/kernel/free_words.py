@@ -32,20 +32,21 @@ class FreeWords(NamedTuple):
 @inner
 def free_words(scores: np.ndarray, node: Node) -> FreeWords:
     (rows, words), free = scores.shape, 0
-    columns, copies, fixed = np.empty(words, np.intp), np.empty(words), np.empty(words)
+    columns, copies, counts = np.empty(words, np.intp), np.empty(words), np.empty((2, words))
+    fixed = counts[1]
     for word in range(words):
-        fixed[word] = node.keep[word] - node.free[word]
+        counts[0, word], fixed[word] = node.keep[word], node.keep[word] - node.free[word]
         columns[free], copies[free] = word, node.free[word]
         free += node.free[word] > 0
     columns, copies = columns[:free], copies[:free]
 
-    at_anchor, at_fixed = np.zeros((rows, words)), np.zeros((rows, words))
+    attention = np.empty((2, rows, words))
+    at_anchor, at_fixed = attention[0], attention[1]
     weights, shares = np.empty((rows, free)), np.empty((rows, free))
     odds, alone = np.empty((rows, free)), np.empty((rows, free))
     together, gone, overflows = np.empty(rows), np.empty(rows), np.empty(rows, np.bool_)
     for row in range(rows):
-        softmax(scores[row], node.keep, at_anchor[row])
-        top = softmax(scores[row], fixed, at_fixed[row])
+        top = softmax(scores[row], counts, attention, row)
         total, overflows[row] = 0.0, False
         for at in range(free):
             above = scores[row, columns[at]] - scores[row, top]

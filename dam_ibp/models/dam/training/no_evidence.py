@@ -2,7 +2,7 @@
 
 The paper's property is about the confidence alone, so a model can meet it and still keep its label
 on a premise of one word. This term is about the label. It needs no marks of the evidence: that is
-taken to be the words which the other sentence attends to most.
+taken to be the third of the words that add most to the confidence in the label.
 """
 
 import dataclasses
@@ -72,9 +72,10 @@ class NoEvidence:
             same = tf.cast(tf.argmax(logits, -1, label.dtype) == label, tf.float32)
             return tf.where(correct & counted, same, float("nan"))
 
+        weak = weak_words(network, alignment, self.side, label)
         reducible = ~allowed_deletions(alignment.mask).vacuous
         return (
-            kept(alignment, weak_words(alignment), reducible & (label != self.label)),
+            kept(alignment, weak, reducible & (label != self.label)),
             kept(unrelated, unrelated.mask, tf.gather(self.supported, label)),
         )
 
@@ -88,8 +89,8 @@ class NoEvidence:
         self, network: DecomposableAttention, step: Step, seed: keras.random.SeedGenerator
     ) -> Tensor:
         """Of three reductions: all the weak words, a random part of them, and one."""
-        alignment, _, edited = step.some(_REDUCED_PAIRS)
-        weak = weak_words(alignment)
+        alignment, label, edited = step.some(_REDUCED_PAIRS)
+        weak = weak_words(network, alignment, self.side, label)
         keep = tf.stack([weak, *_random_parts(weak, seed)], 1)
         logits = network.score(alignment, self.side, keep, training=True)
         return _mean(self._short(logits), ~edited & ~allowed_deletions(alignment.mask).vacuous)
@@ -134,16 +135,24 @@ class NoEvidence:
         return hinge(best, logits[..., self.label], "log_odds", _LEAD)
 
 
-def weak_words(alignment: Alignment) -> Tensor:
-    """`keep` `[batch, words]`: NULL, and the half of the words that get the least attention.
+def weak_words(
+    network: DecomposableAttention, alignment: Alignment, side: str, label: Tensor
+) -> Tensor:
+    """`keep` `[batch, words]`: NULL, and the two thirds of the words that help `label` least.
 
-    A word's attention is the most that any word of the other sentence gives it.
+    A word's help is the slope of the confidence, as its attention and its term in v2 fade together.
     """
-    weights = tf.nn.softmax(masked(alignment.scores, alignment.mask[:, None]))
-    attention = tf.reduce_max(masked(weights, alignment.staying_mask[..., None])[:, 1:], 1)
-    words = allowed_deletions(alignment.mask).deletable
-    half = tf.maximum(tf.cast(count(words) // 2, tf.float32), 1)
-    return _least(attention, words, half)
+    alignment = tf.nest.map_structure(tf.stop_gradient, alignment)
+    fading = tf.zeros_like(alignment.mask, alignment.scores.dtype)
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
+        tape.watch(fading)
+        faded = alignment._replace(
+            scores=alignment.scores - fading[:, None],
+            compared=alignment.compared * (1 - fading[..., None]),
+        )
+        value = confidence(network.score(faded, side, alignment.mask[:, None])[:, 0], label)
+    helps, words = -tape.gradient(value, fading), allowed_deletions(alignment.mask).deletable
+    return _least(helps, words, tf.maximum(tf.cast(2 * count(words) // 3, tf.float32), 1))
 
 
 def _random_parts(keep: Tensor, seed: keras.random.SeedGenerator) -> tuple[Tensor, Tensor]:
@@ -156,8 +165,8 @@ def _random_parts(keep: Tensor, seed: keras.random.SeedGenerator) -> tuple[Tenso
 
 
 def _least(values: Tensor, words: Tensor, how_many: Tensor) -> Tensor:
-    """Marks NULL, and so many of the `words` as have the least `values`, which are at most 1."""
-    order = tf.argsort(tf.where(words, values, 2.0), stable=True)
+    """Marks NULL, and so many of the `words` as have the least `values`."""
+    order = tf.argsort(tf.where(words, values, values.dtype.max), stable=True)
     chosen = words & (tf.cast(tf.argsort(order), tf.float32) < how_many[:, None])
     return chosen | (tf.range(tf.shape(words)[1]) == 0)
 
