@@ -8,7 +8,6 @@ set. TF-IDF has no solver for typos or substitutes, so it is attacked on a sampl
 
 import argparse
 import collections
-import os
 import random
 import resource
 import string
@@ -20,11 +19,10 @@ from typing import NamedTuple
 import numpy as np
 
 import dam_ibp
-from benchmarks import pipelines
+from benchmarks.own_models import columns, fitted, path_of
 from dam_ibp.data.substitutes import Substitutes
 
-ROOT, DATA = Path(__file__).parents[1], Path(os.environ.get("DAM_IBP_DATA", "."))
-NEIGHBOURS = DATA / "edits" / "counterfitted_neighbours.tsv.gz"
+ROOT, NEIGHBOURS = Path(__file__).parents[1], path_of("counterfitted_neighbours")
 QUESTIONS = {
     "1 typo": {"edit": "typo"},
     "2 typos": {"edit": "typo", "max_edits": 2},
@@ -58,16 +56,6 @@ DATASETS = {
 }
 
 
-def path_of(name):
-    return next((DATA / "text").glob(f"{name}.tsv*"))
-
-
-def rows_of(name):
-    return [
-        {"text": text, "label": label} for text, label in zip(*pipelines.rows(name), strict=True)
-    ]
-
-
 def train(name, directory):
     flags = [f"--flagfile={ROOT}/flags/text.cfg", f"--model_dir={directory}", "--threads=1"]
     flags += [f"--train_file={path_of(DATASETS[name].train)}", *DATASETS[name].flags]
@@ -96,40 +84,27 @@ def calibration_error(results):
 def measure(name, directory, sample):
     if not (directory / "model.json").exists():
         train(name, directory)
-    model, rows = dam_ibp.load(directory), rows_of(f"{name}_test")
-    pipeline = pipelines.fitted(DATASETS[name].train)
-    texts, labels = pipelines.rows(f"{name}_test")
+    model, pipeline = dam_ibp.load(directory), fitted(DATASETS[name].train)
+    texts, labels = columns(f"{name}_test")
+    rows = [{"text": text, "label": label} for text, label in zip(texts, labels, strict=True)]
     tfidf = dam_ibp.from_sklearn(pipeline)
     places = random.Random(0).sample(range(len(rows)), sample)
     constant = 100 * max(collections.Counter(labels).values()) / len(rows)
-    results, ms = pipelines.timed(model, rows, verifier="none")
+    results = model.predict(rows)
     accuracy = 100 * np.mean([each.prediction == each.label for each in results])
     print(f"{name}: {len(rows):,} texts; calibration error {calibration_error(results):.1%}")
-    print(f"| Percent | N-grams | ms a text | On {sample} texts | TF-IDF on those | Constant |")
+    print(f"| Percent | N-grams | On {sample} texts | TF-IDF on those | Constant |")
     theirs = f"{100 * pipeline.score(texts, labels):.1f} (of all)"
-    print(f"| Accuracy | {accuracy:.1f} | {ms:.2f} | | {theirs} | {constant:.1f} |")
+    print(f"| Accuracy | {accuracy:.1f} | | {theirs} | {constant:.1f} |")
     for question in DATASETS[name].questions:
         options = {"property": "label", **QUESTIONS[question]}
         if options.get("edit") == "substitute":
             options["substitutes"] = Substitutes.of(NEIGHBOURS)
-        results, ms = pipelines.timed(model, rows, **options)
+        results = model.verify(rows, **options)
         asked = options | TFIDF_OPTIONS.get(options.get("edit"), {})
         theirs = shares(tfidf.verify([rows[at] for at in places], **asked))
         ours = shares([results[at] for at in places])
-        print(f"| {question} | {shares(results)} | {ms:.2f} | {ours} | {theirs} | {constant:.1f} |")
-    if name == "agnews":
-        growth(model, rows)
-
-
-def growth(model, rows, texts=100):
-    """The same characters as short texts, and joined into texts ten times as long."""
-    short = [row["text"] for row in rows[:texts]]
-    long = [" ".join(short[at : at + 10]) for at in range(0, texts, 10)]
-    for question in ("1 typo", "2 typos"):
-        (_, few), (_, many) = (
-            pipelines.timed(model, each, **QUESTIONS[question]) for each in (short, long)
-        )
-        print(f"{question}: {few:.2f} ms a text, and {many:.2f} ms at ten times the length")
+        print(f"| {question} | {shares(results)} | {ours} | {theirs} | {constant:.1f} |")
 
 
 def main():

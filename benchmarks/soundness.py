@@ -25,7 +25,7 @@ from benchmarks.common import nli_folder  # isort: skip
 import numpy as np
 
 import dam_ibp
-from benchmarks import pipelines
+from benchmarks import own_models
 from benchmarks.enumerator import enumerate_logits
 from dam_ibp.data.corpora import Corpus
 from dam_ibp.data.example_file import ExampleFile
@@ -112,7 +112,7 @@ def function():
 
 def pipeline():
     """TF-IDF before a support vector machine, which reads the premise alone."""
-    fitted = pipelines.fitted("agnews_validation")
+    fitted = own_models.fitted("agnews_validation")
     model = dam_ibp.from_sklearn(fitted)
 
     def verify(pairs, **options):
@@ -253,8 +253,8 @@ def linear_pipelines(size, random):
         ("sst2", 40, 24, {"max_deletions": 3}),
         ("imdb", 5, 100, {"max_deletions": 2}),
     ]:
-        fitted, counts = pipelines.fitted(f"{corpus}_train"), collections.Counter()
-        texts, _ = pipelines.rows(f"{corpus}_validation")
+        fitted, counts = own_models.fitted(f"{corpus}_train"), collections.Counter()
+        texts, _ = own_models.columns(f"{corpus}_validation")
         texts = [text for text in texts if longest / 2 < len(Words(text).tokens) <= longest]
         chosen = random.permutation(texts)[: math.ceil(size * count)].tolist()
         for result in dam_ibp.from_sklearn(fitted).verify(chosen, **options):
@@ -354,14 +354,15 @@ def hunt(classifier, pairs, setting, random, counts):
 
 
 def real_pairs(size, random):
-    """Every reduction of SNLI pairs of 11 to 15 tokens, under two shipped models."""
+    """Every reduction of SNLI pairs of 11 to 15 tokens, under three shipped models."""
     tokens = ([tokenize(text) for text in texts] for texts in snli())
     # The cost of a reduction grows with the hypothesis.
     pairs = [pair for pair in tokens if 11 <= len(pair[0]) <= 15 and len(pair[1]) <= 7]
-    models, counts = [storage.load("shipped"), storage.load("shipped_ibp")], collections.Counter()
+    models = [storage.load(name) for name in ("shipped_taught", "shipped", "shipped_ibp")]
+    counts = collections.Counter()
     for turn, start in enumerate(range(0, len(pairs), 5)):
         if counts["reductions"] < size * 2e5:
-            hunt(models[turn % 2], pairs[start : start + 5], {"budget": 50_000}, random, counts)
+            hunt(models[turn % 3], pairs[start : start + 5], {"budget": 50_000}, random, counts)
     yield "real pairs", counts
 
 
@@ -417,7 +418,7 @@ def replay(results, plain, error, counts):
 
 
 def rounding(size, random):
-    """The real errors of the shipped model's logits, against those that its verdicts allow for."""
+    """The real errors of the default model's logits, against those that its verdicts allow for."""
     classifier, counts = storage.load(), collections.Counter()
     examples = list(
         itertools.islice(Corpus("snli", "validation", nli_folder()), math.ceil(size * 50))
@@ -431,7 +432,7 @@ def rounding(size, random):
 
 
 def exports(size, random):
-    """The shipped model as a SavedModel and in ONNX, against `predict`."""
+    """The default model as a SavedModel and in ONNX, against `predict`."""
     import onnxruntime
     import tensorflow as tf
 

@@ -3,9 +3,9 @@
 DAM_IBP_DATA=DIR python -m benchmarks.speed --out=DIR [--against=CHECKOUT] [PATTERN ...]
 
 A case is named MODEL/LENGTH/QUESTION, and a PATTERN such as 'ngram*/short/*' chooses some. Short
-texts are a test set's own, in a random order, and a long one is 1,000 of its words. A case takes
-more and more rows, until it has used its --seconds or reached 10,000. The command then gets one
-row, and all of them. Times are CPU times on one thread.
+texts are a test set's own, in a random order. A tenfold one joins ten of them, and a long one is
+1,000 of their words. A case takes more and more rows, until it has used its --seconds or reached
+10,000. The command then gets one row, and all of them. Times are CPU times on one thread.
 
 With --against, another checkout answers the same rows. The two take turns, so that other jobs slow
 them alike. Models that need training are made once, and kept in --out.
@@ -29,6 +29,7 @@ from typing import NamedTuple
 
 HERE = Path(__file__).parent.resolve()
 MOST_ROWS, LONG_WORDS = 10_000, 1000
+LENGTHS = "short", "tenfold", "long"
 
 
 class Kind(NamedTuple):
@@ -52,12 +53,14 @@ KINDS = {
         for classes, data in {2: "sst2", 150: "clinc150"}.items()
     },
     "ngram-4": Kind("text.cfg", "agnews"),
+    "pipeline-imdb": Kind("py:own_models:pipeline_imdb_large_train", "imdb"),
     "transformer-2": Kind("hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english", "sst2"),
 }
 QUESTIONS = {
     "prediction": {"verifier": "none"},
     "confidence": {"property": "confidence"},
     "radius": {"property": "label"},
+    "20-deletions": {"property": "label", "max_deletions": 20},
     "explanation": {"property": "label", "explain": True},
     "2-explained": {"property": "label", "max_deletions": 2, "explain": True},
     "truncation": {"property": "label", "edit": "truncate"},
@@ -144,7 +147,9 @@ def rows_of(data, length):
     names, rows = ("premise", "hypothesis") if texts[1:] else ("text",), [*zip(*texts, strict=True)]
     random.Random(0).shuffle(rows)
     for first, *other in (rows := itertools.cycle(rows)):
-        if length == "long":
+        if length == "tenfold":
+            first = " ".join([first, *(row[0] for row in itertools.islice(rows, 9))])
+        elif length == "long":
             words = itertools.chain(tokenize(first), (w for row in rows for w in tokenize(row[0])))
             first = " ".join(itertools.islice(words, LONG_WORDS))
         yield dict(zip(names, (first, *other), strict=True))
@@ -212,7 +217,7 @@ def main():
     with contextlib.ExitStack() as stack:
         roots = filter(None, [HERE.parent, flags.against])
         checkouts = [stack.enter_context(Checkout(root)) for root in roots]
-        for case in map("/".join, itertools.product(KINDS, ("short", "long"), QUESTIONS)):
+        for case in map("/".join, itertools.product(KINDS, LENGTHS, QUESTIONS)):
             if any(fnmatch.fnmatch(case, pattern) for pattern in flags.patterns):
                 for cells in measure(case, checkouts, flags):
                     print(f"| {' | '.join(cells)} |", flush=True)

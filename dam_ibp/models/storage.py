@@ -18,6 +18,7 @@ KINDS = {
 SHIPPED = {
     "shipped": "certified",
     "shipped_taught": "taught",
+    "shipped_taught_v1": "taught_v1",
     "shipped_ibp": "ibp",
     "shipped_guarded": "guarded",
 }

@@ -41,6 +41,8 @@ _REVISED = (
     ("select_by", "verified_accuracy", "single_deletion_accuracy"),
     ("select_by", "verified_accuracy", "stable_accuracy"),
 )
+# Up to version 0.2, the name `shipped_taught` stood for the model with this fingerprint.
+_TAUGHT_V1 = "311e98c6cac778bbf57f13bb0c32514cc8eac1fee79862f42694f6e365b3fb5c"
 
 _logger = logging.getLogger(__name__)
 
@@ -140,13 +142,19 @@ def settle(
     """The settings to train with, of which the user or a flagfile named those in `given`.
 
     A version 1 run goes on under its own command: it had no defaults that depend on the data, and
-    it keeps what its flagfile said when it began.
+    it keeps what its flagfile said when it began. Any run keeps the shipped weights it began from.
     """
     check_ours(directory, config)
     record = FORMAT.read(directory / FILENAME) if has_progress(directory) else None
-    if not record or record["format_version"] > 1:
+    if not record:
         return for_data(config, data, given)
-    kept = revised(record["settings"], config)
+    if record["format_version"] > 1:
+        config, kept = for_data(config, data, given), {}
+    else:
+        kept = revised(record["settings"], config)
+    start = record["settings"].get("init_from"), getattr(config, "init_from", None)
+    if start == (_TAUGHT_V1, "shipped_taught"):
+        kept["init_from"] = "shipped_taught_v1"
     if kept:
         shown = " ".join(f"--{name}={value}" for name, value in kept.items())
         _logger.info(f"{directory}: an earlier release began this run, so it keeps {shown}")
