@@ -11,11 +11,11 @@ import numpy as np
 from numpy import uint64 as uint
 
 from dam_ibp.models.compiled import jit
+from dam_ibp.models.compiled.lanes import LANES, put_larger, put_sum
 from dam_ibp.models.ngram.automaton import SPACE, START, Automaton
 from dam_ibp.models.ngram.lattice import EDITS, FIRST, LAST, SOURCE, Lattice, Strings
 
 NONE = -1
-_FEW = 4  # rivals
 _AT_ONCE = 2048  # paths, which the processor's cache can hold
 _BLOCK = 128  # paths that follow an arc together
 _MOST_ENDING = 5  # patterns at one place: three runs of letters, a word and a pair
@@ -25,12 +25,12 @@ class Paths(NamedTuple):
     """Room for the paths that are being extended. Their edits are kept only for a single rival.
 
     Attributes:
-        leads: `[paths, rivals]`. Each rival's may be that of another path to the same place.
+        leads: `[paths, rivals]`, where several rivals are padded to a multiple of `LANES`. Each
+            rival's may be that of another path to the same place.
         latest: a path's last edit, as `arc << 32 | string`, unless it is on the trail already.
         earlier: the place on the trail of the edits before that.
         trail: each row has an edit, and the place of the one before it.
         owners: for each state, the path that the others in that state are merged into.
-        met: room for the row of the table that each path's latest symbol adds.
     """
 
     states: np.ndarray
@@ -39,7 +39,6 @@ class Paths(NamedTuple):
     earlier: np.ndarray
     trail: np.ndarray
     owners: np.ndarray
-    met: np.ndarray
 
 
 @jit.bare_entry
@@ -74,7 +73,7 @@ def longest_paths(
     for job in range(len(jobs)):
         first, last, label, rival = jobs[job, 0], jobs[job, 1], jobs[job, 2], jobs[job, 3]
         paths.states[0], paths.latest[0], paths.earlier[0], count = START, NONE, NONE, 1
-        for at in range(rivals):
+        for at in range(paths.leads.shape[1]):
             paths.leads[0, at] = 0
         for position in range(first, last + 1, modes):
             if position > first:
@@ -113,8 +112,8 @@ def longest_paths(
                             # Each copy is compiled for its own number of rivals.
                             if rivals == 1:
                                 count = _extend(*given, count, 1)
-                            elif rivals <= _FEW:
-                                count = _extend(*given, count, min(rivals, _FEW))
+                            elif rivals <= LANES:
+                                count = _extend(*given, count, min(max(rivals, 2), LANES))
                             else:
                                 count = _extend(*given, count, rivals)
                             if count - arrived > 4 * merged + _AT_ONCE:
@@ -153,44 +152,36 @@ def _extend(
 ) -> int:
     """Extends the paths from `start` to `stop` by an arc. Returns the new `count` of all paths.
 
-    Each lookup has a loop of its own. Most miss the cache, and so many can be under way at once.
+    All paths read one symbol before any reads the next, so that many lookups are under way at once.
     Indices are unsigned, which spares Numba's test for negative ones.
     """
-    (symbols, starts), (states, leads, latest, _, _, _, met) = lattice.strings, paths
+    (symbols, starts), (states, leads, latest, earlier, _, _) = lattice.strings, paths
     strings = range(uint(lattice.arcs[arc, FIRST]), uint(lattice.arcs[arc, LAST]))
-    first, each, last, longest = uint(count), uint(stop - start), uint(count), 0
-    for string in strings:
-        longest = max(longest, starts[string + uint(1)] - starts[string])
-        edit = arc << 32 | np.int64(string) if lattice.arcs[arc, EDITS] else NONE
-        for path in range(uint(start), uint(stop)):
-            _copy(paths, path, last, rivals)
-            if rivals == 1 and edit != NONE:
-                latest[last] = edit
-            last += uint(1)
-    for depth in range(longest):
-        new = first
+    each, depth, longest, new = uint(stop - start), 0, 1, uint(count)
+    while depth < longest:
+        new = uint(count)
         for string in strings:
-            place = starts[string] + depth
-            if place < starts[string + uint(1)]:
-                symbol = symbols[uint(place)]
-                for path in range(new, new + each):
-                    before = states[path]
-                    states[path] = state = automaton.moves[uint(before), symbol]
-                    met[path] = state * ((symbol != SPACE) | (state != before))
-            else:
-                for path in range(new, new + each):
-                    met[path] = 0
+            length = starts[string + uint(1)] - starts[string]
+            longest, is_read = max(longest, length), depth < length
+            symbol = symbols[uint(starts[string] + depth)] if is_read else SPACE
+            old = new if depth else uint(start)
+            for path in range(each if is_read or not depth else uint(0)):
+                source, to = old + path, new + path
+                before = uint(states[source])
+                state = uint(automaton.moves[before, uint(symbol)]) if is_read else before
+                row = uint(automaton.rows[state * uint((symbol != SPACE) | (state != before))])
+                states[to], own = automaton.alike[state], table[row, uint(label)]
+                if rivals == 1:
+                    leads[to, 0] = leads[source, 0] + (table[row, uint(rival)] - own)
+                    edit = arc << 32 | np.int64(string)
+                    latest[to] = edit if lattice.arcs[arc, EDITS] else latest[source]
+                    earlier[to] = earlier[source]
+                else:
+                    for at in range(0, rivals, LANES):
+                        put_sum(leads, to, source, at, table, row, rival + at, rivals - at, own)
             new += each
-        for path in range(first, last):
-            met[path] = automaton.rows[uint(met[path])]
-        for path in range(first, last):
-            row = uint(met[path])
-            own = table[row, uint(label)]
-            for at in range(rivals):
-                leads[path, at] += table[row, uint(rival + at)] - own
-    for path in range(first, last):
-        states[path] = automaton.alike[uint(states[path])]
-    return np.int64(last)  # type: ignore[return-value]
+        depth += 1
+    return np.int64(new)  # type: ignore[return-value]
 
 
 @jit.inner
@@ -199,25 +190,26 @@ def _merged(paths: Paths, start: int, stop: int) -> int:
     rivals = paths.leads.shape[1]
     if rivals == 1:
         return _merge(paths, start, stop, 1)
-    if rivals <= _FEW:
-        return _merge(paths, start, stop, min(rivals, _FEW))
+    if rivals == LANES:
+        return _merge(paths, start, stop, LANES)
     return _merge(paths, start, stop, rivals)
 
 
 @jit.scalar
 def _merge(paths: Paths, start: int, stop: int, rivals: int) -> int:
     """In three loops, as in one each path would have to wait for the one before it."""
-    states, leads, latest, earlier, _, owners, _ = paths
+    states, leads, latest, earlier, _, owners = paths
     for path in range(uint(start), uint(stop)):
         owners[uint(states[path])] = path
     for path in range(uint(start), uint(stop)):
         owner = uint(owners[uint(states[path])])
         if rivals == 1:
             longer = path if leads[path, 0] > leads[owner, 0] else owner
+            leads[owner, 0] = leads[longer, 0]
             latest[owner], earlier[owner] = latest[longer], earlier[longer]
-        for at in range(rivals):
-            one, other = leads[path, at], leads[owner, at]
-            leads[owner, at] = one if one > other else other
+        else:
+            for at in range(0, rivals, LANES):
+                put_larger(leads, owner, path, owner, at)
     new = uint(start)
     for path in range(uint(start), uint(stop)):
         is_owner = uint(owners[uint(states[path])]) == path
@@ -230,9 +222,11 @@ def _merge(paths: Paths, start: int, stop: int, rivals: int) -> int:
 def _copy(paths: Paths, path: int, to: int | uint, rivals: int) -> None:
     paths.states[to] = paths.states[path]
     if rivals == 1:
+        paths.leads[to, 0] = paths.leads[path, 0]
         paths.latest[to], paths.earlier[to] = paths.latest[path], paths.earlier[path]
-    for at in range(rivals):
-        paths.leads[to, at] = paths.leads[path, at]
+    else:
+        for at in range(0, rivals, LANES):
+            put_larger(paths.leads, to, path, path, at)
 
 
 @jit.scalar

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dam_ibp.models.compiled.lanes import LANES
 from dam_ibp.models.ngram import kernel
 from dam_ibp.models.ngram.automaton import Automaton
 from dam_ibp.models.ngram.lattice import Lattice
@@ -39,7 +40,7 @@ class Walker:
     """An automaton, and a `table` with the summed weights of all that ends with each pattern."""
 
     def __init__(self, automaton: Automaton, table: np.ndarray) -> None:
-        self.automaton, self.table = automaton, table
+        self.automaton, self.table = automaton, np.ascontiguousarray(table, np.float32)
 
     @classmethod
     def of(cls, automaton: Automaton, weights: np.ndarray) -> "Walker":
@@ -96,8 +97,8 @@ def _room(states: int, rivals: int) -> kernel.Paths:
             np.empty(_MOST_PATHS, np.int64),
             np.empty((_LONGEST_TRAIL, 2), np.int64),
             np.empty(states, np.int32),
-            np.empty(_MOST_PATHS, np.int32),
         )
     room: kernel.Paths = _of_thread.room
-    size = min(_MOST_LEADS // rivals, _MOST_PATHS)
-    return room._replace(leads=room.leads[: size * rivals].reshape(size, rivals))
+    width = rivals if rivals == 1 else rivals + -rivals % LANES
+    size = min(_MOST_LEADS // width, _MOST_PATHS)
+    return room._replace(leads=room.leads[: size * width].reshape(size, width))
