@@ -51,7 +51,7 @@ DATASETS = {
     "imdb": Dataset(
         "imdb_large_train",
         ("all substitutes",),
-        ("--robust_to=substitute:all", f"--substitutes={NEIGHBOURS}", "--loss_weight=3"),
+        ("--robust_to=substitute:all", f"--substitutes={NEIGHBOURS}"),
     ),
 }
 

@@ -110,6 +110,10 @@ class TrainingConfig:
     def settings(cls) -> dict[str, Setting]:
         return {field.name: field.metadata["setting"] for field in dataclasses.fields(cls)}
 
+    def for_data(self, inputs: tuple[str, ...], classes: int, given: Collection[str]) -> Self:
+        """Sets the defaults that depend on the data, for the settings that are not `given`."""
+        return self
+
     def check(self, inputs: tuple[str, ...]) -> None:
         """Raises `InputError` for what can be seen to be wrong without TensorFlow."""
         if inputs != PAIR and self.side != "premise":

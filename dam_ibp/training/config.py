@@ -4,11 +4,10 @@ import dataclasses
 import math
 import os
 import pkgutil
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
 
 from dam_ibp.data.example_file import ExampleFormat
-from dam_ibp.data.examples import SINGLE
 from dam_ibp.files.errors import InputError
 from dam_ibp.models.dam.training.config import DamConfig
 from dam_ibp.models.guarded.config import GuardConfig
@@ -34,7 +33,6 @@ class Kind(NamedTuple):
 
 
 HYPERBAND_FACTOR = 3
-_TEXT_TOKENS = 512
 
 DEFAULT_KIND = "dam"
 KINDS: Mapping[str, Kind] = {
@@ -95,27 +93,6 @@ class SweepConfig:
         if self.sweep_phase_in_steps:
             longest = dataclasses.replace(config, phase_in_steps=max(self.sweep_phase_in_steps))
             check_phase_in(longest, examples, "sweep_phase_in_steps")
-
-
-def for_data(config: TrainingConfig, data: TrainingData, given: Collection[str]) -> TrainingConfig:
-    """Sets the defaults that depend on the data, for the settings that are not `given`."""
-    if not isinstance(config, DamConfig):
-        return config
-    # Single texts are often documents. A network that was trained on their starts alone would meet
-    # far larger sums when it reads them whole.
-    if data.inputs == SINGLE and "max_tokens" not in given:
-        config = dataclasses.replace(config, max_tokens=_TEXT_TOKENS)
-    # A class must lead by log(classes) to outweigh all its rivals. Larger votes need smaller steps,
-    # and with many classes fewer texts can be stable, and fewer can spare a word to noise.
-    if config.votes and "vote_size" not in given and (size := math.log2(len(data.labels))) > 1:
-        config = dataclasses.replace(
-            config,
-            vote_size=size,
-            learning_rate=config.learning_rate / size,
-            loss_weight=config.loss_weight / size,
-            vector_noise=config.vector_noise / size,
-        )
-    return config
 
 
 def check(config: TrainingConfig, data: TrainingData) -> None:

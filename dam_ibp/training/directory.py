@@ -20,7 +20,7 @@ from dam_ibp.models import manifest
 from dam_ibp.models.trainable import TrainingData
 from dam_ibp.models.training_config import TrainingConfig
 from dam_ibp.training import checkpoint
-from dam_ibp.training.config import for_data, kind_of
+from dam_ibp.training.config import kind_of
 
 # Version 2 has the same fields. It marks the runs that began under the settings of `settle`.
 FORMAT = Format("dam-ibp run", 2)
@@ -146,10 +146,11 @@ def settle(
     """
     check_ours(directory, config)
     record = FORMAT.read(directory / FILENAME) if has_progress(directory) else None
+    for_data = config.for_data(data.inputs, len(data.labels), given)
     if not record:
-        return for_data(config, data, given)
+        return for_data
     if record["format_version"] > 1:
-        config, kept = for_data(config, data, given), {}
+        config, kept = for_data, {}
     else:
         kept = revised(record["settings"], config)
     start = record["settings"].get("init_from"), getattr(config, "init_from", None)

@@ -15,7 +15,7 @@ from dam_ibp.models.guarded.config import GuardConfig
 from dam_ibp.models.trainable import TrainingData
 from dam_ibp.training import directory
 from dam_ibp.training.baseline import tfidf_accuracy
-from dam_ibp.training.config import DataConfig, for_data
+from dam_ibp.training.config import DataConfig
 from dam_ibp.training.data import read_data
 from tests import toy
 
@@ -84,7 +84,7 @@ def test_a_run_keeps_the_settings_that_its_flagfile_had_when_it_began(name, tmp_
     config, data = train_flags.read(values)[1], described(SINGLE, 8)
     began = json.loads((toy.SAVED / "text_settings_v1.json").read_text())[name]
     (tmp_path / "checkpoint.npz").touch()
-    then, now = dataclasses.replace(config, **began), for_data(config, data, ())
+    then, now = dataclasses.replace(config, **began), config.for_data(SINGLE, 8, ())
     for version, expected in ((1, then), (2, now)):
         record = {"format_version": version, "settings": began}
         directory.FORMAT.write(tmp_path / "run.json", record)
@@ -103,16 +103,16 @@ def test_a_version_2_run_opens(tmp_path):
     ("inputs", "given", "limit"), [(PAIR, (), 48), (SINGLE, (), 512), (SINGLE, ["max_tokens"], 48)]
 )
 def test_single_texts_are_cut_later(inputs, given, limit):
-    assert for_data(DamConfig(), described(inputs, 2), given).max_tokens == limit
+    assert DamConfig().for_data(inputs, 2, given).max_tokens == limit
 
 
 def test_votes_grow_with_the_classes():
     config = DamConfig(votes=True, learning_rate=0.1, loss_weight=6, vector_noise=1)
-    many = for_data(config, described(PAIR, 16), ())
+    many = config.for_data(PAIR, 16, ())
     found = many.vote_size, many.learning_rate, many.loss_weight, many.vector_noise
     assert found == (4, 0.025, 1.5, 0.25)
-    assert for_data(config, described(PAIR, 2), ()) == config
-    assert for_data(config, described(PAIR, 16), ["vote_size"]) == config
+    assert config.for_data(PAIR, 2, ()) == config
+    assert config.for_data(PAIR, 16, ["vote_size"]) == config
 
 
 def test_the_baseline_reads_pairs_of_words_and_is_scored_on_the_validation_texts():

@@ -4,7 +4,7 @@ import collections
 import functools
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -58,21 +58,27 @@ class Patterns:
         min_count: int,
         min_pair_count: int,
         limit: int,
-        words_alone: bool = False,
+        runs: bool = True,
+        unpaired: Container[str] = (),
     ) -> "Patterns":
-        """Takes the words of each text. A `min_pair_count` of 0 leaves the pairs out."""
+        """Takes the words of each text. A `min_pair_count` of 0 leaves the pairs out.
+
+        Args:
+            runs: whether runs of letters are patterns too.
+            unpaired: words that are part of no pair.
+        """
         words, paired = collections.Counter[str](), collections.Counter[tuple[str, str]]()
         for text in texts:
             words.update(text)
-            paired.update(itertools.pairwise(text) if min_pair_count and not words_alone else ())
+            paired.update(itertools.pairwise(text) if min_pair_count else ())
         counts = collections.defaultdict[str, float](float)
         for word, count in words.items():
-            for pattern in (
-                [f" {word} "][: len(word) <= LONGEST_WORD] if words_alone else within(word)
-            ):
+            for pattern in within(word) if runs else [f" {word} "][: len(word) <= LONGEST_WORD]:
                 counts[pattern] += count / min_count
         for pair, count in paired.items():
-            if count >= min_pair_count and max(map(len, pair)) <= LONGEST_WORD:
+            if count >= min_pair_count and all(
+                len(word) <= LONGEST_WORD and word not in unpaired for word in pair
+            ):
                 counts[pairs(pair)[0]] = count / min_pair_count
         common = (pattern for pattern, count in counts.items() if count > 1 - 1e-9)
         chosen = sorted(common, key=counts.__getitem__, reverse=True)[:limit]

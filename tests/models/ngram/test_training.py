@@ -11,8 +11,9 @@ from scipy import special
 import dam_ibp
 from dam_ibp.cli import evaluate, train
 from dam_ibp.models.ngram import kernel
+from dam_ibp.models.ngram.patterns import Patterns
 from dam_ibp.models.ngram.training.attack import Aim, Attacker, Texts
-from dam_ibp.models.ngram.training.config import Threat
+from dam_ibp.models.ngram.training.config import NgramConfig, Threat
 from dam_ibp.models.ngram.training.trainable import calibration
 from dam_ibp.training.checkpoint import Checkpoint
 from dam_ibp.training.stage import Stage
@@ -68,6 +69,17 @@ def test_calibration_undoes_a_factor_and_is_not_made_certain_by_a_few_rows():
     assert calibration(4 * logits, labels) == pytest.approx(1 / 4, rel=0.1)
     easy = np.array([[1.0, 0], [0, 1]])
     assert special.softmax(easy[0] * calibration(easy, np.arange(2)))[0] < 0.9
+
+
+def test_a_word_that_has_substitutes_is_in_no_pair():
+    texts = [["not", "at", "all", "good"]]
+    patterns = Patterns.commonest(texts, 1, 1, 99, runs=False, unpaired={"good"})
+    assert patterns.strings == [" at ", " all ", " not ", " good ", " at all ", " not at "]
+
+
+def test_two_classes_get_a_lower_loss_weight_unless_one_is_given():
+    asked = [(2, ()), (3, ()), (2, ["loss_weight"])]
+    assert [NgramConfig().for_data(("text",), *each).loss_weight for each in asked] == [2, 5, 5]
 
 
 def teacher(texts):

@@ -1,11 +1,12 @@
 """The settings of a decomposable attention model's training, and the table of its methods."""
 
 import dataclasses
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import ClassVar, NamedTuple, Self
 
-from dam_ibp.data.examples import PAIR
+from dam_ibp.data.examples import PAIR, SINGLE
 from dam_ibp.files.errors import InputError
 from dam_ibp.models import manifest, storage
 from dam_ibp.models.training_config import TrainingConfig, setting
@@ -14,6 +15,7 @@ ACCURACY, VERIFIED, SINGLE_DELETIONS = "accuracy", "verified_accuracy", "single_
 PAPER_VERIFIED, SATURATED = "paper_verified_accuracy", "saturated"
 STABLE = "stable_accuracy"
 WITHOUT_EVIDENCE, WHEN_UNRELATED = "kept_without_evidence", "kept_when_unrelated"
+_TEXT_TOKENS = 512
 
 
 class Method(NamedTuple):
@@ -156,6 +158,24 @@ class DamConfig(TrainingConfig):
     @property
     def traits(self) -> Method:
         return METHODS.get(self.method, Method())
+
+    def for_data(self, inputs: tuple[str, ...], classes: int, given: Collection[str]) -> Self:
+        config = self
+        # Single texts are often documents. A network that was trained on their starts alone would
+        # meet far larger sums when it reads them whole.
+        if inputs == SINGLE and "max_tokens" not in given:
+            config = dataclasses.replace(config, max_tokens=_TEXT_TOKENS)
+        # A class must lead by log(classes) to outweigh all its rivals. Larger votes need smaller
+        # steps, and with many classes fewer texts can be stable, or can spare a word to noise.
+        if self.votes and "vote_size" not in given and (size := math.log2(classes)) > 1:
+            config = dataclasses.replace(
+                config,
+                vote_size=size,
+                learning_rate=self.learning_rate / size,
+                loss_weight=self.loss_weight / size,
+                vector_noise=self.vector_noise / size,
+            )
+        return config
 
     def check(self, inputs: tuple[str, ...]) -> None:
         super().check(inputs)

@@ -1,7 +1,8 @@
 """The settings of `train.py --kind=ngram`."""
 
 import dataclasses
-from typing import ClassVar, NamedTuple
+from collections.abc import Collection
+from typing import ClassVar, NamedTuple, Self
 
 from dam_ibp.data.examples import SINGLE
 from dam_ibp.files.errors import InputError
@@ -49,10 +50,12 @@ class NgramConfig(TrainingConfig):
 
     max_tokens: int = setting(1000, "Training cuts texts to so many words.", minimum=1)
     learning_rate: float = setting(
-        0.22, "Adagrad's rate. It is scaled up for many classes, and down for long texts."
+        0.1, "Adagrad's rate. It is scaled up for many classes, and down for long texts."
     )
     clip_norm: float = setting(0.0, "Not for this kind, as Adagrad limits its own steps.")
-    loss_weight: float = setting(5.0, "The weight of the worst edits, where the text's own is 1.")
+    loss_weight: float = setting(
+        5.0, "The weight of the worst edits, where the text's own is 1. Two classes get 2."
+    )
     select_by: str = setting(
         "robust_accuracy", "The validation figure that chooses the model.", choices=_FIGURES
     )
@@ -74,8 +77,14 @@ class NgramConfig(TrainingConfig):
 
     @property
     def words_alone(self) -> bool:
-        """Runs of letters outlast a typo. They and pairs only give a substitute more to play on."""
+        """Runs of letters outlast a typo, but only give a substitute more to play on."""
         return {threat.edit for threat in self.threats} == {"substitute"}
+
+    def for_data(self, inputs: tuple[str, ...], classes: int, given: Collection[str]) -> Self:
+        # Against a single rival, a greater weight costs accuracy and gains hardly any proofs.
+        if classes == 2 and "loss_weight" not in given:
+            return dataclasses.replace(self, loss_weight=2.0)
+        return self
 
     def check(self, inputs: tuple[str, ...]) -> None:
         if inputs != SINGLE:

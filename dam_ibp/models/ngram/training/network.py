@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from dam_ibp.layers.interval import Tensor
 
-# Keeps the first steps of a rare pattern small.
-_DAMPING = 1e-4
+# Keeps the first steps of a rare pattern small, the more so as it has more weights to fit.
+_DAMPING_A_CLASS = 6e-7
 
 
 class NgramNetwork(keras.Model):
@@ -47,13 +47,14 @@ class RowAdagrad(keras.optimizers.Optimizer):
 
     def update_step(self, gradient: Tensor, variable: tf.Variable, learning_rate: Tensor) -> None:
         squares = self._squares[self._get_variable_index(variable)].value
+        damping = _DAMPING_A_CLASS * variable.shape[-1]
         if not isinstance(gradient, tf.IndexedSlices):  # the bias
             total = squares.assign_add(tf.reduce_sum(tf.square(gradient)))
-            rate = learning_rate * self._bias_pace * tf.math.rsqrt(total + _DAMPING)
+            rate = learning_rate * self._bias_pace * tf.math.rsqrt(total + damping)
             variable.assign_sub(rate * gradient)
             return
         rows, values = gradient.indices, gradient.values  # No row comes twice.
         total = tf.gather(squares, rows) + tf.reduce_sum(tf.square(values), -1)
         squares.scatter_update(tf.IndexedSlices(total, rows))
-        rates = learning_rate * tf.gather(self._paces, rows) * tf.math.rsqrt(total + _DAMPING)
+        rates = learning_rate * tf.gather(self._paces, rows) * tf.math.rsqrt(total + damping)
         variable.scatter_sub(tf.IndexedSlices(rates[:, None] * values, rows))

@@ -43,8 +43,8 @@ _COUNTED_AT_ONCE, _VALIDATED_AT_ONCE, _MOST_ATTACKED = 1024, 128, 1024
 # A pattern is taken to have occurred so many more times, in texts of all classes.
 _PRIOR_COUNT = 10
 _POWER = 0.7
-# Without its runs of letters and its pairs, a word has about a sixteenth of the patterns.
-_PACE_OF_WORDS_ALONE = 4
+# Without its runs of letters, a word has one weight to carry all of its evidence.
+_PACE_OF_WORDS_ALONE = 20
 
 
 class NgramTrainable(Trainable[NgramConfig]):
@@ -69,7 +69,8 @@ class NgramTrainable(Trainable[NgramConfig]):
             config.min_count,
             config.min_pair_count,
             min(_MAX_PATTERNS, _MAX_WEIGHTS // classes),
-            config.words_alone,
+            runs=not config.words_alone,
+            unpaired=self._replacements if config.words_alone else (),
         )
         if not self._patterns.strings:
             raise InputError(
@@ -87,8 +88,9 @@ class NgramTrainable(Trainable[NgramConfig]):
         return NgramNetwork(1 + len(self._patterns.strings), len(self._data.labels))
 
     def optimizer(self, config: NgramConfig, rate: object) -> keras.Optimizer:
-        # The label must lead by log(classes), and a longer text has more patterns to lead with.
-        pace = np.log(len(self._data.labels)) / np.sqrt(self._train.lengths.mean())
+        # With more classes the label must lead by more, and has fewer texts to learn that from. A
+        # longer text has more patterns to lead with.
+        pace = np.log(len(self._data.labels)) ** 1.5 / np.sqrt(self._train.lengths.mean())
         pace *= _PACE_OF_WORDS_ALONE if config.words_alone else 1
         return RowAdagrad(rate, pace * self._telling, float(pace))
 
