@@ -28,7 +28,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 HERE = Path(__file__).parent.resolve()
-MOST_ROWS, LONG_WORDS = 10_000, 1000
+WARM_ROWS, MOST_ROWS, LONG_WORDS = 6, 10_000, 1000
 LENGTHS = "short", "tenfold", "long"
 
 
@@ -157,14 +157,14 @@ def rows_of(data, length):
 
 def in_python(checkouts, model, options, rows, seconds):
     """Returns the rows that were asked, and the seconds and answers of each checkout that can."""
-    asked, first = [], [next(rows)]
-    # The first row loads and compiles.
-    found = {each: [0.0, []] for each in checkouts if each.ask(model, options, first)}
+    asked, found = [], {each: (0.0, []) for each in checkouts}
     while found and len(asked) < MOST_ROWS and max(s for s, _ in found.values()) < seconds:
         piece = list(itertools.islice(rows, min(len(asked) + 1, 2048, MOST_ROWS - len(asked))))
-        for checkout, totals in found.items():
-            spent, answers = checkout.ask(model, options, piece)
-            totals[:] = totals[0] + spent, totals[1] + answers
+        for checkout, (spent, answers) in list(found.items()):
+            if more := checkout.ask(model, options, piece):
+                found[checkout] = spent + more[0], answers + more[1]
+            else:
+                del found[checkout]
         asked += piece
     return asked, found
 
@@ -184,7 +184,10 @@ def measure(case, checkouts, flags):
     model, options = model_of(name, flags.out, checkouts), dict(QUESTIONS[question])
     if "substitutes" in options:
         options["substitutes"] = str(path_of(options["substitutes"]))
-    every = rows_of(f"{KINDS[name].data}_{flags.split}", length)
+    data = f"{KINDS[name].data}_{flags.split}"
+    for checkout in checkouts:  # to load the model, and compile whatever the question needs
+        checkout.ask(model, options, list(itertools.islice(rows_of(data, "short"), WARM_ROWS)))
+    every = rows_of(data, length)
     rows, found = in_python(checkouts, model, options, every, flags.seconds)
     for checkout, (seconds, answers) in found.items():
         settled = sum(is_settled for _, is_settled in answers)

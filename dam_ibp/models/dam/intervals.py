@@ -39,7 +39,8 @@ class IntervalBound(NamedTuple):
         center = last((self.upper + self.lower) / 2)
         margins = center[targets] - center[rivals] + np.abs(self.upper - self.lower) / 2 @ widths
         peaks = Activations(rounding.largest_compared(), self.hidden[None], self.upper[None])
-        [error] = error_of_bounds(tail, rounding, peaks, self.attends, _STEPS)
+        moved = rounding.most_moved.item() * self.attends
+        [error] = error_of_bounds(tail, rounding, peaks, moved, _STEPS)
         upper = -np.logaddexp.reduce(-margins) + error
         return float(upper) if np.isfinite(margins).all() else np.nan
 

@@ -17,6 +17,9 @@ from dam_ibp.verify.goal import Goal
 _MAX_DIRECTIONS = 50_000
 # A bound does the work of this many forward passes, and of one more for each free word.
 _ROUNDING_STEPS = 8
+# The kernel carries the scores' errors in its boxes, as the worst case of each layer would make
+# whole nats of them. That leaves its own differences of scores, which matter only up to 750.
+_MOVED_WITHIN = 2.0**-42
 # The kernel stops once a bound is this far below the limit, which is far more than rounding adds.
 _SPARE = 0.01
 
@@ -53,12 +56,15 @@ class Relaxation:
         )
         counts = keep.astype(float), free.astype(float)
         sizes = nodes.min_deleted.astype(np.intp), nodes.max_deleted.astype(np.intp)
-        bound_nodes(tail, merged.pair, *counts, *sizes, self.goal.proof_below - _SPARE, found)
+        moved, enough = merged.rounding.most_moved.item(), self.goal.proof_below - _SPARE
+        bound_nodes(tail, merged.pair, *counts, *sizes, moved, enough, found)
         steps, peaks = _ROUNDING_STEPS + int(free.sum(1).max()), Activations(*found.peaks)
         gains = np.where(nodes.free[:, None], found.gains[..., merged.kinds], 0)
         blame = np.where(nodes.free, found.blame[:, merged.kinds], 0)
         with np.errstate(all="ignore"):
-            error = error_of_bounds(self.tail, merged.rounding, peaks, True, steps)[:, None]
+            error = error_of_bounds(self.tail, merged.rounding, peaks, _MOVED_WITHIN, steps)[
+                :, None
+            ]
             odds = _log_odds(found.margins.reshape(count, 3, targets, -1))
             return NodeBounds(odds[:, 2] + error, odds[:, 0] + error + found.slack, gains, blame)
 

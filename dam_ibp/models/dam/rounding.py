@@ -102,15 +102,15 @@ def error_of(
 
 
 def error_of_bounds(
-    tail: Tail, rounding: Rounding, peaks: Activations, attends: bool, steps: int
+    tail: Tail, rounding: Rounding, peaks: Activations, moved: float, steps: int
 ) -> np.ndarray:
     """For bounds whose boxes end at `peaks`.
 
     Args:
-        attends: whether they compute attention weights, which may then be any.
+        moved: the share of a row's attention that they may have put on the wrong words.
         steps: how many times one forward pass's own rounding their arithmetic may add.
     """
-    return error_of(tail, rounding, peaks, rounding.most_moved * attends, rounding.unit * steps)
+    return error_of(tail, rounding, peaks, np.array([moved]), rounding.unit * steps)
 
 
 def error_after(layer: Dense, size: np.ndarray, error: np.ndarray, unit: float) -> np.ndarray:

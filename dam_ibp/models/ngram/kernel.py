@@ -164,6 +164,7 @@ def _extend(
             length = starts[string + uint(1)] - starts[string]
             longest, is_read = max(longest, length), depth < length
             symbol = symbols[uint(starts[string] + depth)] if is_read else SPACE
+            edit = arc << 32 | np.int64(string) if lattice.arcs[arc, EDITS] else NONE
             old = new if depth else uint(start)
             for path in range(each if is_read or not depth else uint(0)):
                 source, to = old + path, new + path
@@ -173,8 +174,7 @@ def _extend(
                 states[to], own = automaton.alike[state], table[row, uint(label)]
                 if rivals == 1:
                     leads[to, 0] = leads[source, 0] + (table[row, uint(rival)] - own)
-                    edit = arc << 32 | np.int64(string)
-                    latest[to] = edit if lattice.arcs[arc, EDITS] else latest[source]
+                    latest[to] = latest[source] if edit == NONE else edit
                     earlier[to] = earlier[source]
                 else:
                     for at in range(0, rivals, LANES):

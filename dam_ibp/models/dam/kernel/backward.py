@@ -80,6 +80,7 @@ def linear_bound(
             gains[word] -= hidden.slope[0, at] * pair.terms[words.columns[word], unit]
     slack = _total(attended.slack) + _total(compared.slack)
     slack += _total(hidden.slack) + _total(features.slack)
+    slack += words.moved * _steepest(slope, boxes.longest)
     gaps = Gaps(attended.gap, compared.gap, hidden.gap, features.gap)
     return Linear(slack, gains, gaps, looseness)
 
@@ -135,6 +136,16 @@ def softmin(margins: np.ndarray) -> tuple[float, np.ndarray]:
     for rival in range(len(margins)):
         weights[rival] /= total
     return least - math.log(total), weights
+
+
+@any_order
+def _steepest(slope: np.ndarray, longest: np.ndarray) -> float:
+    """The most that moving all of each row's attention could add to the linear bound."""
+    total = 0.0
+    for row in range(len(slope)):
+        for unit in range(len(longest)):
+            total += abs(slope[row, unit]) * longest[unit]
+    return total
 
 
 @any_order

@@ -16,7 +16,7 @@ from dam_ibp.models.dam.tail import AlignedPair, Tail
 
 
 class KernelBounds(NamedTuple):
-    """Zeros for the kernel to fill in, with a row for each node. Nothing allows for rounding."""
+    """Zeros for the kernel to fill in, with a row for each node. Float64's rounding is to come."""
 
     margins: np.ndarray  # at the anchor, and their lower and upper ends, [nodes, 3, all rivals]
     slack: np.ndarray  # [nodes, goals]
@@ -33,6 +33,7 @@ def bound_nodes(
     free: np.ndarray,
     min_deleted: np.ndarray,
     max_deleted: np.ndarray,
+    moved: float,
     enough: float,
     found: KernelBounds,
 ) -> None:
@@ -40,12 +41,13 @@ def bound_nodes(
 
     The last layer of `tail` gives the margins `z_target - z_rival`, of one goal after another. Once
     a bound is below `enough`, nothing more is done for it. Only a single goal gets its blame.
+    The bounds also hold if a share `moved` of each row's attention lies on other words.
     """
     units, goals = np.arange(pair.values.shape[1]), found.slack.shape[1]
     size = found.margins.shape[2] // goals
     for at in range(len(keep)):
         node = Node(keep[at], free[at], min_deleted[at], max_deleted[at])
-        words = free_words(pair.scores, node)
+        words = free_words(pair.scores, node, moved)
         boxes = node_boxes(tail, pair, words, node)
         margins = through(tail.classify, boxes.features, units)
         for end in range(3):

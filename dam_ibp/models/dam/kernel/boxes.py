@@ -27,6 +27,7 @@ class NodeBoxes(NamedTuple):
     features: Box  # H's second, [1, units]
     live: np.ndarray  # the units of H's first layer that are not taken for 0
     mu: np.ndarray  # [rows, units]
+    longest: np.ndarray  # [units]
     attended_directions: np.ndarray  # times the chords, [rows, free, units]
     compared_directions: np.ndarray
 
@@ -45,7 +46,7 @@ def node_boxes(tail: Tail, pair: AlignedPair, words: FreeWords, node: Node) -> N
     hidden, live = _hidden(tail.staying_half, pair, words, node, compared)
     ends = through(tail.aggregate, hidden, live)
     features = box(ends[0:1], ends[1:2], ends[2:3])
-    return NodeBoxes(attended, compared, hidden, features, live, mu, first, second)
+    return NodeBoxes(attended, compared, hidden, features, live, mu, longest, first, second)
 
 
 @inner
@@ -89,7 +90,7 @@ def _up(terms: int, epsilon: float) -> float:
 
 @inner
 def _longest(values: np.ndarray) -> np.ndarray:
-    """No direction is longer than this, so float32's casts and sums err by a share of it."""
+    """No two words differ by more. Float32 and moved attention each err by a share of this."""
     longest = np.zeros(values.shape[1])
     for word in range(len(values)):
         for unit in range(len(longest)):
@@ -113,7 +114,10 @@ def _attended(
                 directions[row, word, unit] = values[unit] - mu[row, unit]
         low, high = reach(directions[row], words, row)
         for unit in range(units):
-            start, error = mu[row, unit] + pair.staying[row, unit], float32_error(free)
+            start, error = (
+                mu[row, unit] + pair.staying[row, unit],
+                float32_error(free) + words.moved,
+            )
             anchor[row, unit] += pair.staying[row, unit]
             lower[row, unit] = start + (low[unit] - error * longest[unit])
             upper[row, unit] = start + (high[unit] + error * longest[unit])
@@ -132,6 +136,7 @@ def _compared(
 ) -> Box:
     """The box of G's second layer: the zonotope's. Plain intervals would hardly narrow it."""
     rows, free, units = directions.shape
+    share = float32_error(free + units) + words.moved
     # The anchor and the middle of the zonotope's own band go through the layer in one product.
     points, radii = np.empty((2, rows, units)), np.empty((rows, units), np.float32)
     for row in range(rows):
@@ -141,7 +146,7 @@ def _compared(
             at = row, unit
             # softplus(x) - c x is never below the entropy of c, so it stays in a band.
             chord, top = attended.chord[at], attended.offset[at]
-            bottom, error = entropy(chord), chord * float32_error(free + units) * longest[unit]
+            bottom, error = entropy(chord), chord * share * longest[unit]
             points[1, row, unit] = chord * (mu[at] + pair.staying[at]) + 0.5 * (top + bottom)
             radii[at] = 0.5 * abs(top - bottom) + error + 1e-25
     points = product(points.reshape(-1, units), tail.compare.kernel).reshape(points.shape)

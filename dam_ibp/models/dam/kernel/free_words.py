@@ -27,10 +27,11 @@ class FreeWords(NamedTuple):
     together: np.ndarray  # the most that they can get between them, [rows]
     gone: np.ndarray  # the most of the anchor's attention that a reduction deletes, [rows]
     overflows: np.ndarray  # marks the rows whose odds are cut off, [rows]
+    moved: float  # how much of a row's true attention may be elsewhere, as the scores are rounded
 
 
 @inner
-def free_words(scores: np.ndarray, node: Node) -> FreeWords:
+def free_words(scores: np.ndarray, node: Node, moved: float) -> FreeWords:
     (rows, words), free = scores.shape, 0
     columns, copies, counts = np.empty(words, np.intp), np.empty(words), np.empty((2, words))
     fixed = counts[1]
@@ -70,4 +71,5 @@ def free_words(scores: np.ndarray, node: Node) -> FreeWords:
         together,
         gone,
         overflows,
+        moved,
     )
