@@ -53,6 +53,7 @@ class _Node(NamedTuple):
     min_deleted: int
     max_deleted: int
     constant: float = math.inf
+    upper: float = math.inf  # the latest interval bound on them, which only guides the search
 
     @property
     def sizes(self) -> range:
@@ -118,7 +119,8 @@ class _Tree:
                 self._closed = max(self._closed, float(upper))
             elif math.isfinite(constant + gains.sum()):
                 found = dict(zip(node.gains, gains[list(node.gains)].tolist(), strict=True))
-                self._branch(node._replace(gains=found, constant=float(constant)), blame)
+                node = node._replace(gains=found, constant=float(constant), upper=float(upper))
+                self._branch(node, blame)
             else:
                 self._branch(node, blame)
 
@@ -158,7 +160,8 @@ class _Tree:
             self._closed = max(self._closed, constant)
         elif node.min_deleted == 1:
             self._leaves.append(keep[None])
-        goes = _Node(keep, rest, max(node.min_deleted - 1, 1), node.max_deleted - 1, constant)
+        sizes = max(node.min_deleted - 1, 1), node.max_deleted - 1
+        goes = _Node(keep, rest, *sizes, constant, node.upper)
         unlike = {at: gain for at, gain in rest.items() if self._kinds[at] != self._kinds[word]}
         self._stack += [self._narrowed(goes), self._narrowed(node._replace(gains=unlike))]
 
@@ -168,14 +171,15 @@ class _Tree:
         )
         self._closed = max(self._closed, closed)
         gains = dict(zip(words, map(node.gains.__getitem__, words), strict=True))
-        return _Node(node.keep, gains, sizes.start, sizes.stop - 1, node.constant)
+        return _Node(node.keep, gains, sizes.start, sizes.stop - 1, node.constant, node.upper)
 
     def _enumerated(self, node: _Node) -> bool:
         """Makes leaves of the open deletions of a narrowed node, if they are few."""
         if not node.sizes:
             return True
         words, gains = list(node.gains), list(node.gains.values())
-        excess = node.constant + sum(gain for gain in gains if gain > 0) - self._threshold
+        linear = node.constant + sum(gain for gain in gains if gain > 0)
+        excess = min(linear, node.upper) - self._threshold
         cost = self._bounder.cost(len(words))
         limit = _WORTH_BOUNDS * cost * (1 + max(excess, 0) if math.isfinite(excess) else 1)
         # Listing passes by the single deletions, which cost nothing more.
