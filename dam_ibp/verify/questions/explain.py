@@ -46,9 +46,9 @@ def explain(ledger: Ledger, reductions: Reductions, options: Options, radius: in
     sufficient, minimal = not encoded.obstacle(goal), True
     bounds = encoded.bounds(next(goal.parts()) if solver.is_apart(reductions) else goal, reductions)
     in_runs = sufficient and bounds and (bounds.nodes or bounds.tree)
+    runs_end = ledger.spent + min(_FOR_RUNS, ledger.left / 4) if in_runs else 0
     # The allowances are for the two rivals of NLI, and each rival needs a tree.
     trees = max(len(goal.targets) / 2, 1) if solver.is_apart(reductions) else 1
-    runs_end = ledger.spent + min(trees * _FOR_RUNS, ledger.left / 4) if in_runs else 0
     # A unit that takes more work than its allowance waits its turn. Once others are freed, a
     # witness is often quick to find.
     for allowance in solver.allowances:

@@ -21,7 +21,7 @@ _FEW = 24
 # With more trees than this to grow, one pass first bounds all their roots.
 _MANY_TREES = 3
 # A root in that pass, and a tree, take about as long as scoring so many texts for all classes.
-_A_ROOT, _A_TREE = 3, 300
+_A_ROOT, _A_TREE = 3, 600
 # Of a proof in several parts: the first of these that any part has.
 _REASONS = ("branching", "bound", "exhaustive", "vacuous")
 
