@@ -1,5 +1,6 @@
 """The compiled kernel's parts. `test_relaxation.py` holds the whole to the plain reference."""
 
+import dataclasses
 import itertools
 import math
 
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 from dam_ibp.data.examples import Example
+from dam_ibp.models.dam.kernel import forward
 from dam_ibp.models.dam.kernel.arrays import Node, largest_sum, product
 from dam_ibp.models.dam.kernel.directions import reach
 from dam_ibp.models.dam.kernel.elementary import entropy, larger, sigmoid, smaller, softplus
@@ -40,7 +42,7 @@ def greatest(terms, copies, least, most):
 
 
 def reach_of(directions, scores, node):
-    return reach.py_func(directions, free_words.py_func(scores, node), 0)
+    return reach.py_func(directions, free_words.py_func(scores, node, 0.0), 0)
 
 
 @pytest.mark.skipif(np.finfo(np.longdouble).eps > 1e-18, reason="needs a float wider than 64 bits")
@@ -98,6 +100,30 @@ def test_the_reach_holds_every_mean_and_is_inside_the_hull(sharpness, monkeypatc
     directions[5, 3] = np.nan
     ends = reach_of(directions.astype(np.float32), scores[None], node)
     assert np.isnan(ends).nonzero()[1].tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_node_holds_whatever_the_scores_are_within_their_error(seed):
+    """With one free word, the bound is so close that it fails without the allowance."""
+    example, error = Example((" ".join(toy.WORDS[:6]), " ".join(toy.WORDS[3:7]))), 0.05
+    [[encoded]] = toy.classifier(seed, attention=0.1).encode([example], Options("none"))
+    # No bound gets below this limit, so the kernel never stops early.
+    goal, random = no_rise(encoded.full, allowed_rise=-1e9), np.random.default_rng(seed)
+    bounder, free, ones = encoded.node_bounder(goal), np.eye(6, dtype=bool), np.ones(6, int)
+    merged, values = bounder.merged(), []
+    for _ in range(50):
+        scores = merged.pair.scores + random.choice([-error, error], merged.pair.scores.shape)
+        moved = merged._replace(pair=merged.pair._replace(scores=scores))
+        values.append(goal.values(forward.score(bounder.tail, moved, ~free)[0]))
+
+    def holds(share):
+        told = merged._replace(rounding=merged.rounding._replace(most_moved=np.array([share])))
+        nodes = Nodes(np.ones_like(free), free, ones, ones)
+        upper, constant, gains, _ = dataclasses.replace(bounder, merged=lambda: told)(nodes)
+        return [(bound >= values).all() for bound in (upper, constant + gains.diagonal())]
+
+    assert holds(2 * error) == [True, True]
+    assert not holds(0.0)[1]
 
 
 def test_machine_code_gives_what_the_source_does(monkeypatch):
