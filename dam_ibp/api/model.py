@@ -137,7 +137,7 @@ def load(
 ) -> Model:
     """Loads a model directory, a shipped model by its name, or "hf:NAME_OR_FOLDER".
 
-    The default is the shipped SNLI model. `device` is "cpu", "gpu" or "gpu:N"; without it, an hf:
+    The default is "shipped_taught". `device` is "cpu", "gpu" or "gpu:N"; without it, an hf:
     model uses a GPU if there is one. `base` names a guarded model's base model, if it is a
     function or has moved. `independent` and `threshold` are as for `search`.
     """

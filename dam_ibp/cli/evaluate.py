@@ -3,7 +3,7 @@
   dam-ibp-evaluate --premise=TEXT --hypothesis=TEXT --property=label --explain
   dam-ibp-evaluate --model=hf:NAME --input=FILE --report=OUT.html
 
-model     --model_dir=DIR   or   --model=hf:NAME|py:MODULE:FUNCTION   (else the shipped model)
+model     --model_dir=DIR   or   --model=hf:NAME|py:MODULE:FUNCTION   (else shipped_taught)
 data      --input=F   or   --dataset=snli|multi_nli   or   --text   or   --premise --hypothesis
 question  --property=confidence|label   --abstain_below=P   --explain   --target=CLASS
 edits     --edit=delete|truncate   --max_deletions=K   --unit=word|sentence   --protect=A,B

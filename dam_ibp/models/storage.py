@@ -22,7 +22,7 @@ SHIPPED = {
     "shipped_ibp": "ibp",
     "shipped_guarded": "guarded",
 }
-DEFAULT = "shipped"
+DEFAULT = "shipped_taught"
 
 _MODEL_FILES = ("model.json", "run.json", "sweep.json", "*.keras", "*.npz", "vectors/*")
 

@@ -209,7 +209,9 @@ def test_the_papers_sweeps_have_a_phase_in_for_ibp_alone():
         assert lengths == ((1, 1e3, 1e4, 1e5, 1e6) if method == "ibp" else (0,))
 
 
-@pytest.mark.parametrize(("model", "name"), [(None, "snli_certified"), ("shipped_ibp", "snli_ibp")])
+@pytest.mark.parametrize(
+    ("model", "name"), [("shipped", "snli_certified"), ("shipped_ibp", "snli_ibp")]
+)
 def test_the_shipped_models_are_the_ones_measured(model, name):
     row = json.loads((PUBLISHED / "rows" / f"{name}.json").read_text())
     assert storage.load(model).fingerprint() == row["model_sha256"]
