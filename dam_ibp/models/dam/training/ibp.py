@@ -86,8 +86,8 @@ def linear(
             center, radius = layer(center), matmul_rows(radius, tf.abs(layer.kernel))
         box = bounds.v2_box(network, alignment, side, tight, max_deletions=max_deletions)
         _, *of_v2 = shrink(box, center_and_radius(box)[0], progress)
-        of_beta = center - progress * radius, center + progress * radius
-        of_beta = [tf.broadcast_to(tf.expand_dims(end, 1), tf.shape(beta)) for end in of_beta]
+        grown = center - progress * radius, center + progress * radius
+        of_beta = [tf.broadcast_to(tf.expand_dims(end, 1), tf.shape(beta)) for end in grown]
         return [*of_beta, *(end[:, None] for end in of_v2)]
 
     def one_word() -> list[Tensor]:
