@@ -164,7 +164,8 @@ def survival(model: dam_ibp.Model, rows: list[Row], premises: list[str]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=["shipped", "shipped_taught", "shipped_ibp"])
+    networks = "shipped_taught", "shipped_taught_v1", "shipped", "shipped_ibp"
+    parser.add_argument("models", nargs="*", default=networks)
     parser.add_argument("--split", default="test", choices=("validation", "test"))
     arguments = parser.parse_args()
     models = [dam_ibp.load(name) for name in arguments.models]
