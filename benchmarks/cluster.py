@@ -46,7 +46,12 @@ def evaluate(pairs, *flags, checkout=ROOT, half_way=None):
     folder = Path(tempfile.mkdtemp(dir="."))
     (folder / "pairs.tsv").write_bytes(b"\n".join([header, *rows]))
     command = [sys.executable, "-B", Path(checkout, "evaluate.py"), "--input=pairs.tsv", *flags]
-    command += ["--threads=1", "--output=out.jsonl", "--summary=summary.json"]
+    command += [
+        "--model_dir=shipped",
+        "--threads=1",
+        "--output=out.jsonl",
+        "--summary=summary.json",
+    ]
     settings = ONE_THREAD | {"PYTHONPATH": str(checkout)}
     process = subprocess.Popen(command, cwd=folder, env=settings, stdout=subprocess.DEVNULL)
     if half_way:
