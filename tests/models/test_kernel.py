@@ -30,8 +30,9 @@ ROUNDING = 2.0**-53
 @numba.njit
 def elementary(inputs, shares):
     found = np.empty((5, len(inputs)))
+    found[0] = softplus(inputs.reshape(1, -1))[0]
     for at, x in enumerate(inputs):
-        found[0, at], found[1, at], found[2, at] = softplus(x), sigmoid(x), entropy(shares[at])
+        found[1, at], found[2, at] = sigmoid(x), entropy(shares[at])
         found[3, at], found[4, at] = larger(x, shares[at]), smaller(x, shares[at])
     return found
 
@@ -59,7 +60,7 @@ def test_the_functions_err_by_half_of_the_roundings_that_are_spare():
 @pytest.mark.parametrize("kind", ["float32", "float64"])
 def test_the_product_is_numpys_for_any_sizes(kind):
     random, compiled = np.random.default_rng(0), numba.njit(lambda a, b: product(a, b))
-    for rows, terms, width in random.integers(1, 20, (40, 3)):
+    for rows, terms, width in random.integers(1, 60, (60, 3)):
         left, right = (random.integers(-9, 9, size) for size in ((rows, terms), (terms, width)))
         assert np.array_equal(compiled(left.astype(kind), right.astype(kind)), left @ right)
 

@@ -1,7 +1,7 @@
-"""Sums and maxima of four neighbours in a matrix, with one instruction for all four.
+"""Small pieces of work on neighbours in a matrix, which stay in the processor's vector registers.
 
-Numba vectorises long loops alone, and the leads of a few classes make a short one. Each function
-is given in NumPy, which says what it does, and then in LLVM's terms, which is what a kernel runs.
+Numba vectorises long loops alone, and keeps no vector in a register from one loop to the next. Each
+function is given in NumPy, which says what it does, and then in LLVM's terms, which a kernel runs.
 """
 
 import functools
@@ -14,8 +14,12 @@ from numba import extending, types
 from numba.core import cgutils
 
 LANES = 4
+# A tile of a product fills twelve of AVX2's sixteen registers.
+TILE_ROWS, TILE_BYTES = 6, 64
 
 Row = int | np.uint64
+
+_FUSED, _ALIGNED = ["contract"], ir.IntType(32)(4)
 
 
 def put_larger(matrix: np.ndarray, to: Row, one: Row, other: Row, at: int) -> None:
@@ -44,6 +48,12 @@ def put_sum(
     matrix[to, at : at + count] = matrix[source, at : at + count] + differences
 
 
+def put_tile(found: np.ndarray, left: np.ndarray, right: np.ndarray, row: int, at: int) -> None:
+    """Fills in the tile of `left @ right` that starts at a row and a column. It may be cut off."""
+    rows, lanes = slice(row, row + TILE_ROWS), slice(at, at + TILE_BYTES // found.itemsize)
+    found[rows, lanes] = left[rows] @ right[:, lanes]
+
+
 def _lowers(function: Callable) -> Callable:
     """Registers what emits a function's code. It gets a builder, and the arguments as LLVM's."""
 
@@ -58,7 +68,12 @@ def _lowers(function: Callable) -> Callable:
             emit(builder, *given)
             return context.get_dummy_value()
 
-        typer = functools.wraps(function)(lambda *given: types.none)
+        @functools.wraps(function)
+        def typer(*given: types.Type) -> types.Type | None:
+            return (
+                types.none if all(getattr(each, "layout", "C") == "C" for each in given) else None
+            )
+
         extending.type_callable(function)(lambda _: typer)
         extending.lower_builtin(function, types.VarArg(types.Any))(lower)
 
@@ -75,26 +90,76 @@ def _(builder: Any, matrix: Any, to: Any, one: Any, other: Any, at: Any) -> None
 @_lowers(put_sum)
 def _(builder: Any, matrix: Any, to: Any, source: Any, at: Any, *rest: Any) -> None:
     terms, row, first, count, less = rest
-    counts = _repeated(builder, count)
-    is_read = builder.icmp_signed("<", ir.Constant(counts.type, [*range(LANES)]), counts)
     lesses = _repeated(builder, less)
-    given = [_place(builder, terms, row, first), ir.IntType(32)(4), is_read, lesses]
-    kind = ir.FunctionType(lesses.type, [each.type for each in given])
-    load = cgutils.get_or_insert_function(builder.module, kind, f"llvm.masked.load.v{LANES}f32.p0")
+    given = _load(builder, _place(builder, terms, row, first), _first(builder, count), lesses)
     before = builder.load(_place(builder, matrix, source, at), align=8)
-    differences = builder.fpext(builder.fsub(builder.call(load, given), lesses), before.type)
+    differences = builder.fpext(builder.fsub(given, lesses), before.type)
     builder.store(builder.fadd(before, differences), _place(builder, matrix, to, at), align=8)
 
 
-def _place(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """The address of some lanes of a matrix that is in C's order."""
+@_lowers(put_tile)
+def _(builder: Any, found: Any, left: Any, right: Any, row: Any, at: Any) -> None:
+    number, index = found.data.type.pointee, row.type
+    lanes = TILE_BYTES // (4 if number == ir.FloatType() else 8)
+    zeros, (rows, terms) = (
+        ir.VectorType(number, lanes)(None),
+        cgutils.unpack_tuple(builder, left.shape),
+    )
+    columns = builder.sub(builder.extract_value(found.shape, 1), at)
+    # Past the last row, the first is worked out once more.
+    own = [builder.add(row, index(step)) for step in range(TILE_ROWS)]
+    own = [builder.select(builder.icmp_signed("<", each, rows), each, row) for each in own]
+
+    def fill(is_inside: Any) -> None:
+        sums = [cgutils.alloca_once_value(builder, zeros) for _ in own]
+        with cgutils.for_range(builder, terms) as loop:
+            column = _load(builder, _place(builder, right, loop.index, at, lanes), is_inside, zeros)
+            for each, total in zip(own, sums, strict=True):
+                factor = builder.load(_address(builder, left, each, loop.index))
+                term = builder.fmul(_repeated(builder, factor, lanes), column, flags=_FUSED)
+                builder.store(builder.fadd(builder.load(total), term, flags=_FUSED), total)
+        for each, total in zip(own, sums, strict=True):
+            _store(builder, builder.load(total), _place(builder, found, each, at, lanes), is_inside)
+
+    with builder.if_else(builder.icmp_signed("<", columns, index(lanes))) as (cut_off, whole):
+        with cut_off:
+            fill(_first(builder, columns, lanes))
+        with whole:  # With a constant mask, LLVM leaves the mask out.
+            fill(ir.VectorType(ir.IntType(1), lanes)(1))
+
+
+def _address(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
     offset = builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), column)
-    lanes = ir.VectorType(matrix.data.type.pointee, LANES)
-    return builder.bitcast(builder.gep(matrix.data, [offset]), lanes.as_pointer())
+    return builder.gep(matrix.data, [offset])
 
 
-def _repeated(builder: Any, value: Any) -> Any:
-    vector = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
-    for lane in range(LANES):
-        vector = builder.insert_element(vector, value, ir.IntType(32)(lane))
-    return vector
+def _place(builder: Any, matrix: Any, row: Any, column: Any, lanes: int = LANES) -> Any:
+    vector = ir.VectorType(matrix.data.type.pointee, lanes)
+    return builder.bitcast(_address(builder, matrix, row, column), vector.as_pointer())
+
+
+def _first(builder: Any, count: Any, lanes: int = LANES) -> Any:
+    """The mask of so many lanes."""
+    counts = _repeated(builder, count, lanes)
+    return builder.icmp_signed("<", counts.type([*range(lanes)]), counts)
+
+
+def _load(builder: Any, place: Any, mask: Any, otherwise: Any) -> Any:
+    given = [place, _ALIGNED, mask, otherwise]
+    return _masked(builder, "load", otherwise.type, otherwise.type, given)
+
+
+def _store(builder: Any, value: Any, place: Any, mask: Any) -> None:
+    _masked(builder, "store", value.type, ir.VoidType(), [value, place, _ALIGNED, mask])
+
+
+def _masked(builder: Any, verb: str, vector: Any, result: Any, given: list[Any]) -> Any:
+    name = f"llvm.masked.{verb}.v{vector.count}{vector.element.intrinsic_name}.p0"
+    kind = ir.FunctionType(result, [each.type for each in given])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), given)
+
+
+def _repeated(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    empty = ir.VectorType(value.type, lanes)(ir.Undefined)
+    first = builder.insert_element(empty, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes)(None))

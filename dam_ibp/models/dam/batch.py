@@ -35,7 +35,7 @@ class Passed(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Batch:
-    """Each example is checked and bounded when it is reached, by the process that decides it."""
+    """Its examples are checked and bounded by the process that decides them."""
 
     passed: Sequence[Passed]
     tail: Tail
@@ -46,22 +46,33 @@ class Batch:
 
     def __iter__(self) -> Iterator[Encoded]:
         tail, side, cased = self.tail, self.side, self.cased
-        for example, tokens, first, pooled, second, bound in self.passed:
-            if second is None:
-                second = intervals.full_logits(tail, first.pair)
-                bound = None if pooled else self._bound(first, tokens[side])
-            sure = first._replace(logits=checked(first.logits, second))
-            encoded = DamEncoded(example, tokens, side, self.labels, cased, tail, sure, bound)
+        seconds, bounds = self._second_pass()
+        if bounds:
+            roundings = [self.passed[at].first.rounding for at in bounds]
+            sure = intervals.with_errors(tail, list(bounds.values()), roundings)
+            bounds = dict(zip(bounds, sure, strict=True))
+        for at, (example, tokens, first, pooled, *_) in enumerate(self.passed):
+            first, bound = first._replace(logits=checked(first.logits, seconds[at])), bounds.get(at)
+            encoded = DamEncoded(example, tokens, side, self.labels, cased, tail, first, bound)
             yield WithNegations(encoded, *pooled, cased) if pooled else encoded
 
-    def _bound(self, first: FirstPass, words: list[str]) -> intervals.IntervalBound | None:
-        options, limit = self.options, self.options.max_deletions
-        if not bound_of(options):
-            return None
-        covered = Reductions.allowed(tokenizer.protected(words, options.protect), limit)
-        if not covered.sizes:
-            return None
-        return intervals.tight_bound(self.tail, first.pair, covered, limit == 1, options.fold)
+    def _second_pass(self) -> tuple[np.ndarray, dict[int, intervals.IntervalBound]]:
+        """The logits, and the bounds by the place of their example. Keras may have given both."""
+        passed, options, limit = self.passed, self.options, self.options.max_deletions
+        if passed[0].keras_logits is not None:
+            given = {at: each.keras_bound for at, each in enumerate(passed) if each.keras_bound}
+            return np.array([each.keras_logits for each in passed]), given
+        logits = intervals.full_logits(self.tail, [each.first.pair for each in passed])
+        sets = {}
+        for at, each in enumerate(passed if bound_of(options) else ()):
+            stays = tokenizer.protected(each.tokens[self.side], options.protect)
+            if not each.pooled and (covered := Reductions.allowed(stays, limit)).sizes:
+                sets[at] = covered
+        if not sets:
+            return logits, {}
+        pairs = [passed[at].first.pair for at in sets]
+        found = intervals.tight_bounds(self.tail, pairs, [*sets.values()], limit == 1, options.fold)
+        return logits, dict(zip(sets, found, strict=True))
 
 
 def bound_of(options: Options) -> str | None:

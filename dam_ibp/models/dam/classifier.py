@@ -79,7 +79,7 @@ class DamClassifier(Classifier):
         values, error = np.empty((len(pairs), len(self.labels))), np.empty(len(pairs))
         for places, group in first_passes(front, tail, self.vectors, pairs):
             one = group.of_pair(0)
-            agree = checked(one.logits, intervals.full_logits(tail, one.pair)).error < np.inf
+            agree = checked(one.logits, intervals.full_logits(tail, [one.pair])).error < np.inf
             values[places] = group.logits.values
             error[places] = np.where(agree, group.logits.error, np.inf)
         return Logits(values, error)

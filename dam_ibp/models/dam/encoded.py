@@ -14,7 +14,7 @@ from dam_ibp.data.tokenizer import tokenize
 from dam_ibp.models.dam.first_pass import FirstPass
 from dam_ibp.models.dam.intervals import IntervalBound
 from dam_ibp.models.dam.merged import MergedPair, merge
-from dam_ibp.models.dam.relaxation import Relaxation
+from dam_ibp.models.dam.relaxation import NodeErrors, Relaxation
 from dam_ibp.models.dam.tail import Tail
 from dam_ibp.verify.bounds import Bounds
 from dam_ibp.verify.encoded import Encoded
@@ -53,6 +53,7 @@ class DamEncoded(Encoded):
         super().__init__(example, tokens, side, labels, first.logits)
         self._tail, self._first, self._bound, self._cased = tail, first, bound, cased
         self._agrees: bool | None = None
+        self._errors = NodeErrors(tail)
 
     def split(self, text: str) -> list[str]:
         return tokenize(text, self._cased)
@@ -76,15 +77,17 @@ class DamEncoded(Encoded):
             return Bounds(goal, reductions, each_target=each)
         upper = None
         if self._bound and self._bound.reductions.covers(reductions):
-            upper = self._bound.of_goal(goal, self._tail, self._first.rounding)
+            upper = self._bound.of_goal(goal, self._tail.classify)
         return Bounds(goal, reductions, upper, self.node_bounder(goal))
 
     def node_bounder(self, goal: Goal) -> Relaxation:
-        return Relaxation(self._tail, self._checked, len(self._first.pair.scores), goal)
+        return Relaxation(
+            self._tail, self._checked, len(self._first.pair.scores), goal, self._errors
+        )
 
     @functools.cached_property
     def _merged(self) -> MergedPair:
-        return merge(self._first.pair, self._first.rounding, self.units)
+        return merge(self._first, self.units)
 
     def _checked(self) -> MergedPair:
         """The errors of the kernel's bounds are NaN too, unless it gets the full pair right."""

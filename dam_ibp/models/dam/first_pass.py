@@ -22,11 +22,14 @@ class FirstPass(NamedTuple):
 
     logits: Logits
     pair: AlignedPair
+    score_errors: np.ndarray  # [rows, words]
     rounding: Rounding
 
     def of_pair(self, at: int) -> "FirstPass":
-        pair = AlignedPair(*(each[at] for each in self.pair))
-        return FirstPass(self.logits.row(at), pair, self.rounding.of_pair(at))
+        pair = AlignedPair(*[each[at] for each in self.pair])
+        return FirstPass(
+            self.logits.row(at), pair, self.score_errors[at], self.rounding.of_pair(at)
+        )
 
 
 class _Words(NamedTuple):
@@ -89,6 +92,6 @@ def _group(tail: Tail, words: _Words, reduced: np.ndarray, staying: np.ndarray) 
     keys, others = keys + 2 * errors, others + 2 * other_errors
     score_errors = (errors + gamma(keys.shape[-1]) * keys) @ others.mT + keys @ other_errors.mT
     known = rounding.rounding_of(tail, pair, alpha, score_errors, words.first_error)
-    moved = rounding.moved_attention(known, beta, known.score_errors)
+    moved = rounding.moved_attention(known, beta, score_errors)
     error = rounding.error_of(tail, known, Activations(v1, hidden, features), moved, known.unit)
-    return FirstPass(Logits(tail.classify(features), error), pair, known)
+    return FirstPass(Logits(tail.classify(features), error), pair, score_errors, known)

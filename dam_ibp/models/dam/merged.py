@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dam_ibp.models.dam.first_pass import FirstPass
 from dam_ibp.models.dam.rounding import Rounding
 from dam_ibp.models.dam.tail import AlignedPair
 
@@ -18,6 +19,7 @@ class MergedPair(NamedTuple):
     kinds: np.ndarray  # which word of `pair` stands at each place of the text
     order: np.ndarray  # the places, with each word's copies together
     starts: np.ndarray  # where each word's begin in that order
+    score_errors: np.ndarray
     rounding: Rounding
 
     def counts(self, marks: np.ndarray, null: int = 1) -> np.ndarray:
@@ -27,14 +29,14 @@ class MergedPair(NamedTuple):
         return counts
 
 
-def merge(pair: AlignedPair, rounding: Rounding, words: Sequence[str]) -> MergedPair:
+def merge(first: FirstPass, words: Sequence[str]) -> MergedPair:
     """Keeps NULL, and the first copy of each of the `words` that can be deleted."""
     numbers: dict[str, int] = {}
     kinds = np.array([numbers.setdefault(word, len(numbers) + 1) for word in words], np.intp)
     order = kinds.argsort(kind="stable")
     starts = kinds[order].searchsorted(range(1, len(numbers) + 1))
     firsts = np.concatenate([[0], 1 + order[starts]])
-    scores, staying, *by_word = pair
+    scores, staying, *by_word = first.pair
     distinct = AlignedPair(scores.take(firsts, 1), staying, *(each[firsts] for each in by_word))
-    errors = rounding.score_errors.take(firsts, 1)
-    return MergedPair(distinct, kinds, order, starts, rounding._replace(score_errors=errors))
+    errors = first.score_errors.take(firsts, 1)
+    return MergedPair(distinct, kinds, order, starts, errors, first.rounding)

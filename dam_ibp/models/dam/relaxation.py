@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dam_ibp.models.dam.merged import MergedPair
-from dam_ibp.models.dam.rounding import error_of_bounds
+from dam_ibp.models.dam.rounding import Rounding, error_of_bounds
 from dam_ibp.models.dam.tail import Activations, Dense, Tail
 from dam_ibp.verify.bounds import NodeBounds, Nodes
 from dam_ibp.verify.goal import Goal
@@ -19,9 +19,31 @@ _MAX_DIRECTIONS = 50_000
 _ROUNDING_STEPS = 8
 # The kernel carries the scores' errors in its boxes, as the worst case of each layer would make
 # whole nats of them. That leaves its own differences of scores, which matter only up to 750.
-_MOVED_WITHIN = 2.0**-42
+_MOVED_WITHIN = np.array([2.0**-42])
 # The kernel stops once a bound is this far below the limit, which is far more than rounding adds.
 _SPARE = 0.01
+# An error below this may stand in for a smaller one, as it seldom keeps a node open.
+_SMALL_ERROR = _SPARE / 5
+
+
+class NodeErrors:
+    """The errors of one pair's nodes. An error rises with each peak, so one can serve for many."""
+
+    def __init__(self, tail: Tail) -> None:
+        self._tail, self._peaks, self._error = tail, np.array(-np.inf), np.zeros(1)
+
+    def __call__(self, rounding: Rounding, peaks: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """Takes the kernel's `peaks`, and the marks `[nodes, units]` of the free units."""
+        if self._error < _SMALL_ERROR and not (peaks <= self._peaks).all():
+            self._peaks = np.maximum(self._peaks, 2 * peaks.max(1, keepdims=True) + 0.01)
+            self._error = self._at(rounding, self._peaks, free.shape[1])
+        if self._error < _SMALL_ERROR and math.isfinite(rounding.unit):
+            return self._error
+        return self._at(rounding, peaks, int(free.sum(1).max()))
+
+    def _at(self, rounding: Rounding, peaks: np.ndarray, free: int) -> np.ndarray:
+        steps = _ROUNDING_STEPS + free
+        return error_of_bounds(self._tail, rounding, Activations(*peaks), _MOVED_WITHIN, steps)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +54,7 @@ class Relaxation:
     merged: Callable[[], MergedPair]  # called late, as it loads the kernel
     rows: int
     goal: Goal
+    errors: NodeErrors
 
     def cost(self, free: int) -> float:
         return 4 + free / 4 if free * self.rows <= _MAX_DIRECTIONS else math.inf
@@ -58,13 +81,10 @@ class Relaxation:
         sizes = nodes.min_deleted.astype(np.intp), nodes.max_deleted.astype(np.intp)
         moved, enough = merged.rounding.most_moved.item(), self.goal.proof_below - _SPARE
         bound_nodes(tail, merged.pair, *counts, *sizes, moved, enough, found)
-        steps, peaks = _ROUNDING_STEPS + int(free.sum(1).max()), Activations(*found.peaks)
         gains = np.where(nodes.free[:, None], found.gains[..., merged.kinds], 0)
         blame = np.where(nodes.free, found.blame[:, merged.kinds], 0)
         with np.errstate(all="ignore"):
-            error = error_of_bounds(self.tail, merged.rounding, peaks, _MOVED_WITHIN, steps)[
-                :, None
-            ]
+            error = self.errors(merged.rounding, found.peaks, nodes.free)[:, None]
             odds = _log_odds(found.margins.reshape(count, 3, targets, -1))
             return NodeBounds(odds[:, 2] + error, odds[:, 0] + error + found.slack, gains, blame)
 

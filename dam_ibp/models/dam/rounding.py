@@ -8,6 +8,7 @@ gives an infinite or NaN error, which no verdict survives. So callers silence Nu
 An item is one pair of a group, or one reduction or node of a pair.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,8 +29,8 @@ class Rounding(NamedTuple):
     """
 
     unit: float
-    score_errors: np.ndarray  # [rows, words]
-    growth: np.ndarray  # covers what is beyond the first order in those, [1]
+    rows: np.ndarray  # how many the pair has, [1]
+    growth: np.ndarray  # covers what is beyond the first order in the errors of its scores, [1]
     most_moved: np.ndarray  # of a row's attention, whatever its weights are, [1]
     first_error: np.ndarray  # what G's first layer leaves in its second, [units]
     largest: np.ndarray  # that G's second layer can be, before softplus
@@ -40,9 +41,14 @@ class Rounding(NamedTuple):
     def of_pair(self, at: int) -> "Rounding":
         return Rounding(self.unit, *(each[at] for each in self[1:]))
 
+    @classmethod
+    def of_group(cls, pairs: Sequence["Rounding"]) -> "Rounding":
+        units, *arrays = zip(*pairs, strict=True)
+        return cls(max(units), *map(np.array, arrays))
+
     def largest_compared(self) -> np.ndarray:
-        """A crude bound `[1, units]` on the sum of G's outputs, and on any box around it."""
-        return (self.largest[None] + 1) * len(self.score_errors)
+        """A crude bound on the sum of G's outputs, and on any box around it."""
+        return (self.largest + 1) * self.rows
 
 
 def rounding_of(
@@ -64,7 +70,8 @@ def rounding_of(
     largest += np.abs(tail.compare.bias)
     unit, worst = gamma(max(rows, words, units)), score_errors.max((1, 2))[:, None]
     growth, unknown = np.exp(4 * worst), np.zeros(0)
-    known = unit, score_errors, growth, np.fmin(2 * worst * growth, 1), first_error, largest
+    most_moved = np.fmin(2 * worst * growth, 1)
+    known = unit, np.full((count, 1), rows), growth, most_moved, first_error, largest
 
     # No deletion changes g_j, which attends over the other sentence.
     across, total = Rounding(*known, staying_range, unknown, unknown), pairs.compared.sum(1)
@@ -90,8 +97,8 @@ def error_of(
     tail: Tail, rounding: Rounding, activations: Activations, moved: np.ndarray, unit: float
 ) -> np.ndarray:
     """Bounds how far each item's log-odds, by any of our passes, are from real arithmetic's."""
-    (compared, hidden, features), rows = activations, rounding.score_errors.shape[-2]
-    error = _spread(tail.staying_half, _summed(rounding, compared, moved, rows, unit))
+    compared, hidden, features = activations
+    error = _spread(tail.staying_half, _summed(rounding, compared, moved, rounding.rows, unit))
     error += rounding.terms_error + unit * rounding.terms_size
     # A bound takes for 0 the units whose softplus is less than the rounding error of 1.
     dead = unit * np.exp(_greatest(error))
@@ -102,7 +109,7 @@ def error_of(
 
 
 def error_of_bounds(
-    tail: Tail, rounding: Rounding, peaks: Activations, moved: float, steps: int
+    tail: Tail, rounding: Rounding, peaks: Activations, moved: np.ndarray, steps: int
 ) -> np.ndarray:
     """For bounds whose boxes end at `peaks`.
 
@@ -110,7 +117,7 @@ def error_of_bounds(
         moved: the share of a row's attention that they may have put on the wrong words.
         steps: how many times one forward pass's own rounding their arithmetic may add.
     """
-    return error_of(tail, rounding, peaks, np.array([moved]), rounding.unit * steps)
+    return error_of(tail, rounding, peaks, moved, rounding.unit * steps)
 
 
 def error_after(layer: Dense, size: np.ndarray, error: np.ndarray, unit: float) -> np.ndarray:
@@ -125,7 +132,7 @@ def activated(outputs: np.ndarray, error: np.ndarray, unit: float) -> np.ndarray
 
 
 def _summed(
-    rounding: Rounding, total: np.ndarray, moved: np.ndarray, rows: int, unit: float
+    rounding: Rounding, total: np.ndarray, moved: np.ndarray, rows: np.ndarray | int, unit: float
 ) -> np.ndarray:
     """The error of `total` `[items, units]`, the sum of G's outputs over the rows."""
     error = moved * rounding.value_range + (rounding.first_error + 3 * unit * rounding.largest)

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dam_ibp.models.compiled.jit import any_order, inner, scalar
+from dam_ibp.models.compiled.jit import any_order, inner
+from dam_ibp.models.compiled.lanes import TILE_BYTES, TILE_ROWS, put_tile
 
-_Four = tuple[float, float, float, float]
+# So many rows of `left` stay in a cache while each strip of `right` goes past them.
+_CACHED_ROWS = 8 * TILE_ROWS
 
 
 class Node(NamedTuple):
@@ -31,50 +33,28 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
 
 @inner
 def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`left @ right`, for two matrices of one type, in blocks of `left` that are 4 by 4.
+    """`left @ right`, for two matrices of one type.
 
-    BLAS would first copy `right`, which for so few rows takes as long as the product.
+    BLAS would first copy `right`, which for a few rows takes as long as the product.
     """
-    (rows, terms), width = left.shape, right.shape[1]
-    found, x = np.zeros((rows + -rows % 4, width), left.dtype), np.empty((4, 4), left.dtype)
-    for row in range(0, rows, 4):
-        first, second, third, fourth = found[row], found[row + 1], found[row + 2], found[row + 3]
-        for term in range(0, terms, 4):
-            for i in range(4):
-                for j in range(4):
-                    is_inside = row + i < rows and term + j < terms
-                    x[i, j] = left[row + i, term + j] if is_inside else 0
-            a, b, c, d = _four(x[0]), _four(x[1]), _four(x[2]), _four(x[3])
-            one, two = right[term], right[min(term + 1, terms - 1)]
-            three, four = right[min(term + 2, terms - 1)], right[min(term + 3, terms - 1)]
-            for at in range(width):
-                column = one[at], two[at], three[at], four[at]
-                first[at] = _plus(first[at], a, column)
-                second[at] = _plus(second[at], b, column)
-                third[at] = _plus(third[at], c, column)
-                fourth[at] = _plus(fourth[at], d, column)
-    return found[:rows]
-
-
-@scalar
-def _four(row: np.ndarray) -> _Four:
-    return row[0], row[1], row[2], row[3]
-
-
-@scalar
-def _plus(total: float, a: _Four, b: _Four) -> float:
-    return total + a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3]
+    found = np.empty((len(left), right.shape[1]), left.dtype)
+    for first in range(0, len(left), _CACHED_ROWS):
+        for at in range(0, right.shape[1], TILE_BYTES // left.itemsize):
+            for row in range(first, min(first + _CACHED_ROWS, len(left)), TILE_ROWS):
+                put_tile(found, left, right, row, at)
+    return found
 
 
 @inner
 def falling(terms: np.ndarray) -> np.ndarray:
     """The indices of the terms, from the greatest. They are few, and counting has no branches."""
-    order = np.zeros(len(terms), np.intp)
+    order, met = np.zeros(len(terms), np.intp), np.zeros(len(terms), np.intp)
     for at, term in enumerate(terms):
         ahead = 0
         for other in range(len(terms)):
-            ahead += (terms[other] > term) | ((terms[other] == term) & (other < at))
-        order[ahead] = at
+            ahead += terms[other] > term
+        order[min(ahead + met[ahead], len(terms) - 1)] = at
+        met[ahead] += 1
     return order
 
 

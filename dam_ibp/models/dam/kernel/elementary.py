@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from dam_ibp.models.compiled.jit import any_order, scalar
+from dam_ibp.models.compiled.jit import any_order, inner, scalar
 from dam_ibp.models.dam.arithmetic import MIN_POWER
 
 # Keeps products clear of the subnormal numbers, which are slow.
@@ -20,6 +20,8 @@ _LOG_2_HIGH, _LOG_2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in reversed(range(14)))
 _ATANH_SERIES = tuple(2 / (2 * power + 1) for power in reversed(range(12)))
 _FRACTION_BITS, _EXPONENT_BIAS = 52, 1023
+# Adding this rounds a number, and leaves an exponent in its last bits. AVX2 cannot convert it.
+_TO_EXPONENT = 1.5 * 2**_FRACTION_BITS + _EXPONENT_BIAS
 
 
 @scalar
@@ -36,9 +38,16 @@ def smaller(a: float, b: float) -> float:
     return (a if (a < b) | (a != a) else b) + 0.0
 
 
-@scalar
-def softplus(x: float) -> float:
-    return larger(x, 0.0) + _log1p(_exp(-abs(x)))
+@inner
+def softplus(inputs: np.ndarray) -> np.ndarray:
+    """Of a matrix. In one loop, each series would wait for the other."""
+    outputs = np.empty(inputs.shape)
+    for row in range(len(inputs)):
+        for unit in range(inputs.shape[1]):
+            outputs[row, unit] = _exp(-abs(inputs[row, unit]))
+        for unit in range(inputs.shape[1]):
+            outputs[row, unit] = larger(inputs[row, unit], 0.0) + _log1p(outputs[row, unit])
+    return outputs
 
 
 @scalar
@@ -85,9 +94,10 @@ def softmax(scores: np.ndarray, counts: np.ndarray, weights: np.ndarray, row: in
 def _exp(x: float) -> float:
     """For x of 0 or less: `2^k exp(r)`, with r at most half of log 2."""
     x = x if x > MIN_POWER else MIN_POWER
-    k = np.rint(x * (1 / _LOG_2))
+    shifted = np.float64(x * (1 / _LOG_2) + _TO_EXPONENT)
+    k = shifted - _TO_EXPONENT
     r = (x - k * _LOG_2_HIGH) - k * _LOG_2_LOW
-    scale = np.int64((np.int64(k) + _EXPONENT_BIAS) << _FRACTION_BITS).view(np.float64)
+    scale = np.int64(shifted.view(np.int64) << _FRACTION_BITS).view(np.float64)
     return float(scale * _polynomial(_EXP_SERIES, r))
 
 

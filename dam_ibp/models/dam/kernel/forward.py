@@ -11,7 +11,7 @@ from dam_ibp.models.dam.kernel.arrays import product
 from dam_ibp.models.dam.kernel.elementary import softmax, softplus
 from dam_ibp.models.dam.merged import MergedPair
 from dam_ibp.models.dam.rounding import Rounding, error_of, moved_attention
-from dam_ibp.models.dam.tail import Activations, AlignedPair, Tail
+from dam_ibp.models.dam.tail import Activations, AlignedPair, Dense, Tail
 from dam_ibp.verify.rule import TOLERANCE
 
 # Rows of G in one piece of work: few enough to stay in a cache.
@@ -32,7 +32,7 @@ def score(tail: Tail, merged: MergedPair, keep: np.ndarray) -> tuple[np.ndarray,
     size, pieces = max(_CACHED_ROWS // len(pair.scores), 1), []
     for at in range(0, len(counts), size):
         *found, weights = _forward(tail, pair, counts[at : at + size])
-        pieces.append([*found, moved_attention(rounding, weights, rounding.score_errors)])
+        pieces.append([*found, moved_attention(rounding, weights, merged.score_errors)])
     logits, *outputs, moved = map(np.concatenate, zip(*pieces, strict=True))
     return logits[places], _errors(tail, rounding, [*outputs, moved])[places]
 
@@ -54,34 +54,26 @@ def _forward(tail: Tail, pair: AlignedPair, counts: np.ndarray) -> tuple[np.ndar
     for row in range(rows):
         softmax(pair.scores[row], counts, weights, row)
 
-    first = product(weights.reshape(-1, words), pair.values)
-    for row in range(len(first)):
-        _activate(first[row], pair.staying[row % rows])
-    second, compared = product(first, tail.compare.kernel), np.zeros((count, units))
+    first = softplus(_plus(product(weights.reshape(-1, words), pair.values), pair.staying))
+    second, compared = softplus(_dense(tail.compare, first)), np.zeros((count, units))
     for row in range(len(second)):
-        _activate(second[row], tail.compare.bias)
-        _add(compared[row // rows], second[row])
-
-    hidden = product(compared, tail.staying_half.kernel)
-    for at in range(count):
-        _add(hidden[at], kept[at])
-        _activate(hidden[at], tail.staying_half.bias)
-    features = product(hidden, tail.aggregate.kernel)
-    for at in range(count):
-        _activate(features[at], tail.aggregate.bias)
-    logits = product(features, tail.classify.kernel)
-    for at in range(count):
-        _add(logits[at], tail.classify.bias)
-    return logits, compared, hidden, features, weights
+        for unit in range(units):
+            compared[row // rows, unit] += second[row, unit]
+    hidden = softplus(_plus(_dense(tail.staying_half, compared), kept))
+    features = softplus(_dense(tail.aggregate, hidden))
+    return _dense(tail.classify, features), compared, hidden, features, weights
 
 
 @inner
-def _add(total: np.ndarray, terms: np.ndarray) -> None:
-    for unit in range(len(total)):
-        total[unit] += terms[unit]
+def _dense(layer: Dense, inputs: np.ndarray) -> np.ndarray:
+    return _plus(product(inputs, layer.kernel), layer.bias.reshape(1, -1))
 
 
 @inner
-def _activate(inputs: np.ndarray, bias: np.ndarray) -> None:
-    for unit in range(len(inputs)):
-        inputs[unit] = softplus(inputs[unit] + bias[unit])
+def _plus(total: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Adds in place. The rows of `terms` start again when they end."""
+    for row in range(len(total)):
+        own = terms[row % len(terms)]
+        for unit in range(len(own)):
+            total[row, unit] += own[unit]
+    return total

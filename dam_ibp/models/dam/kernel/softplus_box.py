@@ -43,7 +43,7 @@ class Relaxed(NamedTuple):
 
 @inner
 def box(anchor: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> Box:
-    value, lowest, highest = each_softplus(anchor), each_softplus(lower), each_softplus(upper)
+    value, lowest, highest = softplus(anchor), softplus(lower), softplus(upper)
     width, chord, offset = np.empty(anchor.shape), np.empty(anchor.shape), np.empty(anchor.shape)
     for row in range(len(anchor)):
         for unit in range(anchor.shape[1]):
@@ -64,7 +64,7 @@ def tangents(box: Box, near: np.ndarray) -> Tangents:
         for unit in range(near.shape[1]):
             at = row, unit
             point[at] = smaller(larger(near[at], box.lower[at]), box.upper[at])
-    return Tangents(point, each_softplus(point))
+    return Tangents(point, softplus(point))
 
 
 @inner
@@ -94,12 +94,3 @@ def relax(slope: np.ndarray, box: Box, touch: Tangents) -> Relaxed:
                 + tangent[unit] * (anchor - touch.point[at])
             )
     return Relaxed(new, slack, gap)
-
-
-@inner
-def each_softplus(inputs: np.ndarray) -> np.ndarray:
-    outputs = np.empty(inputs.shape)
-    for row in range(len(inputs)):
-        for unit in range(inputs.shape[1]):
-            outputs[row, unit] = softplus(inputs[row, unit])
-    return outputs
