@@ -7,9 +7,11 @@ import json
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 from dam_ibp.data import words
 from dam_ibp.files.errors import InputError, error_at
+from dam_ibp.files.hashing import file_sha256
 from dam_ibp.files.table import open_table
 
 MAX_ROWS = 1_000_000
@@ -33,7 +35,9 @@ class Substitutes:
         if isinstance(given, Substitutes):
             return given
         if isinstance(given, str | os.PathLike):
-            return cls(_read(os.fspath(given), encoding), os.fspath(given))
+            path = os.fspath(given)
+            content = file_sha256(path) if Path(path).is_file() else object()  # a pipe is read once
+            return _from_file(path, encoding, content)
         if isinstance(given, Mapping):
             return cls(_from_mapping(given))
         raise InputError(f"substitutes must be a path or a mapping. Received: {given!r:.80}.")
@@ -78,6 +82,12 @@ def _cased(replacement: str, like: str) -> str:
     if like.isupper() and len(like) > 1:
         return replacement.upper()
     return replacement[:1].upper() + replacement[1:] if like[0].isupper() else replacement
+
+
+@functools.lru_cache(1)
+def _from_file(path: str, encoding: str | None, content: object) -> Substitutes:
+    """A program may verify many times with one table, which takes a second to read."""
+    return Substitutes(_read(path, encoding), path)
 
 
 def _read(path: str, encoding: str | None) -> Iterator[tuple[str, str]]:

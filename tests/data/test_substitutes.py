@@ -41,3 +41,9 @@ def test_a_bad_table_is_one_clear_message(tmp_path, monkeypatch, text, message):
     monkeypatch.setattr(substitutes, "MAX_ROWS", 2)
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+def test_a_file_is_read_again_only_once_it_has_changed(tmp_path):
+    first = read(tmp_path, "word,replacement\na,b\n")
+    assert read(tmp_path, "word,replacement\na,b\n") is first
+    assert read(tmp_path, "word,replacement\na,c\n").pairs == [("a", "c")]

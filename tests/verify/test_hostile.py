@@ -82,10 +82,14 @@ def lose_the_logarithm(monkeypatch):
         weights[:, row] = counts * np.exp(kept - logsumexp(kept, 1, counts, keepdims=True))
         return kept[-1].argmax()
 
+    def exact_scores(tail, pairs, alpha, score_errors, first_error):
+        score_errors[:] = 0
+        return honest(tail, pairs, alpha, score_errors, first_error)
+
     interpret_the_kernel(monkeypatch)
     monkeypatch.setattr(free_words, "softmax", softmax)
     honest = rounding.rounding_of
-    monkeypatch.setattr(rounding, "rounding_of", lambda *a: honest(*a[:3], 0 * a[3], a[4]))
+    monkeypatch.setattr(rounding, "rounding_of", exact_scores)
 
 
 def forget_the_slack(monkeypatch):

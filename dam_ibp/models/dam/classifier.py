@@ -31,6 +31,7 @@ T = TypeVar("T")
 
 # Few enough that no worker is left alone with much at the end, and enough to be worth sending.
 _EXAMPLES_A_TASK = 24
+_GROUPS_A_CHECK = 8
 
 
 @dataclasses.dataclass(eq=False)
@@ -75,14 +76,20 @@ class DamClassifier(Classifier):
         """A row for each example, in order. A second pass checks one pair of each group."""
         front, tail = front_and_tail(self.source, side=0)
         split = functools.cache(functools.partial(tokenize, cased=self.vectors.cased))
-        pairs = [_sided(list(map(split, each.texts)), 0) for each in examples]
+        # Strings that differ only in capitals or spaces have the same tokens.
+        numbers: dict[tuple[tuple[str, ...], ...], int] = {}
+        tokens = (tuple(tuple(split(text)) for text in each.texts) for each in examples)
+        rows = [numbers.setdefault(each, len(numbers)) for each in tokens]
+        pairs = [_sided(each, 0) for each in numbers]
         values, error = np.empty((len(pairs), len(self.labels))), np.empty(len(pairs))
-        for places, group in first_passes(front, tail, self.vectors, pairs):
-            one = group.of_pair(0)
-            agree = checked(one.logits, intervals.full_logits(tail, [one.pair])).error < np.inf
-            values[places] = group.logits.values
-            error[places] = np.where(agree, group.logits.error, np.inf)
-        return Logits(values, error)
+        groups = first_passes(front, tail, self.vectors, pairs)
+        while some := list(itertools.islice(groups, _GROUPS_A_CHECK)):
+            seconds = intervals.full_logits(tail, [group.of_pair(0).pair for _, group in some])
+            for (places, group), second in zip(some, seconds, strict=True):
+                agree = checked(group.logits.row(0), second).error < np.inf
+                values[places] = group.logits.values
+                error[places] = np.where(agree, group.logits.error, np.inf)
+        return Logits(values[rows], error[rows])
 
     def encode(self, examples: Sequence[Example], options: Options) -> Iterator[Iterable[Encoded]]:
         side, cased = options.side_of(self.inputs), self.vectors.cased
@@ -123,6 +130,6 @@ class DamClassifier(Classifier):
         return KerasPass(self.source, self.device)
 
 
-def _sided(texts: Sequence[list[str]], side: int) -> tuple[list[str], list[str]]:
+def _sided(texts: Sequence[Sequence[str]], side: int) -> tuple[Sequence[str], Sequence[str]]:
     """The tokens of the text that loses words, and those of the other, if there is one."""
     return texts[side], texts[1 - side] if texts[1:] else []

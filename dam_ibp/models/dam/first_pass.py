@@ -52,7 +52,7 @@ def first_passes(
     for block in shapes.blocks(pairs):
         words = _each_word(front, vectors.lookup(block.words))
         for places, *texts in block.groups:
-            with_null = (np.insert(text + 1, 0, 0, axis=1) for text in texts)
+            with_null = (np.hstack([np.zeros((len(text), 1), np.intp), text + 1]) for text in texts)
             yield places, _group(tail, words, *with_null)
 
 
@@ -81,8 +81,9 @@ def _group(tail: Tail, words: _Words, reduced: np.ndarray, staying: np.ndarray) 
     keys, others = words.keys[staying], words.keys[reduced]
     scores, own, values = keys @ others.mT, words.staying[staying], words.values[reduced]
     alpha, beta = softmax(scores.mT), softmax(scores)
-    compared = softplus(tail.compare(softplus(alpha @ own + values)))
-    pair = AlignedPair(scores, own, values, compared, tail.reduced_half(compared))
+    firsts, places = _distinct(reduced, staying)
+    compared = softplus(tail.compare(softplus((alpha @ own + values)[firsts])))
+    pair = AlignedPair(scores, own, values, compared[places], tail.reduced_half(compared)[places])
     v1 = softplus(tail.compare(softplus(beta @ values + own))).sum(1)
     hidden = softplus(tail.staying_half(v1) + pair.terms.sum(1))
     features = softplus(tail.aggregate(hidden))
@@ -95,3 +96,14 @@ def _group(tail: Tail, words: _Words, reduced: np.ndarray, staying: np.ndarray) 
     moved = rounding.moved_attention(known, beta, score_errors)
     error = rounding.error_of(tail, known, Activations(v1, hidden, features), moved, known.unit)
     return FirstPass(Logits(tail.classify(features), error), pair, score_errors, known)
+
+
+def _distinct(reduced: np.ndarray, staying: np.ndarray) -> tuple[tuple, np.ndarray]:
+    """Where each g_j first comes, and which of those stands at each place.
+
+    It depends on its word and on the staying text alone, so the edits of one text share most.
+    """
+    others = np.cumsum((staying != np.roll(staying, 1, 0)).any(1))
+    keys = reduced * (len(others) + 1) + others[:, None]
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    return np.divmod(firsts, keys.shape[1]), places.reshape(keys.shape)

@@ -135,7 +135,8 @@ def _summed(
     rounding: Rounding, total: np.ndarray, moved: np.ndarray, rows: np.ndarray | int, unit: float
 ) -> np.ndarray:
     """The error of `total` `[items, units]`, the sum of G's outputs over the rows."""
-    error = moved * rounding.value_range + (rounding.first_error + 3 * unit * rounding.largest)
+    # The kernel's forward pass takes six sums in turn, from the scores to G's second layer.
+    error = moved * rounding.value_range + (rounding.first_error + 6 * unit * rounding.largest)
     slope = np.fmin((total + unit * rows) * np.exp(2 * _greatest(error)), rows)
     return slope * error + 3 * unit * (total + rows)
 

@@ -40,6 +40,9 @@ def check(ledger: Ledger, allowed: Perturbations, options: Options) -> Fields:
     while fewest <= top:
         upto = fewest if stepwise else min(top, solver.step(allowed, fewest))
         can_settle = solver.can_settle(ledger, allowed.sized(fewest, upto))
+        if upto > fewest and not can_settle:
+            stepwise = True  # to prove as many edits as the budget allows
+            continue
         upto = upto if verifier.proves and can_settle else top
         # The verdict is known and the radius can grow no more: only a smaller witness is left.
         is_answered = verifier.bound and witness and not can_settle

@@ -52,8 +52,8 @@ def open_deletions(
 ) -> tuple[list[tuple[int, ...]], float] | None:
     """Lists the open deletions of some `sizes`, by index into falling `gains`. Bounds the rest.
 
-    Words of one kind are interchangeable, so a deletion takes the first of them. Returns None if
-    the list takes more than `limit` steps.
+    Words of one kind are interchangeable, so a deletion takes the first of those that stand
+    together. Returns None if the list takes more than `limit` steps.
 
     >>> open_deletions(0.5, [0.25, -0.5, -0.5], range(1, 4), threshold=0, limit=99, kinds="abc")
     ([(0,), (0, 1), (0, 2)], 0.0)
@@ -65,22 +65,22 @@ def open_deletions(
     # The most that the words after each one can add.
     rising = (max(gain, 0) for gain in gains[:0:-1])
     hope = list(itertools.accumulate(rising, initial=0.0))[::-1]
-    copy_before, last = [], dict[object, int]()
-    for word, kind in enumerate(kinds):
-        copy_before.append(last.get(kind))
-        last[kind] = word
+    # Where the next word of another kind is.
+    unlike = [0] * len(gains)
+    for word in reversed(range(len(gains))):
+        is_copied = word + 1 < len(gains) and kinds[word + 1] == kinds[word]
+        unlike[word] = unlike[word + 1] if is_copied else word + 1
     found: list[tuple[int, ...]] = []
     closed, steps = -math.inf, 0
     stack: list[tuple[tuple[int, ...], float]] = [((), constant)]
     while stack:
         chosen, bound = stack.pop()
-        for word in range(chosen[-1] + 1 if chosen else 0, len(gains)):
+        word = chosen[-1] + 1 if chosen else 0
+        while word < len(gains):
             deletion, total = (*chosen, word), bound + gains[word]
             if total + hope[word] <= threshold:  # and so for every later word
                 closed = max(closed, total + hope[word])
                 break
-            if (before := copy_before[word]) is not None and before not in chosen:
-                continue
             if (steps := steps + 1) > limit:
                 return None
             if total <= threshold:
@@ -89,6 +89,7 @@ def open_deletions(
                 found.append(deletion)
             if len(deletion) < sizes[-1]:
                 stack.append((deletion, total))
+            word = unlike[word]
     return found, closed
 
 

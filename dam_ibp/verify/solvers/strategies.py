@@ -10,6 +10,7 @@ from dam_ibp.verify.budget import Ledger
 from dam_ibp.verify.perturbations.base import Perturbations
 from dam_ibp.verify.perturbations.edits import SiteEdits
 from dam_ibp.verify.perturbations.reductions import Reductions
+from dam_ibp.verify.perturbations.truncations import Truncations
 from dam_ibp.verify.perturbations.typos import Typos
 from dam_ibp.verify.search import Found, Outcome, Search
 from dam_ibp.verify.solvers import (
@@ -57,6 +58,8 @@ class Solver:
 
     def step(self, perturbations: Perturbations, fewest: int) -> int:
         """Up to how many edits to prove the label next, once it is proved below `fewest`."""
+        if isinstance(perturbations, Truncations):  # each is one text, and a call costs many
+            return 4 * fewest + 8
         return max(fewest, 2 * fewest - 2) if isinstance(perturbations, Reductions) else fewest
 
     def can_settle(self, ledger: Ledger, perturbations: Perturbations, spare: int = 0) -> bool:

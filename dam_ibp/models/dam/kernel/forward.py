@@ -49,12 +49,10 @@ def _errors(tail: Tail, rounding: Rounding, sizes: list[np.ndarray]) -> np.ndarr
 @quick_entry
 def _forward(tail: Tail, pair: AlignedPair, counts: np.ndarray) -> tuple[np.ndarray, ...]:
     """The logits, the three `Activations`, and the attention `[reductions, rows, words]`."""
-    count, (rows, words), units = len(counts), pair.scores.shape, pair.staying.shape[1]
-    weights, kept = np.empty((count, rows, words)), product(counts, pair.terms)
-    for row in range(rows):
-        softmax(pair.scores[row], counts, weights, row)
-
-    first = softplus(_plus(product(weights.reshape(-1, words), pair.values), pair.staying))
+    count, (rows, units) = len(counts), pair.staying.shape
+    weights = _attention(pair.scores, counts)
+    beta, kept = _over_words(pair, counts, weights)
+    first = softplus(_plus(beta, pair.staying))
     second, compared = softplus(_dense(tail.compare, first)), np.zeros((count, units))
     for row in range(len(second)):
         for unit in range(units):
@@ -62,6 +60,50 @@ def _forward(tail: Tail, pair: AlignedPair, counts: np.ndarray) -> tuple[np.ndar
     hidden = softplus(_plus(_dense(tail.staying_half, compared), kept))
     features = softplus(_dense(tail.aggregate, hidden))
     return _dense(tail.classify, features), compared, hidden, features, weights
+
+
+@inner
+def _attention(scores: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    weights = np.empty((len(counts), *scores.shape))
+    for row in range(len(scores)):
+        softmax(scores[row], counts, weights, row)
+    return weights
+
+
+@inner
+def _over_words(
+    pair: AlignedPair, counts: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each reduction's beta and v2. The words that all of them keep are summed once.
+
+    Reductions of a long text differ in few of its words.
+    """
+    (count, rows, words), units = weights.shape, pair.values.shape[1]
+    common, varied, size = np.empty((1, words)), np.empty(words, np.intp), 0
+    for word in range(words):
+        least = most = counts[0, word]
+        for text in range(count):
+            least, most = min(least, counts[text, word]), max(most, counts[text, word])
+        common[0, word], varied[size] = least, word
+        size += most > least
+    values, terms = np.empty((size, units)), np.empty((size, units))
+    copies, shares = np.empty((count, size)), np.empty((count * rows, size))
+    for at, word in enumerate(varied[:size]):
+        for unit in range(units):
+            values[at, unit], terms[at, unit] = pair.values[word, unit], pair.terms[word, unit]
+        for text in range(count):
+            copies[text, at] = counts[text, word] - common[0, word]
+            part = copies[text, at] / max(counts[text, word], 1.0)
+            for row in range(rows):
+                shares[text * rows + row, at] = part * weights[text, row, word]
+    beta, mean = product(shares, values), product(_attention(pair.scores, common)[0], pair.values)
+    for row in range(len(beta)):
+        rest, own = 1.0, mean[row % rows]
+        for at in range(size):
+            rest -= shares[row, at]
+        for unit in range(units):
+            beta[row, unit] += rest * own[unit]
+    return beta, _plus(product(copies, terms), product(common, pair.terms))
 
 
 @inner
