@@ -70,9 +70,8 @@ def _lowers(function: Callable) -> Callable:
 
         @functools.wraps(function)
         def typer(*given: types.Type) -> types.Type | None:
-            return (
-                types.none if all(getattr(each, "layout", "C") == "C" for each in given) else None
-            )
+            is_in_order = all(getattr(each, "layout", "C") == "C" for each in given)
+            return types.none if is_in_order else None
 
         extending.type_callable(function)(lambda _: typer)
         extending.lower_builtin(function, types.VarArg(types.Any))(lower)
@@ -101,12 +100,10 @@ def _(builder: Any, matrix: Any, to: Any, source: Any, at: Any, *rest: Any) -> N
 def _(builder: Any, found: Any, left: Any, right: Any, row: Any, at: Any) -> None:
     number, index = found.data.type.pointee, row.type
     lanes = TILE_BYTES // (4 if number == ir.FloatType() else 8)
-    zeros, (rows, terms) = (
-        ir.VectorType(number, lanes)(None),
-        cgutils.unpack_tuple(builder, left.shape),
-    )
+    zeros = ir.VectorType(number, lanes)(None)
+    rows, terms = cgutils.unpack_tuple(builder, left.shape)
     columns = builder.sub(builder.extract_value(found.shape, 1), at)
-    # Past the last row, the first is worked out once more.
+    # In place of a row past the end, the tile's first is worked out once more.
     own = [builder.add(row, index(step)) for step in range(TILE_ROWS)]
     own = [builder.select(builder.icmp_signed("<", each, rows), each, row) for each in own]
 
@@ -129,6 +126,7 @@ def _(builder: Any, found: Any, left: Any, right: Any, row: Any, at: Any) -> Non
 
 
 def _address(builder: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """For a matrix in C's order."""
     offset = builder.add(builder.mul(row, builder.extract_value(matrix.shape, 1)), column)
     return builder.gep(matrix.data, [offset])
 
