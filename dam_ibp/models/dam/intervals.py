@@ -66,8 +66,8 @@ def tight_bounds(
     `attends` makes the box of beta exact, and is for sets of single deletions alone.
     """
     boxes = [_boxes(*each, attends) for each in zip(pairs, sets, strict=True)]
-    (_, hidden), features = _through_the_tail(tail, pairs, boxes)
-    ends = zip(sets, hidden, *features, strict=True)
+    (_, hiddens), (lowers, uppers) = _through_the_tail(tail, pairs, boxes)
+    ends = zip(sets, hiddens, lowers, uppers, strict=True)
     return [IntervalBound(*each, attends, fold) for each in ends]
 
 
