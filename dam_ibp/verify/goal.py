@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Container, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -55,10 +55,10 @@ class Goal:
                 odds = np.minimum(odds, -np.logaddexp.reduce(rest, -1) - self.floor)
             return np.where(np.isfinite(leads).all(-1), odds, np.nan)
 
-    def parts(self, but: Container[int] = ()) -> Iterator["Goal"]:
-        """A goal for each target, `but` some. This one holds if it does for each target."""
+    def parts(self, only: Sequence[int] | None = None) -> Iterator["Goal"]:
+        """A goal for each target, or `only` some. This one holds if it does for each target."""
         classes = len(self.targets) + len(self.rivals)
-        for target in (each for each in self.targets if each not in but):
+        for target in self.targets if only is None else only:
             if self.floor is None or self.floor < 0:
                 yield dataclasses.replace(self, targets=(target,))
             else:  # A class with half of the probability leads, so the floor alone decides.

@@ -16,10 +16,8 @@ from dam_ibp.verify.decide import decide
 from dam_ibp.verify.goal import same_label
 from dam_ibp.verify.options import Options
 from dam_ibp.verify.perturbations.reductions import Reductions
-from dam_ibp.verify.questions import label
 from dam_ibp.verify.search import Search
-from dam_ibp.verify.solvers import branch_and_bound
-from dam_ibp.verify.solvers.targets import closed_targets
+from dam_ibp.verify.solvers import branch_and_bound, targets
 from tests import hostile, reference, toy
 
 BOTH = {"property": "label", "explain": True}
@@ -29,8 +27,9 @@ BOTH = {"property": "label", "explain": True}
 def deep_trees(monkeypatch):
     """Texts this short would be enumerated, and no bound would be put to the test."""
     monkeypatch.setattr(branch_and_bound, "_WORTH_BOUNDS", 0.2)
-    for name in "_FEW", "_A_ROOT", "_A_TREE":
-        monkeypatch.setattr(label, name, 0)
+    for name in "_FEW", "_A_PASS", "_A_SHARE", "_A_TREE":
+        monkeypatch.setattr(targets, name, 0)
+    monkeypatch.setattr(targets, "_FEW_TREES", 2)
 
 
 @settings(max_examples=250)
@@ -99,15 +98,39 @@ def test_the_pass_over_all_rivals_closes_only_those_that_never_lead(seed):
         if len(free) < 2:
             continue
         some = Reductions(units, tuple(sorted(free[1:])), len(free) - 1, seed % 2, (gone,))
-        targets, outcome = closed_targets(Search(Ledger(encoded), goal, some))
+        shut, outcome, _ = targets.bound_targets(Search(Ledger(encoded), goal, some))
         texts = [
             list(itertools.compress(encoded.units, row)) for row in np.vstack([*some.listed()])
         ]
         logits = np.array([plain.logits(text, pair[1].split()) for text in texts])
         if outcome and outcome.verdict == "proved":
-            assert (logits[:, targets] < logits[:, goal.rivals]).all()
-            closed += len(targets)
+            assert (logits[:, shut] < logits[:, goal.rivals]).all()
+            closed += len(shut)
     assert closed > 10
+
+
+@pytest.mark.parametrize(("fewest", "most"), [(0, 1), (0, 4), (1, 1), (1, 4), (2, 3), (4, 4)])
+def test_the_halves_of_a_set_have_each_of_its_reductions_once(fewest, most):
+    def rows(*sets):
+        return sorted(bytes(row) for each in sets for batch in each.listed() for row in batch)
+
+    whole = Reductions(7, (0, 2, 3, 5), most, fewest, gone=(6,))
+    assert rows(*whole.split(3)) == rows(whole)
+
+
+@pytest.mark.parametrize("abstain_below", [None, 0.3, 0.6])
+def test_a_tree_that_the_rivals_share_agrees_with_listing(abstain_below, deep_trees, monkeypatch):
+    splits, split = [], Reductions.split
+    monkeypatch.setattr(Reductions, "split", lambda *given: splits.append(1) or split(*given))
+    asked = {"property": "label", "abstain_below": abstain_below}
+    for seed in range(3):
+        model, pairs = dam_ibp.Model(toy.wavering(seed, tuple("abcdefghi"))), toy.sentences(12, 8)
+        shared, listed = (
+            [(each.verdict, each.radius) for each in model.verify(pairs, verifier=name, **asked)]
+            for name in ("complete", "oracle")
+        )
+        assert shared == listed
+    assert splits
 
 
 @pytest.mark.parametrize("verifier", ["ibp", "tight", "oracle", "beam", "random"])

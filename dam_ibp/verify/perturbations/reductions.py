@@ -58,6 +58,19 @@ class Reductions(Perturbations):
     def sized(self, fewest: int, most: int) -> "Reductions":
         return dataclasses.replace(self, min_deleted=fewest, max_deleted=most)
 
+    def split(self, unit: int) -> list["Reductions"]:
+        """Those that lose a deletable unit, and those that keep it.
+
+        >>> [np.vstack([*half.listed()]).tolist() for half in Reductions(2, (0, 1), 1).split(0)]
+        [[[False, True]], [[True, False]]]
+        """
+        rest = tuple(each for each in self.deletable if each != unit)
+        fewer = self.max_deleted - 1, max(self.min_deleted - 1, 0)
+        return [
+            Reductions(self.units, rest, *fewer, (*self.gone, unit)),
+            dataclasses.replace(self, deletable=rest, max_deleted=min(self.max_deleted, len(rest))),
+        ]
+
     def among(self, keys: Iterable[Hashable]) -> np.ndarray:
         rows = [key for key in keys if isinstance(key, bytes)]
         keep = np.frombuffer(b"".join(rows), bool).reshape(len(rows), self.units)

@@ -12,16 +12,9 @@ from dam_ibp.verify.perturbations.base import Perturbations
 from dam_ibp.verify.perturbations.reductions import Reductions
 from dam_ibp.verify.results import Fields, verdict_fields
 from dam_ibp.verify.search import Outcome, Search
-from dam_ibp.verify.solvers import black_box, targets
-from dam_ibp.verify.solvers.verifiers import Verifier, solver_of
+from dam_ibp.verify.solvers import targets
+from dam_ibp.verify.solvers.verifiers import VERIFIERS, Verifier, solver_of
 
-_ORACLE = Verifier(black_box.oracle)
-# So few texts are scored sooner than bounded.
-_FEW = 24
-# With more trees than this to grow, one pass first bounds all their roots.
-_MANY_TREES = 3
-# A root in that pass, and a tree, take about as long as scoring so many texts for all classes.
-_A_ROOT, _A_TREE = 3, 600
 # Of a proof in several parts: the first of these that any part has.
 _REASONS = ("branching", "bound", "exhaustive", "vacuous")
 
@@ -33,7 +26,7 @@ def check(ledger: Ledger, allowed: Perturbations, options: Options) -> Fields:
         return {}
     goal = same_label(encoded.full, options.tolerance, options.abstain_below)
     # The full text's own label can tie.
-    full = _ORACLE.run(Search(ledger, goal, Reductions.only(len(encoded.units))))
+    full = VERIFIERS["oracle"].run(Search(ledger, goal, Reductions.only(len(encoded.units))))
     outcomes = [full._replace(reason="vacuous") if full.verdict == "proved" else full]
     witness, radius, fewest, top = None, 0, 1, allowed.sizes.stop - 1
     stepwise = not verifier.bound
@@ -79,23 +72,12 @@ def holds(
     ledger: Ledger, goal: Goal, perturbations: Perturbations, verifier: Verifier, seed: int = 0
 ) -> Outcome:
     """Decides a goal with several targets."""
-    solver, is_complete = solver_of(ledger.encoded), verifier.proves and verifier.scores
-    is_apart = verifier.bound and solver.is_apart(perturbations)
-    count = len(goal.targets) if is_apart else 1
-    outcomes, closed, is_few = list[Outcome](), tuple[int, ...](), not perturbations.more_than(_FEW)
-    if is_complete and count > _MANY_TREES and not is_few:
-        if perturbations.more_than(_A_ROOT * count):
-            closed, outcome = targets.closed_targets(Search(ledger, goal, perturbations))
-            outcomes += [outcome] if outcome else []
-        worth = _A_TREE * (count - len(closed))
-        is_few = not perturbations.more_than(worth) and ledger.can_list(perturbations)
-    if is_complete and is_few:
-        return _ORACLE.run(Search(ledger, goal, perturbations, seed))
-    for part in goal.parts(closed) if is_apart else [goal]:
-        if outcomes and outcomes[-1].witness:
-            break
-        outcomes.append(verifier.run(Search(ledger, part, perturbations, seed)))
-    return outcomes[-1] if outcomes[-1].witness else _together(outcomes)
+    outcomes = []
+    for outcome in targets.outcomes(ledger, goal, perturbations, verifier, seed):
+        if outcome.witness:
+            return outcome
+        outcomes.append(outcome)
+    return _together(outcomes)
 
 
 def _together(outcomes: list[Outcome]) -> Outcome:

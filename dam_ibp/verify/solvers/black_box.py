@@ -40,9 +40,14 @@ def beam(search: Search, width: int = BEAM_WIDTH, stop_at_witness: bool = True) 
     return search.unfinished()
 
 
-def oracle(search: Search, chunk: int = 4096) -> Outcome:
-    """Scores every perturbation, the fewest edits first, up to the first witness."""
-    for batch in search.perturbations.listed(chunk):
+def oracle(search: Search, chunk: int = 4096, least: int = 1) -> Outcome:
+    """Scores every perturbation, the fewest edits first, up to the first witness.
+
+    Batches of fewer than `least` are joined, so the witness may then not be a smallest one.
+    """
+    for batch in (batches := search.perturbations.listed(chunk)):
+        while len(batch) < least and (more := next(batches, None)) is not None:
+            batch = np.concatenate([batch, more])
         search.score(batch)
         if search.violated or search.cut_short:
             return search.unfinished("budget")

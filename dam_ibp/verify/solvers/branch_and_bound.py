@@ -69,6 +69,7 @@ class _Tree:
         words = dict.fromkeys(reductions.deletable, 0.0)
         self._stack = [_Node(reductions.root, words, fewest, reductions.max_deleted)]
         self._leaves: list[np.ndarray] = []
+        self._guesses: list[np.ndarray] = []  # likely witnesses, which a proof does not need
         self._closed = -math.inf
         # Units of one kind are copies, of which it matters only how many go.
         encoded = search.encoded
@@ -92,9 +93,9 @@ class _Tree:
             if ledger.spent > greedy_after:
                 greedy_after = math.inf
                 black_box.beam(search, width=1)
-            elif not self._stack or sum(map(len, self._leaves)) >= _LEAVES_A_CALL:
-                keep, self._leaves = np.vstack(self._leaves), []
-                search.score(keep)
+            elif not self._stack or sum(map(len, self._leaves + self._guesses)) >= _LEAVES_A_CALL:
+                search.score(np.vstack(self._leaves + self._guesses))
+                self._leaves, self._guesses = [], []
             else:
                 self._bound([self._stack.pop() for _ in self._stack[-_NODES_A_CALL:]])
         return search.finished("branching", self._closed)
@@ -133,7 +134,7 @@ class _Tree:
         positive = bisect.bisect_left([*node.gains.values()], True, key=lambda gain: gain <= 0)
         if positive or node.min_deleted > 1:
             size = min(max(positive, node.min_deleted), node.max_deleted)
-            self._leaves.append(_without(node.keep, list(node.gains)[:size])[None])
+            self._guesses.append(_without(node.keep, list(node.gains)[:size])[None])
         if (
             min(len(node.gains) / len(bounded.gains), node.max_deleted / bounded.max_deleted)
             <= _SHRUNK

@@ -40,7 +40,7 @@ def bound_nodes(
     """Bounds several goals on each node, with the same boxes. `keep` and `free` are as in a `Node`.
 
     The last layer of `tail` gives the margins `z_target - z_rival`, of one goal after another. Once
-    a bound is below `enough`, nothing more is done for it. Only a single goal gets its blame.
+    a bound is below `enough`, nothing more is done for it. The blame is that of the worst goal.
     The bounds also hold if a share `moved` of each row's attention lies on other words.
     """
     units, goals = np.arange(pair.values.shape[1]), found.slack.shape[1]
@@ -54,6 +54,7 @@ def bound_nodes(
             for rival in range(margins.shape[1]):
                 found.margins[at, end, rival] = margins[end, rival]
         touch = usual_tangents(tail.aggregate, pair, words, node, boxes)
+        highest = -np.inf
         for goal in range(goals):
             first = goal * size
             if softmin(margins[2, first : first + size])[0] < enough:
@@ -65,8 +66,8 @@ def bound_nodes(
             for place, word in enumerate(words.columns):
                 found.gains[at, goal, word] = linear.gains[place]
             upper = anchor + linear.slack + largest_sum(linear.gains, words.copies, node)
-            if goals == 1 and not upper < enough:
-                blamed = blame(tail, pair, words, boxes, linear)
+            if not (upper < enough or upper < highest):
+                highest, blamed = upper, blame(tail, pair, words, boxes, linear)
                 for place, word in enumerate(words.columns):
                     found.blame[at, word] = blamed[place]
         _add_peaks(boxes.compared, units, found.peaks[0, at])

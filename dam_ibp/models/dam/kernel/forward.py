@@ -16,7 +16,7 @@ from dam_ibp.verify.rule import TOLERANCE
 
 # Rows of G in one piece of work: few enough to stay in a cache.
 _CACHED_ROWS = 320
-_MANY, _NEGLIGIBLE = 64, TOLERANCE / 10
+_MANY, _NEGLIGIBLE = 4, TOLERANCE / 10
 
 
 @np.errstate(all="ignore")
@@ -26,9 +26,8 @@ def score(tail: Tail, merged: MergedPair, keep: np.ndarray) -> tuple[np.ndarray,
     Reductions that differ only in which copies of a word they keep are scored once.
     """
     pair, rounding, counts = merged.pair, merged.rounding, merged.counts(keep)
-    numbers: dict[bytes, int] = {}
-    places = [numbers.setdefault(row, len(numbers)) for row in map(bytes, counts)]
-    counts = np.frombuffer(b"".join(numbers), counts.dtype).reshape(len(numbers), -1).astype(float)
+    _, firsts, places = np.unique(counts.view(f"V{counts.strides[0]}").ravel(), True, True)
+    counts = counts[firsts].astype(float)
     size, pieces = max(_CACHED_ROWS // len(pair.scores), 1), []
     for at in range(0, len(counts), size):
         *found, weights = _forward(tail, pair, counts[at : at + size])
