@@ -23,6 +23,7 @@ _TITLES = {
     },
     "paper_long_standard": "SNLI: Standard, the paper's recipe",
     "paper_long_ibp": "SNLI: IBP, the paper's recipe",
+    "paper_long_phase_in": "SNLI: IBP, the paper's recipe with its phase-in",
     "paper_from_shipped_ibp": "SNLI: IBP, the paper's loss from shipped_ibp",
     "control_constant": "Control: Constant",
     "control_hypothesis_only": "Control: Hypothesis only",

@@ -25,8 +25,8 @@ MORE_SEEDS = (
 )
 # These ask about the paper's bound alone, so the complete verifier does not see them.
 BOUND_ONLY = ("paper_long_standard", "paper_long_ibp")
-# And this has no beam search either, which would take longer than its training.
-UNSEARCHED = ("paper_from_shipped_ibp",)
+# And these have no beam search either.
+UNSEARCHED = ("paper_long_phase_in", "paper_from_shipped_ibp")
 # Each control, and the standard row that it is made from.
 CONTROLS = {
     "control_constant": "snli_standard",
