@@ -36,8 +36,9 @@ class Substitutes:
             return given
         if isinstance(given, str | os.PathLike):
             path = os.fspath(given)
-            content = file_sha256(path) if Path(path).is_file() else object()  # a pipe is read once
-            return _from_file(path, encoding, content)
+            # A pipe can be read only once, and the reader says why a file cannot be read at all.
+            can_hash = os.access(path, os.R_OK) and Path(path).is_file()
+            return _from_file(path, encoding, file_sha256(path) if can_hash else object())
         if isinstance(given, Mapping):
             return cls(_from_mapping(given))
         raise InputError(f"substitutes must be a path or a mapping. Received: {given!r:.80}.")

@@ -17,7 +17,7 @@ from dam_ibp.verify.goal import Goal
 from dam_ibp.verify.perturbations.base import Perturbations
 from dam_ibp.verify.search import Outcome, Search
 from dam_ibp.verify.solvers import black_box
-from dam_ibp.verify.solvers.verifiers import Verifier, solver_of
+from dam_ibp.verify.solvers.verifiers import VERIFIERS, Verifier, solver_of
 
 # So few texts are scored sooner than bounded.
 _FEW = 24
@@ -28,7 +28,6 @@ _FEW_TREES = 4
 _A_PASS, _A_SHARE, _A_TREE = 10, 60, 200
 # Among more units than this, one split changes too little.
 _MOST_SHARED = 32
-_ORACLE = Verifier(black_box.oracle)
 _QUICK_ORACLE = Verifier(functools.partial(black_box.oracle, least=256))
 
 
@@ -60,7 +59,7 @@ def outcomes(
         if is_many and not some.more_than(worth) and ledger.can_list(some):
             yield _QUICK_ORACLE.run(Search(ledger, goal, some))
         elif is_complete and left and not some.more_than(_FEW):
-            yield _ORACLE.run(Search(ledger, goal, some))
+            yield VERIFIERS["oracle"].run(Search(ledger, goal, some))
         elif halves:
             stack += halves[::-1]
         else:
